@@ -1,0 +1,209 @@
+"""What every estimator's `fit` shares: a device, seeds, progress, input checks and the Adam loop."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+from torch import Tensor, nn
+
+from retrieval.arrays import Keys, Matrix
+from retrieval.errors import InvalidInput, NearfoldError
+from retrieval.networks.adam import Adam
+from retrieval.networks.bars import progress_bars
+from retrieval.networks.layers import Batch, to_batch
+from retrieval.progress import Progress, Step, silent
+
+
+def choose_device(name: str | None) -> torch.device:
+    """CUDA when present, unless a device is named."""
+    if name is None or name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise InvalidInput(f"Unknown device {name!r}. Use cpu, cuda or cuda:N.") from None
+    if device.type == "cpu" or (device.type == "cuda" and (device.index or 0) < torch.cuda.device_count()):
+        return device
+    raise InvalidInput(f"Device {name!r} is not available here. Use cpu, or name no device.")
+
+
+def check_matrix(estimator: BaseEstimator, rows: Matrix, *, fitting: bool) -> Matrix:
+    """Finite float32 rows, dense or CSR. Fitting records their width; later calls must match it."""
+    try:
+        checked = validate_data(estimator, rows, accept_sparse="csr", dtype=np.float32, reset=fitting)
+    except ValueError as error:
+        raise InvalidInput(str(error)) from error
+    return sparse.csr_matrix(checked) if sparse.issparse(checked) else checked
+
+
+def check_count(name: str, value: object, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InvalidInput(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def check_number(name: str, value: object, below: float = math.inf) -> None:
+    if not isinstance(value, Real) or not 0 <= float(value) < below:
+        limit = "" if below == math.inf else f" and below {below:g}"
+        raise InvalidInput(f"{name} must be a number of at least 0{limit}, not {value!r}.")
+
+
+class Run:
+    """One fit's device, randomness and watcher. Global random state is never touched."""
+
+    def __init__(self, seed: int | None = 0, device: str | None = None, progress: Progress = silent) -> None:
+        if seed is not None:
+            check_count("random_state", seed, least=0)
+        self.device = choose_device(device)
+        self.rng = np.random.default_rng(seed)
+        self.generator = torch.Generator(self.device).manual_seed(self.new_seed())
+        self.progress = progress
+
+    def new_seed(self) -> int:
+        return int(self.rng.integers(2**31))
+
+    def batch(self, rows: Matrix) -> Batch:
+        return to_batch(rows, self.device)
+
+    def normal(self, *shape: int) -> Tensor:
+        return torch.randn(shape, generator=self.generator, device=self.device)
+
+    def uniform(self, *shape: int) -> Tensor:
+        return torch.rand(shape, generator=self.generator, device=self.device)
+
+    def minibatches(self, rows: int, size: int) -> Iterator[Keys]:
+        """Row numbers without end, reshuffled each epoch. An epoch's batches are of near-equal size."""
+        while True:
+            yield from np.array_split(self.rng.permutation(rows), math.ceil(rows / size))
+
+    def split(self, rows: int, fraction: float) -> tuple[Keys, Keys]:
+        """Row numbers to train on and to validate on. At least one row trains."""
+        order = self.rng.permutation(rows)
+        held = min(round(rows * fraction), rows - 1)
+        return np.sort(order[held:]), np.sort(order[:held])
+
+
+@contextmanager
+def start_run(
+    seed: int | None, device: str | None, verbose: bool = False, progress: Progress | None = None
+) -> Iterator[Run]:
+    """A `Run` that reports to `progress`, and draws bars on standard error when verbose."""
+    watcher = progress or silent
+    if not verbose:
+        yield Run(seed, device, watcher)
+        return
+    with progress_bars() as draw:
+
+        def both(step: Step) -> None:
+            draw(step)
+            watcher(step)
+
+        yield Run(seed, device, both)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int = 10
+    steps: int | None = None
+    """A budget of updates, which replaces `epochs`."""
+    batch_size: int = 128
+    learning_rate: float = 1e-3
+    weight_decay: float = 0.0
+    one_cycle: bool = True
+    """Warm up for a tenth of the steps and then anneal, instead of holding the rate."""
+    patience: int | None = None
+    """Stop after this many epochs without a better validation loss."""
+
+    def __post_init__(self) -> None:
+        check_count("epochs", self.epochs, least=0)
+        check_count("batch_size", self.batch_size)
+        check_number("learning_rate", self.learning_rate)
+        check_number("weight_decay", self.weight_decay)
+        if self.steps is not None:
+            check_count("steps", self.steps, least=0)
+        if self.patience is not None:
+            check_count("patience", self.patience)
+
+    def rate(self, step: int, total: int) -> float:
+        if not self.one_cycle:
+            return self.learning_rate
+        warm = max(total // 10, 1)
+        if step < warm:
+            return self.learning_rate * (step + 1) / warm
+        return self.learning_rate * (1 + math.cos(math.pi * (step - warm) / (total - warm))) / 2
+
+
+@dataclass
+class History:
+    """Mean losses, one an epoch."""
+
+    train: list[float] = field(default_factory=list)
+    validation: list[float] = field(default_factory=list)
+
+
+def run_epochs(
+    module: nn.Module,
+    update: Callable[[Keys, float], float],
+    rows: int,
+    schedule: Schedule,
+    run: Run,
+    stage: str,
+    validate: Callable[[], float] | None = None,
+) -> History:
+    """Call `update(row numbers, rate)`, which returns a loss, for each minibatch of the schedule.
+
+    With `validate`, the module ends at the weights of its best epoch.
+    """
+    per_epoch = math.ceil(rows / schedule.batch_size)
+    total = schedule.epochs * per_epoch if schedule.steps is None else schedule.steps
+    batches = run.minibatches(rows, schedule.batch_size)
+    history, best = History(), None
+    for first in range(0, total, per_epoch):
+        losses = []
+        for step in range(first, min(first + per_epoch, total)):
+            losses.append(update(next(batches), schedule.rate(step, total)))
+            if not math.isfinite(losses[-1]):
+                message = f"Training diverged in {stage!r}. Scale the input down or lower the learning rate."
+                raise NearfoldError(message, "training_diverged")
+            run.progress(Step(stage, step + 1, total, losses[-1]))
+        history.train.append(float(np.mean(losses)))
+        if validate is None:
+            continue
+        with torch.no_grad():
+            history.validation.append(validate())
+        since_best = len(history.validation) - 1 - int(np.argmin(history.validation))
+        if since_best == 0:
+            best = {name: value.clone() for name, value in module.state_dict().items()}
+        elif since_best == schedule.patience:
+            run.progress(Step(stage, total, total, history.train[-1]))
+            break
+    if best is not None:
+        module.load_state_dict(best)
+    return history
+
+
+def train(
+    module: nn.Module,
+    loss: Callable[[Keys], Tensor],
+    rows: int,
+    schedule: Schedule,
+    run: Run,
+    stage: str,
+    validate: Callable[[], float] | None = None,
+) -> History:
+    """Minimise `loss(row numbers)` over the module's trainable parameters with Adam."""
+    optimiser = Adam(module.parameters(), schedule.weight_decay)
+
+    def update(chosen: Keys, rate: float) -> float:
+        value = loss(chosen)
+        value.backward()
+        optimiser.step(rate)
+        return value.item()
+
+    return run_epochs(module, update, rows, schedule, run, stage, validate)
