@@ -1,0 +1,85 @@
+"""The result of training: a vocabulary and an encoder for each space."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from retrieval.arrays import Array, Sparse
+from retrieval.codes.encoder import Encoder
+from retrieval.codes.network import Network
+from retrieval.codes.packing import pack, unpack
+from retrieval.codes.topics import Topics
+from retrieval.errors import Conflict, InvalidInput
+from retrieval.text.analyzer import Analyzer
+from retrieval.text.vocabulary import Vocabulary
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    analyzer: Analyzer
+    vocabulary: Vocabulary
+    encoders: dict[str, Encoder]
+    """By space. The `hash` encoder gives real numbers, whose signs are the bits."""
+    decoder: Network
+    """From a `topic` code to the probabilities of that encoder's words."""
+    topics: Topics
+    info: dict[str, Any]
+    """How it was trained, as JSON: preset, seed, sample, layer sizes, loss curves."""
+
+    def counts(self, texts: Iterable[str]) -> Sparse:
+        return self.vocabulary.counts(map(self.analyzer.terms, texts))
+
+    def encoder(self, space: str) -> Encoder:
+        if space in self.encoders:
+            return self.encoders[space]
+        if space == "hash":
+            raise Conflict("This model has no hash space. Train one with --bits 64.", "space_not_trained")
+        raise InvalidInput(f"Unknown space {space!r}. This model has: {', '.join(self.encoders)}.")
+
+    def encode(self, texts: Iterable[str], space: str) -> Array:
+        """float32 codes, or packed bits for `hash`. A text with no known term gives a zero row."""
+        codes = self.encoder(space)(self.counts(texts))
+        return np.packbits(codes > 0, axis=1) if space == "hash" else codes
+
+    def to_bytes(self) -> bytes:
+        arrays = {"idf": self.vocabulary.idf, "topics": self.topics.centres}
+        arrays |= self.decoder.to_arrays("decoder")
+        for space, encoder in self.encoders.items():
+            arrays |= {f"{space}.columns": encoder.columns, **encoder.network.to_arrays(space)}
+        header = {
+            "format": FORMAT,
+            "analyzer": self.analyzer.to_json(),
+            "terms": self.vocabulary.terms,
+            "words": self.vocabulary.words,
+            "encoders": {
+                space: {"weighting": encoder.weighting, "activations": encoder.network.activations}
+                for space, encoder in self.encoders.items()
+            },
+            "decoder": self.decoder.activations,
+            "topics": self.topics.words,
+            "info": self.info,
+        }
+        return pack(header, arrays)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        header, arrays = unpack(data)
+        if header["format"] > FORMAT:
+            raise Conflict("This model was trained by a newer nearfold. Upgrade nearfold.", "newer_version")
+        encoders = {}
+        for space, spec in header["encoders"].items():
+            columns = arrays[f"{space}.columns"]
+            network = Network.from_arrays(arrays, space, spec["activations"])
+            encoders[space] = Encoder(columns, arrays["idf"][columns], spec["weighting"], network)
+        return cls(
+            analyzer=Analyzer(**header["analyzer"]),
+            vocabulary=Vocabulary(header["terms"], header["words"], arrays["idf"]),
+            encoders=encoders,
+            decoder=Network.from_arrays(arrays, "decoder", header["decoder"]),
+            topics=Topics(arrays["topics"], header["topics"]),
+            info=header["info"],
+        )

@@ -1,0 +1,24 @@
+"""The stored form of everything trained: arrays and one JSON header, in a safetensors file."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from retrieval.arrays import Array
+
+_HEADER = "header.json"
+
+
+def pack(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
+    # safetensors silently scrambles arrays that are not C-contiguous.
+    tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    tensors[_HEADER] = np.frombuffer(json.dumps(header).encode(), dtype=np.uint8)
+    return safetensors.numpy.save(tensors)
+
+
+def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
+    arrays = safetensors.numpy.load(data)
+    return json.loads(arrays.pop(_HEADER).tobytes()), arrays

@@ -1,0 +1,32 @@
+"""Sizes past which input is refused. Each can be set as NEARFOLD_MAX_<NAME>."""
+
+import os
+from dataclasses import dataclass, fields
+from functools import cache
+
+from retrieval.errors import InvalidInput
+
+
+@dataclass(frozen=True)
+class Limits:
+    request_bytes: int = 100_000_000
+    document_bytes: int = 20_000_000
+    query_characters: int = 100_000
+    window: int = 10_000
+    """`offset + limit`."""
+    id_bytes: int = 512
+    depth: int = 32
+    """Nesting of metadata and filters."""
+
+
+@cache
+def limits() -> Limits:
+    """Read once a process."""
+    chosen = {}
+    for field in fields(Limits):
+        name = f"NEARFOLD_MAX_{field.name.upper()}"
+        if value := os.environ.get(name):
+            if not value.isdecimal() or int(value) < 1:
+                raise InvalidInput(f"{name} must be a positive whole number, not {value!r}.")
+            chosen[field.name] = int(value)
+    return Limits(**chosen)

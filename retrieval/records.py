@@ -1,0 +1,52 @@
+"""What readers hand to `Collection.add`: documents that know where they came from, and what was left out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+PAGE_END = "\f"
+"""Ends every page of a paged document's text, which is how a hit knows its page."""
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    source: str = ""
+    """What the user named: an absolute path, or an upload's file name. `--prune` works on one source."""
+    file: str = ""
+    """The file within the source, as `box/mail.zip/a.eml`; for a source that is one file, its name."""
+    line: int | None = None
+    checksum: str = ""
+    """SHA-256 of a file that is one document. Empty for the rows of a table."""
+
+    def __str__(self) -> str:
+        name = self.file or self.source
+        return f"{name}, line {self.line}" if self.line else name
+
+
+class Record(dict[str, Any]):
+    """A document as read, not yet checked. It holds only the fields that its input carried."""
+
+    __slots__ = ("origin",)
+
+    def __init__(self, fields: Mapping[str, Any], origin: Origin) -> None:
+        super().__init__(fields)
+        self.origin = origin
+
+
+@dataclass(frozen=True, slots=True)
+class Skip:
+    """A file, row or page that gave no document. It is reported and stored, and `--prune` spares its file."""
+
+    origin: Origin
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """A choice that a reader made and the user should see, such as which column holds the text."""
+
+    origin: Origin
+    message: str
+
+
+Item = Mapping[str, Any] | Skip | Notice

@@ -1,0 +1,132 @@
+"""Text to terms, the same for documents, queries, the keyword index and highlights."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import cache
+from itertools import chain
+from typing import Any, NamedTuple, TypeVar
+
+import regex
+import Stemmer
+
+from retrieval.errors import Conflict
+from retrieval.text import languages
+from retrieval.text.words import Kind, without_accents, words
+
+VERSION = 1
+STOP = "_"
+"""Starts the term of a stop word. Phrases need those terms; nothing else sees them."""
+
+_LONGEST_TERM = 128
+_CACHE_SIZE = 250_000
+_ELISION = regex.compile(r"^(?:[cdjlmnst]|qu|un|[a-z]*ll|lorsqu|puisqu|jusqu)'(?=.)")
+_LETTERS = regex.compile(r"[\p{L}\p{M}']+")
+# Lowers ASCII and blanks the punctuation that can never be inside a word. Other bytes pass through.
+_CHUNKS = bytes(
+    byte if byte > 127 else ord(chr(byte).lower()) if chr(byte).isalnum() or chr(byte) in "'-_.+#" else 32
+    for byte in range(256)
+)
+T = TypeVar("T")
+
+
+class Token(NamedTuple):
+    start: int
+    end: int
+    term: str
+    kind: Kind
+
+    @property
+    def is_stop_word(self) -> bool:
+        return self.term.startswith(STOP)
+
+
+@dataclass(frozen=True)
+class Analyzer:
+    language: str = "en"
+    version: int = VERSION
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "language", languages.language_code(self.language))
+        if self.version > VERSION:
+            raise Conflict("This collection was made by a newer nearfold. Upgrade nearfold.", "newer_version")
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def terms(self, text: str) -> list[str]:
+        """What a text is about: its terms in order, without stop words."""
+        return list(chain.from_iterable(map(_lexicon(self.language).content.__getitem__, _chunks(text))))
+
+    def indexed(self, text: str) -> str:
+        """Every term in order, stop words included, separated by spaces."""
+        return " ".join(map(_lexicon(self.language).joined.__getitem__, _chunks(text)))
+
+    def tokens(self, text: str) -> Iterator[Token]:
+        """The terms of `indexed` with their places in the text. Far slower, so for short texts."""
+        return _lexicon(self.language).tokens(text)
+
+
+def _chunks(text: str) -> list[bytes]:
+    return text.encode(errors="replace").translate(_CHUNKS).replace(b". ", b" ").split()
+
+
+class _Memo(dict[Any, T]):
+    """A dict lookup through `map` never enters Python code, which makes it several times `lru_cache`'s speed."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+
+    def __missing__(self, key: bytes | str) -> T:
+        value = self._compute(key)
+        if len(key) <= 48:
+            if len(self) >= _CACHE_SIZE:
+                self.clear()
+            self[key] = value
+        return value
+
+
+class _Lexicon:
+    """One language's terms for the chunks of text seen so far."""
+
+    def __init__(self, language: str) -> None:
+        self._language = "en" if language in languages.UNSPACED else language
+        self._is_stop_word = languages.stop_word_test(language)
+        self._local = threading.local()
+        self._term_of = _Memo(self._term)
+        self.joined = _Memo(lambda chunk: " ".join(self._terms(chunk)))
+        self.content = _Memo(lambda chunk: tuple(term for term in self._terms(chunk) if term[0] != STOP))
+
+    def tokens(self, text: str) -> Iterator[Token]:
+        for start, end, spelling, kind in words(text):
+            term = self._term_of[spelling] if kind is Kind.WORD else without_accents(spelling)
+            if term:
+                yield Token(start, end, term[:_LONGEST_TERM], kind)
+
+    def _terms(self, chunk: bytes) -> Sequence[str]:
+        if chunk.isalnum():
+            return (self._term(chunk.decode())[:_LONGEST_TERM],)
+        return [token.term for token in self.tokens(chunk.decode())]
+
+    def _term(self, word: str) -> str:
+        if "'" in word:
+            word = _ELISION.sub("", word) if self._language in ("ca", "fr", "it") else word.removesuffix("'s")
+        if self._is_stop_word(word):
+            return STOP + without_accents(word)
+        # Accents go before stemming, or `université` and `universite` would get different stems.
+        word = without_accents(word)
+        if self._language == "none" or not (word.isalpha() or _LETTERS.fullmatch(word)):
+            return word
+        stem = self._stem(word)
+        # Without its accent, the French -ée takes a second pass.
+        return self._stem(stem) if self._language == "fr" else stem
+
+    def _stem(self, word: str) -> str:
+        if not hasattr(self._local, "stemmer"):  # Stemmers are not thread-safe.
+            self._local.stemmer = Stemmer.Stemmer(languages.NAMES[self._language], 0)
+        return str(self._local.stemmer.stemWord(word)) or word
+
+
+@cache
+def _lexicon(language: str) -> _Lexicon:
+    return _Lexicon(language)

@@ -1,0 +1,86 @@
+"""Where words start and end, and their spelling without case or accents."""
+
+import unicodedata
+from collections.abc import Iterator
+from enum import Enum
+from itertools import pairwise
+from typing import NamedTuple
+
+import regex
+
+
+class Kind(Enum):
+    WORD = "word"
+    IDENTIFIER = "identifier"
+    """`KX-4471` as a whole. Its parts follow it as words."""
+    CHARACTER = "character"
+    """One character of a longer run in a script that has no spaces."""
+    PAIR = "pair"
+
+
+class Word(NamedTuple):
+    start: int
+    end: int
+    spelling: str
+    kind: Kind
+
+
+_UNSPACED = (
+    r"[[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+    r"&&[\p{L}\p{Nl}]--[\u02bc]]"
+)
+_LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
+# Soft hyphens and joiners sit inside words without being part of their spelling.
+_INVISIBLE = "\u00ad\u200c\u200d\u2060"
+_RUN = rf"{_LETTER}[{_LETTER}\p{{M}}{_INVISIBLE}]*+"
+_PART = rf"{_RUN}(?:['’]{_RUN})*+(?:(?<=\p{{L}})(?:\+\+|#)(?!{_LETTER}))?"
+_JOINER = r"[-‐‑_.]"
+_TOKEN = regex.compile(
+    rf"(?P<unspaced>{_UNSPACED}[{_UNSPACED}\p{{M}}]*+)|(?P<part>{_PART})(?:{_JOINER}(?P<part>{_PART}))*+",
+    regex.V1,
+)
+_IDENTIFIER = regex.compile(r"[\d_]|^(?:\p{L}\.)+\p{L}$")
+_JOINER_OUTSIDE_NUMBER = regex.compile(rf"(?<!\d){_JOINER}|{_JOINER}(?!\d)")
+_GRAPHEME = regex.compile(r"\X")
+_CLEAN = str.maketrans({"’": "'", "‐": "-", "‑": "-", " ": None, **dict.fromkeys(_INVISIBLE)})
+# Elsewhere a mark changes the letter: Hindi's vowels, kana's voicing, the Russian й.
+_ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}е])\p{Mn}+")
+_STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+
+
+def words(text: str) -> Iterator[Word]:
+    """Offsets are into `text` as given, so they can place highlights."""
+    for match in _TOKEN.finditer(text):
+        if match["unspaced"]:
+            yield from _characters(text, *match.span())
+            continue
+        parts = match.spans("part")
+        if len(parts) > 1 and _IDENTIFIER.search(match[0]):
+            yield Word(*match.span(), _JOINER_OUTSIDE_NUMBER.sub("", normalise(match[0])), Kind.IDENTIFIER)
+        for start, end in parts:
+            yield Word(start, end, normalise(text[start:end]), Kind.WORD)
+
+
+def _characters(text: str, start: int, end: int) -> Iterator[Word]:
+    """Characters and their pairs interleave, so any stretch of the run is also a phrase."""
+    units = [
+        Word(*match.span(), normalise(match[0]), Kind.CHARACTER)
+        for match in _GRAPHEME.finditer(text, start, end)
+    ]
+    yield units[0] if len(units) > 1 else units[0]._replace(kind=Kind.WORD)
+    for first, second in pairwise(units):
+        yield Word(first.start, second.end, first.spelling + second.spelling, Kind.PAIR)
+        yield second
+
+
+def normalise(word: str) -> str:
+    if word.isascii():
+        return word.lower()
+    return unicodedata.normalize("NFKC", word).casefold().translate(_CLEAN)
+
+
+def without_accents(word: str) -> str:
+    if word.isascii():
+        return word
+    bare = _ACCENT.sub("", unicodedata.normalize("NFD", word))
+    return unicodedata.normalize("NFC", bare).translate(_STROKES)
