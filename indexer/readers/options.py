@@ -1,0 +1,63 @@
+"""How to read input. Each field is a command-line flag, with dashes for underscores."""
+
+import codecs
+from dataclasses import dataclass
+
+from retrieval.errors import InvalidInput
+
+FORMATS = (
+    "csv", "docx", "eml", "html", "json", "jsonl", "markdown", "mbox",
+    "msg", "parquet", "pdf", "text", "tsv", "xlsx",
+)  # fmt: skip
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+DECIMALS = ("point", "comma")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    id_column: str | None = None
+    title_column: str | None = None
+    text_columns: tuple[str, ...] = ()
+    label_column: str | None = None
+    sheet: str | None = None
+    """A sheet's name, or its number from 1. Without it every visible sheet is read."""
+    folder_labels: bool = False
+    """Label a document with the name of the subfolder that holds its file."""
+    encoding: str | None = None
+    format: str | None = None
+    """Overrides what a file's name and content suggest. Archives and compressed files are still opened."""
+    date_order: str | None = None
+    decimal: str | None = None
+    separator: str | None = None
+    header_row: int | None = None
+    """The line of a table's header, from 1; 0 when it has none, and columns are then named 1, 2, 3."""
+    id_prefix: str | None = None
+    """Starts the ids of file documents, in place of the name of the folder."""
+
+    def __post_init__(self) -> None:
+        columns = self.text_columns or ()
+        object.__setattr__(self, "text_columns", (columns,) if isinstance(columns, str) else tuple(columns))
+        if self.separator in ("tab", "\\t"):
+            object.__setattr__(self, "separator", "\t")
+        _check_choice("--format", self.format, FORMATS)
+        _check_choice("--date-order", self.date_order, DATE_ORDERS)
+        _check_choice("--decimal", self.decimal, DECIMALS)
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise InvalidInput(f"--separator must be one character or 'tab', not {self.separator!r}.")
+        if self.header_row is not None and self.header_row < 0:
+            raise InvalidInput("--header-row must be a line number, or 0 for a table with no header.")
+        if self.encoding is not None:
+            _check_encoding(self.encoding)
+
+
+def _check_choice(flag: str, value: str | None, choices: tuple[str, ...]) -> None:
+    if value is not None and value not in choices:
+        raise InvalidInput(f"{flag} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+def _check_encoding(name: str) -> None:
+    try:
+        # Encoding refuses the codecs that are not character sets, such as base64.
+        "".encode(codecs.lookup(name).name)
+    except (LookupError, ValueError):
+        raise InvalidInput(f"--encoding {name!r} is not known. Try utf-8, cp1252 or shift_jis.") from None
