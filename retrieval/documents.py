@@ -1,0 +1,65 @@
+"""A document as it is stored."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def full_text(title: str, text: str) -> str:
+    """What is analysed, indexed and encoded."""
+    return f"{title}\n{text}" if title else text
+
+
+def digest(title: str, text: str) -> int:
+    """Tells texts apart without reading them. Stored, so it may never change."""
+    hashed = hashlib.sha256(f"{title}\0{text}".encode()).digest()
+    return int.from_bytes(hashed[:8], "big", signed=True)
+
+
+@dataclass(slots=True)
+class Entry:
+    """All of a document but its text."""
+
+    key: int
+    id: str
+    digest: int
+    labels: list[str]
+    metadata: Json
+    review: dict[str, str]
+    """What a user said of each label: `added`, `removed` or `rejected`. Imports respect it."""
+    suggested: list[Json] | None
+    """None until a classifier has seen this text."""
+    source: str
+    file: str
+    checksum: str
+
+    @property
+    def rejected(self) -> list[str]:
+        return [label for label, verdict in self.review.items() if verdict == "rejected"]
+
+
+@dataclass(slots=True)
+class Stored(Entry):
+    title: str
+    text: str
+
+    @property
+    def full_text(self) -> str:
+        return full_text(self.title, self.text)
+
+    def to_json(self) -> Json:
+        """The form that `add` reads back whole. Our own additions start with `_`, and only when they exist."""
+        shown: Json = {
+            "id": self.id,
+            "title": self.title,
+            "text": self.text,
+            "labels": self.labels,
+            "metadata": self.metadata,
+        }
+        if self.review:
+            shown["_review"] = self.review
+        if self.suggested:
+            shown["_suggested"] = self.suggested
+        return shown
