@@ -33,21 +33,24 @@ def baselines(
 
     logs = [weigh(counts[:, :PAPERS_TERMS], "log", vocabulary.idf) for counts in (train, test)]
     codes = fit_lsa(logs[0], sizes[-1], whiten=True)(logs[1])
-    yield from (Baseline(f"Papers' LSA, {size}", "lsa", codes[:, :size]) for size in sizes)
+    yield from (Baseline(f"Papers' LSA-{size}", "lsa", codes[:, :size]) for size in sizes)
 
     tfidf: list[Sparse] = [weigh(counts, "tfidf", vocabulary.idf) for counts in (train, test)]
     codes = fit_lsa(tfidf[0], sizes[-1], whiten=False)(tfidf[1])
-    yield from (Baseline(f"LSA on TF-IDF, {size}", "tfidf-lsa", codes[:, :size]) for size in sizes)
+    yield from (Baseline(f"LSA-{size} on TF-IDF", "tfidf-lsa", codes[:, :size]) for size in sizes)
     yield Baseline("TF-IDF", "tfidf", tfidf[1])
 
 
 def _vocabulary(analyzer: Analyzer, texts: Sequence[str]) -> Vocabulary:
-    """Every term, commonest first. A model's own vocabulary is cut short, which would handicap TF-IDF."""
+    """Every word, commonest first. A model's own vocabulary is cut short, which would handicap TF-IDF."""
     occurrences: Counter[str] = Counter()
     holders: Counter[str] = Counter()
     for terms in map(analyzer.terms, texts):
         occurrences.update(terms)
         holders.update(set(terms))
-    ordered = sorted(occurrences, key=lambda term: (-occurrences[term], term))
+    # Numbers and lone letters are not stems, and they weaken LSA, unless the texts are made of them.
+    stems = [term for term in occurrences if not (term.isascii() and (len(term) == 1 or term.isdigit()))]
+    is_prose = 2 * sum(occurrences[term] for term in stems) > occurrences.total()
+    ordered = sorted(stems if is_prose else occurrences, key=lambda term: (-occurrences[term], term))
     idf = 1 + np.log((1 + len(texts)) / (1 + np.array([holders[term] for term in ordered])))
     return Vocabulary(ordered, ordered, idf.astype(np.float32))

@@ -17,7 +17,7 @@ _BLOCK_SCORES = 4_000_000
 
 
 def similarities(queries: Matrix, database: Matrix, rows: Keys) -> Iterator[Array]:
-    """The scores of each of the queries' `rows`: cosines, or for uint8 the share of equal bits less unequal."""
+    """The scores of each of `rows`: cosines, or for packed bits the cosines of their signs."""
     if queries.shape[1] != database.shape[1] or _is_packed(queries) != _is_packed(database):
         raise InvalidInput("The queries and the database must hold codes of the same space.")
     score = _hamming(database) if _is_packed(database) else _cosine(database)
