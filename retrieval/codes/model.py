@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Self
 
 import numpy as np
@@ -48,22 +49,28 @@ class Model:
     def to_bytes(self) -> bytes:
         arrays = {"idf": self.vocabulary.idf, "topics": self.topics.centres}
         arrays |= self.decoder.to_arrays("decoder")
+        specs = {}
         for space, encoder in self.encoders.items():
-            arrays |= {f"{space}.columns": encoder.columns, **encoder.network.to_arrays(space)}
+            shared = 0 if space == "topic" else self._layers_shared_with_topic(encoder.network)
+            own = Network(encoder.network.layers[shared:])
+            arrays |= {f"{space}.columns": encoder.columns, **own.to_arrays(space)}
+            specs[space] = {"weighting": encoder.weighting, "shared": shared, "activations": own.activations}
         header = {
             "format": FORMAT,
             "analyzer": self.analyzer.to_json(),
             "terms": self.vocabulary.terms,
             "words": self.vocabulary.words,
-            "encoders": {
-                space: {"weighting": encoder.weighting, "activations": encoder.network.activations}
-                for space, encoder in self.encoders.items()
-            },
+            "encoders": specs,
             "decoder": self.decoder.activations,
             "topics": self.topics.words,
             "info": self.info,
         }
         return pack(header, arrays)
+
+    def _layers_shared_with_topic(self, network: Network) -> int:
+        topic = self.encoders["topic"].network.layers if "topic" in self.encoders else []
+        pairs = zip(network.layers, topic, strict=False)
+        return len(list(takewhile(lambda pair: pair[0].weight is pair[1].weight, pairs)))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -74,6 +81,9 @@ class Model:
         for space, spec in header["encoders"].items():
             columns = arrays[f"{space}.columns"]
             network = Network.from_arrays(arrays, space, spec["activations"])
+            if spec["shared"]:
+                below = Network.from_arrays(arrays, "topic", header["encoders"]["topic"]["activations"])
+                network = Network(below.layers[: spec["shared"]] + network.layers)
             encoders[space] = Encoder(columns, arrays["idf"][columns], spec["weighting"], network)
         return cls(
             analyzer=Analyzer(**header["analyzer"]),

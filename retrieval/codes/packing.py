@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
+from scipy.sparse import csr_matrix
 
-from retrieval.arrays import Array
+from retrieval.arrays import Array, Sparse
 
 _HEADER = "header.json"
 
@@ -22,3 +23,13 @@ def pack(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
 def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
     arrays = safetensors.numpy.load(data)
     return json.loads(arrays.pop(_HEADER).tobytes()), arrays
+
+
+def sparse_to_arrays(rows: Sparse, prefix: str) -> dict[str, Array]:
+    parts = {"data": rows.data, "indices": rows.indices, "indptr": rows.indptr, "shape": np.array(rows.shape)}
+    return {f"{prefix}.{name}": part for name, part in parts.items()}
+
+
+def sparse_from_arrays(arrays: Mapping[str, Array], prefix: str) -> Sparse:
+    parts = tuple(arrays[f"{prefix}.{name}"] for name in ("data", "indices", "indptr"))
+    return csr_matrix(parts, shape=tuple(arrays[f"{prefix}.shape"]))

@@ -1,4 +1,4 @@
-"""Torch's fused AdamW, without the optimiser class: building one imports the compiler, which takes seconds."""
+"""Torch's fused AdamW without its optimiser class, which takes seconds to import the compiler."""
 
 from collections.abc import Iterable
 

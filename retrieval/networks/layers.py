@@ -149,4 +149,4 @@ class Stack(nn.Module):
         return ACTIVATIONS[self.layers[-1].activation](self.logits(batch))
 
     def export(self) -> Network:
-        return Network(tuple(layer.export() for layer in self.layers))
+        return Network([layer.export() for layer in self.layers])

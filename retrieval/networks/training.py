@@ -1,7 +1,7 @@
 """What every estimator's `fit` shares: a device, seeds, progress, input checks and the Adam loop."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from numbers import Integral, Real
@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_array, validate_data
 from torch import Tensor, nn
 
-from retrieval.arrays import Keys, Matrix
+from retrieval.arrays import Floats, Keys, Matrix
 from retrieval.errors import InvalidInput, NearfoldError
 from retrieval.networks.adam import Adam
 from retrieval.networks.bars import progress_bars
@@ -41,6 +41,21 @@ def check_matrix(estimator: BaseEstimator, rows: Matrix, *, fitting: bool) -> Ma
     except ValueError as error:
         raise InvalidInput(str(error)) from error
     return sparse.csr_matrix(checked) if sparse.issparse(checked) else checked
+
+
+def check_codes(codes: Matrix, width: int) -> Floats:
+    try:
+        checked: Floats = check_array(codes, dtype=np.float32)
+    except ValueError as error:
+        raise InvalidInput(str(error)) from error
+    if checked.shape[1] != width:
+        raise InvalidInput(f"A code has {width} numbers, but these rows have {checked.shape[1]}.")
+    return checked
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InvalidInput(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
 
 
 def check_count(name: str, value: object, least: int = 1) -> None:
@@ -130,6 +145,9 @@ class Schedule:
         if self.patience is not None:
             check_count("patience", self.patience)
 
+    def total(self, rows: int) -> int:
+        return self.epochs * math.ceil(rows / self.batch_size) if self.steps is None else self.steps
+
     def rate(self, step: int, total: int) -> float:
         if not self.one_cycle:
             return self.learning_rate
@@ -161,7 +179,7 @@ def run_epochs(
     With `validate`, the module ends at the weights of its best epoch.
     """
     per_epoch = math.ceil(rows / schedule.batch_size)
-    total = schedule.epochs * per_epoch if schedule.steps is None else schedule.steps
+    total = schedule.total(rows)
     batches = run.minibatches(rows, schedule.batch_size)
     history, best = History(), None
     for first in range(0, total, per_epoch):

@@ -1,0 +1,54 @@
+"""What every space learns from. This and the modules that import it run in the child process."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from retrieval.arrays import Floats, Keys, Sparse
+from retrieval.codes.encoder import weigh
+from retrieval.codes.lsa import fit_lsa
+from retrieval.networks.graph import Graph, neighbour_graph
+from retrieval.networks.training import Run, Schedule
+
+WIDTH = 128
+"""Numbers in a `detail` code, and in the LSA that it and the graph start from."""
+FEWEST_STEPS = 40
+
+
+@dataclass(frozen=True)
+class Material:
+    whole: Sparse
+    """Term counts, a row a passage. Networks read these, and so learn to ignore boilerplate."""
+    own: Sparse
+    """The counts without repeated lines. These decide what is similar, and are what is reconstructed."""
+    idf: Floats
+    directions: Floats
+    """LSA on TF-IDF: terms × WIDTH."""
+    graph: Graph
+
+    @classmethod
+    def study(cls, whole: Sparse, own: Sparse, idf: Floats, run: Run) -> Self:
+        rows = weigh(own, "tfidf", idf)
+        lsa = fit_lsa(rows, WIDTH, whiten=False, seed=run.new_seed(), iterations=3)
+        return cls(whole, own, idf, lsa.layers[0].weight, neighbour_graph(rows, lsa(rows), run))
+
+    def __len__(self) -> int:
+        return int(self.own.shape[0])
+
+    def topical_columns(self, count: int) -> Keys:
+        """The terms whose passages lie together in the graph, and are many, in ascending order."""
+        present = self.own.sign().T.tocsr()
+        pull = present @ (self.graph.positions - self.graph.positions.mean(axis=0))
+        # About 1 for a term scattered at random, and up to its number of passages for a topic's own.
+        topicality = (pull**2).sum(axis=1) / np.maximum(present.getnnz(axis=1), 1)
+        return np.sort(np.argsort(-topicality, kind="stable")[:count])
+
+    def steps(self, most: int, epochs: int, batch_size: int) -> int:
+        """A budget that small collections do not use up."""
+        return min(most, max(epochs * math.ceil(len(self) / batch_size), FEWEST_STEPS))
+
+    def schedule(self, most: int, epochs: int, batch_size: int, learning_rate: float) -> Schedule:
+        steps = self.steps(most, epochs, batch_size)
+        return Schedule(steps=steps, batch_size=batch_size, learning_rate=learning_rate)

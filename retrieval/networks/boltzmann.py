@@ -1,0 +1,130 @@
+"""The maths of a restricted Boltzmann machine, and contrastive divergence."""
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.optim.sgd import sgd
+
+from retrieval.networks.layers import ACTIVATIONS, Batch, Dense, SparseBatch, product, to_dense
+from retrieval.networks.training import Run
+
+VISIBLE = {"binary": "sigmoid", "gaussian": "linear", "counts": "softmax"}
+HIDDEN = {"binary": "sigmoid", "linear": "linear"}
+"""Each kind of unit, and the activation that gives its mean."""
+
+MOST_DRAWS = 256
+"""Words drawn for one row. A longer row gives each draw more weight, so its cost stays bounded."""
+
+
+class Machine(nn.Module):
+    """Weights are (visible, hidden). Gaussian and linear units have variance 1."""
+
+    def __init__(self, weight: Tensor, visible: str, hidden: str) -> None:
+        super().__init__()
+        self.visible, self.hidden = visible, hidden
+        self.weight = weight
+        self.visible_bias = weight.new_zeros(weight.shape[0])
+        self.hidden_bias = weight.new_zeros(weight.shape[1])
+        self._parts = [self.weight, self.visible_bias, self.hidden_bias]
+        self._velocities: list[Tensor | None] = [torch.zeros_like(part) for part in self._parts]
+
+    def hidden_mean(self, visible: Batch) -> Tensor:
+        return ACTIVATIONS[HIDDEN[self.hidden]](product(visible, self.weight) + self.hidden_bias)
+
+    def visible_logits(self, hidden: Tensor) -> Tensor:
+        return torch.addmm(self.visible_bias, hidden, self.weight.T)
+
+    def visible_mean(self, logits: Tensor, lengths: Tensor) -> Tensor:
+        mean = ACTIVATIONS[VISIBLE[self.visible]](logits)
+        return mean * lengths[:, None] if self.visible == "counts" else mean
+
+    def sample_hidden(self, mean: Tensor, run: Run) -> Tensor:
+        return _sample(mean, self.hidden == "binary", run)
+
+    def sample_visible(self, mean: Tensor, run: Run) -> Batch:
+        if self.visible == "counts":
+            return draw_words(mean, run)
+        return _sample(mean, self.visible == "binary", run)
+
+    def gradients(
+        self, data: Batch, steps: int, sample_visible: bool, run: Run
+    ) -> tuple[list[Tensor], float]:
+        """CD-k's estimate of the negative log-likelihood's gradient, and the reconstruction loss."""
+        dense = to_dense(data)
+        lengths = dense.sum(dim=1)
+        hidden = from_data = self.hidden_mean(data)
+        for _ in range(steps):
+            logits = self.visible_logits(self.sample_hidden(hidden, run))
+            mean = self.visible_mean(logits, lengths)
+            fantasy = self.sample_visible(mean, run) if sample_visible else mean
+            hidden = self.hidden_mean(fantasy)
+        rows = len(dense)
+        weight = _correlation(fantasy, hidden / rows, data, from_data / -rows)
+        gradients = [weight, (mean - dense).mean(dim=0), (hidden - from_data).mean(dim=0)]
+        return gradients, reconstruction_loss(logits, data, self.visible).item()
+
+    def descend(self, gradients: list[Tensor], rate: float, momentum: float, weight_decay: float) -> None:
+        for part, decay in ((slice(0, 1), weight_decay), (slice(1, 3), 0.0)):
+            sgd(
+                self._parts[part], gradients[part], self._velocities[part],
+                fused=True, nesterov=False, maximize=False, dampening=0.0,
+                lr=rate, momentum=momentum, weight_decay=decay,
+            )  # fmt: skip
+
+    def unroll(self) -> tuple[Dense, Dense]:
+        """The upward and downward passes as layers, no longer tied."""
+        return (
+            Dense(self.weight, self.hidden_bias, HIDDEN[self.hidden]),
+            Dense(self.weight.T, self.visible_bias, VISIBLE[self.visible]),
+        )
+
+
+def reconstruction_loss(logits: Tensor, data: Batch, visible: str) -> Tensor:
+    """The mean over rows of the cross-entropy, or of the squared error for Gaussian units."""
+    if visible == "counts":
+        return _word_cross_entropy(logits, data)
+    if visible == "binary":
+        total = functional.binary_cross_entropy_with_logits(logits, to_dense(data), reduction="sum")
+        return total / len(logits)
+    return functional.mse_loss(logits, to_dense(data), reduction="sum") / len(logits)
+
+
+def draw_words(mean: Tensor, run: Run) -> SparseBatch:
+    """Sparse counts whose expectation is `mean`, drawn at evenly spaced points of each row's total."""
+    cumulative = mean.cumsum(dim=1)
+    lengths = cumulative[:, -1:]
+    draws = lengths.round().clamp(1, MOST_DRAWS)
+    places = torch.arange(int(draws.max()), device=run.device)
+    used = places < draws
+    points = (places + run.uniform(len(mean), 1)) * (lengths / draws)
+    words = torch.searchsorted(cumulative, points).clamp_(max=mean.shape[1] - 1)[used]
+    weights = (lengths / draws).expand_as(used)[used]
+    offsets = np.concatenate([[0], used.sum(dim=1).cumsum(dim=0).cpu().numpy()])
+    rows = sparse.csr_matrix((weights.cpu().numpy(), words.cpu().numpy(), offsets), shape=tuple(mean.shape))
+    return SparseBatch(rows, run.device)
+
+
+def _sample(mean: Tensor, binary: bool, run: Run) -> Tensor:
+    return (run.uniform(*mean.shape) < mean).float() if binary else mean + run.normal(*mean.shape)
+
+
+def _correlation(first: Batch, first_hidden: Tensor, second: Batch, second_hidden: Tensor) -> Tensor:
+    """firstᵀ first_hidden + secondᵀ second_hidden, writing the large result once where it can."""
+    if isinstance(first, SparseBatch) and isinstance(second, SparseBatch):
+        both = SparseBatch(sparse.vstack([first.rows, second.rows], format="csr"), first.device)
+        return both.transposed.times(torch.cat([first_hidden, second_hidden]))
+    if isinstance(second, SparseBatch):
+        return second.transposed.times(second_hidden).addmm_(to_dense(first).T, first_hidden)
+    return torch.cat([to_dense(first), second]).T @ torch.cat([first_hidden, second_hidden])
+
+
+def _word_cross_entropy(logits: Tensor, data: Batch) -> Tensor:
+    """Between each row's counts over its length and the softmax. An empty row costs nothing."""
+    surprise = torch.log_softmax(logits, dim=1)
+    if not isinstance(data, SparseBatch):
+        return -(functional.normalize(data, p=1, dim=1) * surprise).sum() / len(logits)
+    rows = torch.repeat_interleave(data.offsets.diff())
+    lengths = logits.new_zeros(len(logits)).index_add_(0, rows, data.values).clamp_(min=1e-12)
+    return -(surprise[rows, data.columns] * data.values / lengths[rows]).sum() / len(logits)

@@ -1,0 +1,95 @@
+"""Which rows belong together, found without labels from a graph of nearest neighbours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from retrieval.arrays import Floats, Keys, Sparse
+from retrieval.networks.layers import SparseBatch, to_array
+from retrieval.networks.training import Run
+from retrieval.progress import Step
+
+NEIGHBOURS = 15
+CANDIDATES = 100
+CODE_WEIGHT = 0.2
+"""Similarity is this much cosine of codes, and the rest cosine of rows."""
+HOPS = 4
+ROUNDS = 2
+DENSE_COLUMNS = 192
+"""The commonest columns would be most of a sparse product's work, so they are multiplied densely."""
+BLOCK = 256
+
+
+@dataclass(frozen=True)
+class Graph:
+    neighbours: Keys
+    """Each row's nearest other rows, nearest first."""
+    positions: Floats
+    """Unit rows that are close where walks on the graph end in the same places."""
+
+
+def neighbour_graph(rows: Sparse, codes: Floats, run: Run) -> Graph:
+    """`rows` are of unit length, such as TF-IDF; `codes` are a dense summary of them, such as LSA.
+
+    A row's own neighbours are noisy. Averaging codes along the graph cancels the noise, and the
+    averages then choose better neighbours.
+    """
+    start = normalize(torch.tensor(codes, device=run.device))
+    candidates, cosines = _candidates(rows, start, run)
+    # In a small collection, many neighbours would join every topic to every other.
+    count = min(NEIGHBOURS, max(len(start) // 20, 1))
+    neighbours = nearest = candidates[:, :count]
+    positions = _diffuse(start, neighbours, run)
+    for _ in range(ROUNDS - 1):
+        scores = (1 - CODE_WEIGHT) * cosines + CODE_WEIGHT * _cosines_with(positions, candidates)
+        neighbours = candidates.gather(1, scores.topk(count).indices)
+        positions = _diffuse(start, neighbours, run)
+    return Graph(nearest.cpu().numpy(), to_array(positions))
+
+
+def _candidates(rows: Sparse, codes: Tensor, run: Run) -> tuple[Tensor, Tensor]:
+    """Each row's most similar others, and the cosines between the rows themselves."""
+    total = rows.shape[0]
+    order = np.argsort(-rows.getnnz(axis=0), kind="stable")
+    common = torch.tensor(rows[:, order[:DENSE_COLUMNS]].toarray(), device=run.device)
+    dense = torch.cat([common, codes * (CODE_WEIGHT / (1 - CODE_WEIGHT)) ** 0.5], dim=1)
+    rare = rows[:, order[DENSE_COLUMNS:]]
+    rare_columns = rare.T.tocsr()
+    blocks = []
+    for first in range(0, total, BLOCK):
+        block = slice(first, first + BLOCK)
+        scores = torch.as_tensor((rare[block] @ rare_columns).toarray(), device=run.device)
+        scores.addmm_(dense[block], dense.T).diagonal(first).fill_(-torch.inf)
+        blocks.append(scores.topk(min(CANDIDATES, total - 1)))
+        run.progress(Step("Finding neighbours", min(first + BLOCK, total), total))
+    candidates = torch.cat([found.indices for found in blocks])
+    scores = torch.cat([found.values for found in blocks])
+    return candidates, scores - CODE_WEIGHT / (1 - CODE_WEIGHT) * _cosines_with(codes, candidates)
+
+
+def _cosines_with(codes: Tensor, others: Tensor) -> Tensor:
+    blocks = zip(codes.split(BLOCK), others.split(BLOCK), strict=True)
+    return torch.cat([(codes[theirs] @ own[:, :, None])[:, :, 0] for own, theirs in blocks])
+
+
+def _diffuse(codes: Tensor, neighbours: Tensor, run: Run) -> Tensor:
+    walk = SparseBatch(_transitions(neighbours.cpu().numpy()), run.device)
+    codes = codes - codes.mean(dim=0)
+    for _ in range(HOPS):
+        codes = walk.times(codes)
+    codes = normalize(codes)
+    return normalize(codes - codes.mean(dim=0))
+
+
+def _transitions(neighbours: Keys) -> Sparse:
+    """A random walk along links in either direction, which is slow to enter rows that everything links to."""
+    total, count = neighbours.shape
+    ones = np.ones(neighbours.size, dtype=np.float32)
+    links = sparse.csr_array((ones, neighbours.ravel(), np.arange(total + 1) * count), shape=(total, total))
+    links = links + links.T
+    links = links @ sparse.diags_array(links.sum(axis=0) ** -0.5)
+    return (sparse.diags_array(1 / links.sum(axis=1)) @ links).tocsr()
