@@ -17,6 +17,17 @@ class Limits:
     id_bytes: int = 512
     depth: int = 32
     """Nesting of metadata and filters."""
+    file_bytes: int = 250_000_000
+    """A file that is read whole, such as a PDF or a message. Tables, mailboxes and archives are streamed."""
+    extract_seconds: int = 120
+    """For the text of one PDF, Word, HTML or Outlook file."""
+    archive_bytes: int = 20_000_000_000
+    """All that one file expands to."""
+    archive_ratio: int = 200
+    """Expanded size over packed size, once past 100 MB."""
+    archive_members: int = 1_000_000
+    archive_depth: int = 8
+    """Layers of archives, compression and attachments."""
 
 
 @cache

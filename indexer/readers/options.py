@@ -15,6 +15,8 @@ DECIMALS = ("point", "comma")
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """A column of None is found by its usual names; an empty name says that there is no such column."""
+
     id_column: str | None = None
     title_column: str | None = None
     text_columns: tuple[str, ...] = ()
@@ -33,6 +35,8 @@ class ReadOptions:
     """The line of a table's header, from 1; 0 when it has none, and columns are then named 1, 2, 3."""
     id_prefix: str | None = None
     """Starts the ids of file documents, in place of the name of the folder."""
+    remembered: frozenset[str] = frozenset()
+    """Fields that come from an earlier import. A file that lacks what they name is read without them."""
 
     def __post_init__(self) -> None:
         columns = self.text_columns or ()
@@ -48,6 +52,13 @@ class ReadOptions:
             raise InvalidInput("--header-row must be a line number, or 0 for a table with no header.")
         if self.encoding is not None:
             _check_encoding(self.encoding)
+
+    def columns(self) -> dict[str, tuple[str, ...]]:
+        """The columns that the user named, by the field that they fill."""
+        single = {"id": self.id_column, "title": self.title_column, "labels": self.label_column}
+        named = {role: (name,) for role, name in single.items() if name is not None}
+        named_text = {"text": self.text_columns} if self.text_columns else {}
+        return {role: tuple(filter(None, names)) for role, names in (named | named_text).items()}
 
 
 def _check_choice(flag: str, value: str | None, choices: tuple[str, ...]) -> None:

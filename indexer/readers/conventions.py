@@ -1,0 +1,153 @@
+"""Finds the one way in which a whole column writes its numbers or dates."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from typing import Any
+
+from indexer.readers.dates import parse_date
+from indexer.readers.names import fold
+from indexer.readers.numbers import is_code, parse_number, unit_of
+from indexer.readers.options import DATE_ORDERS, DECIMALS, ReadOptions
+
+Parser = Callable[[str], Any]
+_TRUTH = dict.fromkeys(("true", "wahr", "vrai", "verdadero"), True) | dict.fromkeys(
+    ("false", "falsch", "faux", "falso"), False
+)
+_PARSERS: dict[str, Parser] = {
+    **{decimal: partial(parse_number, decimal=decimal) for decimal in DECIMALS},
+    **{order: partial(parse_date, order=order) for order in DATE_ORDERS},
+    "truth": lambda text: _TRUTH.get(text.lower()),
+}
+_WORDS = {
+    "point": "numbers with a decimal point",
+    "comma": "numbers with a decimal comma",
+    "dmy": "dates with the day first",
+    "mdy": "dates with the month first",
+    "ymd": "dates with the year first",
+}
+_PLACEHOLDER = re.compile(r"[-–—?]+|#?n/?a|nan|null|none|tbd|unknown|k\.a\.|#[a-z/0]+[!?]", re.IGNORECASE)
+_CODE_NAME = re.compile(r"\b(zip|zipcode|postcode|postal|plz|phone|telephone|tel|fax|isbn|sku|version)\b")
+_DIGIT = re.compile(r"\d")
+
+
+@lru_cache(maxsize=1 << 14)
+def _readings(text: str) -> dict[str, Any]:
+    return {name: value for name, parse in _PARSERS.items() if (value := parse(text)) is not None}
+
+
+@dataclass
+class Evidence:
+    """What the cells of one column could be, gathered in one pass."""
+
+    cells: int = 0
+    with_digits: int = 0
+    fits: Counter[str] = field(default_factory=Counter)
+    units: set[str] = field(default_factory=set)
+    telling: str = ""
+    """A cell whose value depends on the convention."""
+    has_code: bool = False
+
+    def add(self, text: str) -> None:
+        if self.has_code or _PLACEHOLDER.fullmatch(text):
+            return
+        self.cells += 1
+        self.with_digits += bool(_DIGIT.search(text))
+        self.has_code = is_code(text)
+        if len(text) > 60 or not (readings := _readings(text)):
+            return
+        for name in readings:
+            self.fits[name] += 1
+        if not text.isdigit() and readings.keys() & DECIMALS:
+            self.units.add(unit_of(text))
+        if not self.telling:
+            family = DECIMALS if readings.keys() & DECIMALS else DATE_ORDERS
+            if "truth" not in readings and len({readings.get(name) for name in family}) > 1:
+                self.telling = text
+
+    def best(self) -> list[str]:
+        """The conventions that fit most cells. Words among numbers are let pass; part numbers are not."""
+        most = max(self.fits.values(), default=0)
+        if self.has_code or most * 2 <= self.cells or len(self.units - {""}) > 1:
+            return []
+        if most < 0.9 * self.with_digits and not self.fits.keys() & DATE_ORDERS:
+            return []
+        best = [name for name in _PARSERS if self.fits[name] == most]
+        # Hardly anyone starts a date with a two-digit year.
+        return [name for name in best if name != "ymd"] or best
+
+
+def choose_parsers(
+    columns: dict[str, Evidence], options: ReadOptions, separator: str
+) -> tuple[dict[str, Parser], list[str]]:
+    """A parser for each column that has a convention, and what to tell the user."""
+    proven = {best[0] for evidence in columns.values() if len(best := evidence.best()) == 1}
+    if any(set(e.best()) & set(DATE_ORDERS) and re.match(r"\d+\.", e.telling) for e in columns.values()):
+        proven.add("dotted")
+    parsers, notes = {}, []
+    for name, evidence in columns.items():
+        if not (best := evidence.best()) or _CODE_NAME.search(fold(name)):
+            if (
+                not best
+                and not evidence.has_code
+                and evidence.telling
+                and sum(evidence.fits.values()) >= evidence.cells
+            ):
+                notes.append(f'Column "{name}" mixes ways of writing values, so it is kept as text.')
+            continue
+        flag = "--decimal" if best[0] in DECIMALS else "--date-order"
+        chosen = _settle(best, evidence, proven, options, separator)
+        if chosen is None:
+            choices = " or ".join(f"{flag} {choice}" for choice in best)
+            notes.append(
+                f'Column "{name}" is kept as text: {evidence.telling} can be read two ways. Pass {choices}.'
+            )
+            continue
+        parsers[name] = partial(_parsed, chosen)
+        if note := _report(chosen, evidence, flag):
+            notes.append(f'Column "{name}": {note}')
+    return parsers, notes
+
+
+def _parsed(convention: str, text: str) -> Any:
+    return _readings(text).get(convention) if len(text) <= 60 else None
+
+
+def _settle(
+    best: list[str], evidence: Evidence, proven: set[str], options: ReadOptions, separator: str
+) -> str | None:
+    """A flag, then the column itself, then the table's other columns, then what the separator suggests."""
+    if best[0] == "truth":
+        return "truth"
+    numeric = best[0] in DECIMALS
+    asked = options.decimal if numeric else options.date_order
+    if asked and (asked in best or evidence.fits[asked] * 2 > evidence.cells):
+        return asked
+    if len(best) == 1 or not evidence.telling:
+        return best[0]
+    if not numeric and "dmy" in best and re.match(r"\d+\.", evidence.telling):
+        return "dmy"
+    if len(shared := proven.intersection(best)) == 1:
+        return shared.pop()
+    if numeric:
+        # Excel separates by semicolons where the comma is the decimal mark.
+        if separator == ";":
+            return "comma" if "," in evidence.telling or "dotted" in proven else None
+        return "point" if "dotted" not in proven else None
+    return "dmy" if "comma" in proven and "dmy" in best else None
+
+
+def _report(chosen: str, evidence: Evidence, flag: str) -> str:
+    parts = []
+    example = evidence.telling
+    value = _parsed(chosen, example)
+    # A plain 12.5 needs no remark.
+    if value is not None and (chosen != "point" or len(evidence.best()) > 1):
+        parts.append(f"read as {_WORDS[chosen]}, so {example} is {value} ({flag} changes this).")
+    if unit := max(evidence.units, default=""):
+        parts.append("Percentages became fractions." if unit == "%" else f"The unit {unit} was dropped.")
+    if misfits := evidence.cells - evidence.fits[chosen]:
+        parts.append(f"{misfits:,} of {evidence.cells:,} values do not fit the column and are kept as text.")
+    return " ".join(parts)

@@ -1,0 +1,160 @@
+"""One file on its way to a reader, whether it lies on disk, in an archive or in a message."""
+
+import hashlib
+import shutil
+import tempfile
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO
+
+from indexer.readers.options import ReadOptions
+from retrieval.limits import limits
+from retrieval.records import Notice, Origin, Record, Skip
+
+RATIO_FREE_BYTES = 100_000_000
+
+
+class Unreadable(Exception):
+    """Ends the reading of one file. The message is the reason of its `Skip`."""
+
+    def __init__(self, reason: str, line: int | None = None) -> None:
+        super().__init__(reason)
+        self.line = line
+
+
+class Abandoned(Exception):
+    """Ends the reading of a file and of all the archives around it."""
+
+
+def past_limit(name: str) -> str:
+    return f"the limit of {getattr(limits(), name):,} (NEARFOLD_MAX_{name.upper()})"
+
+
+def record_limit() -> int:
+    """How much of one row is held. Escapes and metadata make a row longer than its text."""
+    return 3 * limits().document_bytes + 1_000_000
+
+
+@dataclass
+class Budget:
+    """What one outermost file has expanded to. Declared sizes can lie, so bytes count as they are read."""
+
+    packed: int = 0
+    expanded: int = 0
+    members: int = 0
+
+    def expand(self, size: int) -> None:
+        self.expanded += size
+        if self.expanded > limits().archive_bytes:
+            raise Abandoned(f"It expands to more bytes than {past_limit('archive_bytes')}.")
+        if self.expanded > max(RATIO_FREE_BYTES, self.packed * limits().archive_ratio):
+            raise Abandoned(f"It expands to more times its size than {past_limit('archive_ratio')}.")
+
+    def metered(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            self.expand(len(chunk))
+            yield chunk
+
+    def count_member(self) -> None:
+        self.members += 1
+        if self.members > limits().archive_members:
+            raise Abandoned(f"It holds more files than {past_limit('archive_members')}.")
+
+
+@dataclass(frozen=True)
+class Entry:
+    stream: IO[bytes]
+    name: str
+    """Suggests the format, and the title of a document that has none. Empty for standard input."""
+    id: str
+    origin: Origin
+    options: ReadOptions
+    budget: Budget
+    path: Path | None = None
+    head: bytes = b""
+    """The first bytes, which `stream` still holds."""
+    label: str = ""
+    parent: str = ""
+    """The id of the message to which this is attached."""
+    depth: int = 0
+
+    def member(self, name: str, stream: IO[bytes]) -> "Entry":
+        *folders, last = name.split("/")
+        return replace(
+            self,
+            stream=stream,
+            name=last,
+            id=join(self.id, name),
+            origin=self.origin_of(name),
+            path=None,
+            label=folders[-1] if folders and self.options.folder_labels and not self.parent else self.label,
+            depth=self.depth + 1,
+        )
+
+    def origin_of(self, member: str) -> Origin:
+        return Origin(self.origin.source, join(self.origin.file, member))
+
+    def at(self, line: int | None) -> Origin:
+        return Origin(self.origin.source, self.origin.file, line)
+
+    def whole(self) -> bytes:
+        data = bytearray()
+        while chunk := self.stream.read(1 << 20):
+            data += chunk
+            if len(data) > limits().file_bytes:
+                raise Unreadable(f"It has more bytes than {past_limit('file_bytes')}.")
+        return bytes(data)
+
+    @contextmanager
+    def seekable(self) -> Iterator[IO[bytes]]:
+        """For formats whose index is at the end. The copy of a stream has no name on disk."""
+        if self.path:
+            with self.path.open("rb") as file:
+                yield file
+            return
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(self.stream, copy)
+            copy.seek(0)
+            yield copy
+
+
+Read = Record | Skip | Notice
+Found = Read | Entry
+"""A reader of a container yields its members as entries, and each is read before it goes on."""
+
+
+def join(*parts: str) -> str:
+    return "/".join(filter(None, parts))
+
+
+def clean_name(name: str) -> str:
+    """The same on every machine: macOS decomposes accents, and old disks hold names that are not UTF-8."""
+    if name.isascii():
+        return name
+    data = name.encode("utf-8", "surrogateescape")
+    try:
+        return unicodedata.normalize("NFC", data.decode())
+    except UnicodeDecodeError:
+        return data.decode("latin-1")
+
+
+def fit_id(path: str) -> str:
+    """A path too long for an id keeps its end, after a hash of the whole."""
+    data = path.encode()
+    if len(data) <= limits().id_bytes:
+        return path
+    tail = data[len(data) - limits().id_bytes + 17 :].decode(errors="ignore")
+    return f"{hashlib.sha256(data).hexdigest()[:16]}~{tail}"
+
+
+def reason_for(error: Exception) -> str:
+    if isinstance(error, Unreadable):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"It could not be read: {error.strerror}."
+    if isinstance(error, MemoryError):
+        return "Reading it takes too much memory."
+    return f"It is damaged or cut short ({str(error)[:200].rstrip('.') or type(error).__name__})."

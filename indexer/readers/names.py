@@ -1,0 +1,79 @@
+"""The usual names of the id, title, text and label columns."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+
+def _names(names: str) -> frozenset[str]:
+    return frozenset(name.replace("_", " ") for name in names.split())
+
+
+# For each role, the groups of names from the surest down. Within a group, two matches are ambiguous.
+USUAL = {
+    "id": (
+        _names("id"),
+        _names("doc_id docid document_id docno uid uuid guid identifier record_id"),
+    ),
+    "title": (
+        _names("title"),
+        _names("subject headline heading titel titre titulo titolo betreff sujet objet asunto 标题"),
+        _names("short_description summary"),
+    ),
+    "text": (
+        _names("text"),
+        _names(
+            "body content contents full_text fulltext page_content description abstract message document "
+            "narrative article review texte texto testo tekst inhalt beschreibung nachricht contenu "
+            "contenido descripcion descrizione 正文 内容 文本"
+        ),
+        _names("comment comments note notes details sentence passage tweet kommentar commentaire"),
+    ),
+    "labels": (
+        _names("labels"),
+        _names("label"),
+        _names("category categories class kategorie categorie categoria etiqueta etiquette 类别 标签"),
+        _names("tags tag topics"),
+    ),
+}
+FLAGS = {"id": "--id-column", "title": "--title-column", "text": "--text-column", "labels": "--label-column"}
+OPTIONS = {"id": "id_column", "title": "title_column", "text": "text_columns", "labels": "label_column"}
+_ROLES = {name: role for role, groups in USUAL.items() for group in groups for name in group}
+_TEXT_ENDING = re.compile(r".* (text|body|content|description|narrative|message)")
+
+
+@lru_cache(maxsize=4096)
+def fold(name: str) -> str:
+    """`Doc_ID`, `docId` and ` doc id ` are one name."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    letters = "".join(c for c in unicodedata.normalize("NFKD", spaced) if not unicodedata.combining(c))
+    return " ".join(re.findall(r"[^\W_]+", letters.casefold()))
+
+
+def role_of(name: str) -> str | None:
+    return _ROLES.get(fold(name)) if len(name) < 60 else None
+
+
+def usual_matches(role: str, names: list[str]) -> list[str]:
+    """The names in the surest group that has any."""
+    for group in USUAL[role]:
+        if matches := [name for name in names if fold(name) in group]:
+            return matches
+        if (
+            role == "text"
+            and "body" in group
+            and (matches := [n for n in names if _TEXT_ENDING.fullmatch(fold(n))])
+        ):
+            return matches
+    return []
+
+
+def find_name(wanted: str, names: list[str]) -> str | None:
+    if wanted in names:
+        return wanted
+    return next((name for name in names if fold(wanted) and fold(name) == fold(wanted)), None)
+
+
+def listed(names: list[str]) -> str:
+    shown = ", ".join(f'"{name[:60]}"' for name in names[:30])
+    return shown if len(names) <= 30 else f"{shown} and {len(names) - 30} more"

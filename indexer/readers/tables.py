@@ -1,0 +1,137 @@
+"""What all tables share. Rows are read twice: a column's last cell can settle how its first is meant."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import IO, Any
+
+import orjson
+
+from indexer.readers.cells import unprotect
+from indexer.readers.columns import Column, Roles, complete_roles, describe, roles_by_name
+from indexer.readers.conventions import choose_parsers
+from indexer.readers.entry import Read, Unreadable
+from indexer.readers.header import Row, column_names, filled, find_header
+from indexer.readers.names import listed
+from indexer.readers.options import ReadOptions
+from indexer.readers.rows import RowReader
+from retrieval.records import Notice, Origin, Record, Skip
+
+_FIRST_ROWS = 60
+
+
+@dataclass
+class Table:
+    rows: Iterable[Row | Unreadable]
+    origin: Origin
+    separator: str = ""
+    """Set for delimited text, where a row with more cells than the header has lost a quote."""
+    names: list[str] | None = None
+    """Set where the format has names and types of its own, so that nothing is looked for or converted."""
+    exact: bool = False
+    guess_text: bool = True
+
+    def at(self, line: int | None) -> Origin:
+        return Origin(self.origin.source, self.origin.file, line)
+
+
+def read_table(table: Table, options: ReadOptions) -> Iterator[Read]:
+    rows = (row for row in table.rows if isinstance(row, Unreadable) or _has_content(row[1]))
+    names, body = table.names, iter(rows)
+    if names is None:
+        names, body, above = _split_header(table, body, options)
+        if above:
+            yield Notice(table.at(above[0][0]), f"Left out, as it stands above the header: {_shown(above)}.")
+    roles = roles_by_name(names, options)
+    if not table.guess_text and not roles.get("text") and not roles.get("title"):
+        raise Unreadable(f"None of {listed(names)} is a usual name for text. Pass --sheet and --text-column.")
+    columns = _columns(table, names, roles)
+    with tempfile.SpooledTemporaryFile(1 << 24) as spool:
+        yield from _first_pass(table, body, columns, spool)
+        if not spool.tell():
+            yield Notice(table.origin, "The table has no rows under its header.")
+            return
+        roles = complete_roles(roles, columns)
+        named = {name for chosen in roles.values() for name in chosen}
+        evidence = {c.name: c.evidence for c in columns if c.evidence and c.name not in named}
+        parsers, notes = choose_parsers(evidence, options, table.separator)
+        yield from (Notice(table.origin, note) for note in [describe(roles), *notes])
+        reader = RowReader(names, roles, parsers, table.exact)
+        spool.seek(0)
+        for line, cells in map(orjson.loads, spool):
+            yield _record(reader.fields(cells), table.at(line))
+
+
+def _record(fields: dict[str, Any], origin: Origin) -> Record | Skip:
+    if any(fields.get(role) for role in ("id", "title", "text")):
+        return Record(fields, origin)
+    return Skip(origin, "The row has no id, title or text.")
+
+
+def _has_content(cells: list[Any]) -> bool:
+    return any(filled([cell]) for cell in cells)
+
+
+def _shown(rows: list[Row]) -> str:
+    return listed([" ".join(filled(cells)) for _, cells in rows])
+
+
+def _split_header(
+    table: Table, rows: Iterator[Row | Unreadable], options: ReadOptions
+) -> tuple[list[str], Iterator[Row | Unreadable], list[Row]]:
+    """The columns' names, the rows below the header, and those above it."""
+    start: list[Row | Unreadable] = []
+    for row in rows:
+        start.append(row)
+        if len(start) >= _FIRST_ROWS + (options.header_row or 0):
+            break
+    sound = [row for row in start if not isinstance(row, Unreadable)]
+    if not sound:
+        raise next((row for row in start if isinstance(row, Unreadable)), Unreadable("It is empty."))
+    if options.header_row == 0 and not table.exact:
+        return [str(n + 1) for n in range(max(len(cells) for _, cells in sound))], chain(start, rows), []
+    place = 0 if table.exact else find_header(sound, options)
+    line, cells = sound[place]
+    if table.exact:
+        names = [unprotect(cell) for cell in cells]
+    else:
+        names = column_names(cells, len(cells) if table.separator else max(len(row) for _, row in sound))
+    below = [row for row in start if isinstance(row, Unreadable) or row[0] > line]
+    # Files that were joined repeat their header.
+    return (
+        names,
+        (r for r in chain(below, rows) if table.exact or isinstance(r, Unreadable) or r[1] != cells),
+        sound[:place],
+    )
+
+
+def _columns(table: Table, names: list[str], roles: Roles) -> list[Column]:
+    named = {name for chosen in roles.values() for name in chosen}
+    columns = [Column(name) for name in names]
+    for column in columns:
+        if table.exact or table.names or column.name in named:
+            column.evidence = None
+    return columns
+
+
+def _first_pass(
+    table: Table, rows: Iterator[Row | Unreadable], columns: list[Column], spool: IO[bytes]
+) -> Iterator[Skip]:
+    for row in rows:
+        if isinstance(row, Unreadable):
+            yield Skip(table.at(row.line), str(row))
+            continue
+        line, cells = row
+        if len(cells) > len(columns) and filled(cells[len(columns) :]):
+            advice = f" A cell that holds {table.separator!r} must be in quotes." if table.separator else ""
+            yield Skip(table.at(line), f"The row has {len(cells)} cells, the header {len(columns)}.{advice}")
+            continue
+        for column, cell in zip(columns, cells, strict=False):
+            if cell is not None and (not isinstance(cell, str) or cell.strip()):
+                column.add(
+                    str(cell) if isinstance(cell, list | dict) and column.distinct is not None else cell
+                )
+        spool.write(
+            orjson.dumps(row, default=str, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS)
+        )

@@ -1,0 +1,113 @@
+"""Excel workbooks, with the values that Excel last calculated."""
+
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import date, datetime, time, timedelta
+from typing import IO, Any
+
+from indexer.readers.decoding import tidy
+from indexer.readers.entry import Entry, Read, Unreadable, past_limit
+from indexer.readers.extracted import Extracted
+from indexer.readers.header import Row, filled
+from indexer.readers.names import find_name, listed
+from indexer.readers.options import ReadOptions
+from indexer.readers.tables import Table, read_table
+from retrieval.limits import limits
+from retrieval.records import Notice, Skip
+
+_ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")
+
+
+def read(entry: Entry) -> Iterator[Read]:
+    with entry.seekable() as file:
+        entry.budget.expand(_expanded_size(file))
+        with closing(_open(file)) as book:
+            sheets = [sheet for sheet in book.worksheets if any(filled(cells) for _, cells in _rows(sheet))]
+            named = _named_sheet(book.worksheets, entry.options)
+            chosen = [named] if named else [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+            if not chosen:
+                raise Unreadable("It has no visible sheet with anything in it.")
+            if others := [sheet.title for sheet in sheets if sheet not in chosen]:
+                yield Notice(entry.origin, f"Sheets not read: {listed(others)}. --sheet names one.")
+            for sheet in chosen:
+                origin = entry.origin_of(sheet.title) if len(sheets) > 1 else entry.origin
+                try:
+                    yield from read_table(
+                        Table(_rows(sheet), origin, guess_text=len(chosen) == 1), entry.options
+                    )
+                except Unreadable as error:
+                    yield Skip(Table((), origin).at(error.line), str(error))
+
+
+def extract(data: bytes, encoding: str | None) -> Extracted:
+    """A whole workbook as one text, for attachments."""
+    file = io.BytesIO(data)
+    if _expanded_size(file) > limits().file_bytes:
+        raise Unreadable(f"It expands to more bytes than {past_limit('file_bytes')}.")
+    with closing(_open(file)) as book:
+        lines = ("\t".join(filled(cells)) for sheet in book.worksheets for _, cells in _rows(sheet))
+        return Extracted(tidy("\n".join(filter(None, lines))))
+
+
+def _expanded_size(file: IO[bytes]) -> int:
+    """`zipfile` never reads past a declared size, so these can be trusted."""
+    with zipfile.ZipFile(file) as package:
+        parts = package.infolist()
+    # Sheets are streamed; the other parts, shared strings among them, are held whole.
+    if (
+        sum(p.file_size for p in parts if not re.match("xl/(worksheets|media)/", p.filename))
+        > limits().file_bytes
+    ):
+        raise Unreadable(f"It expands to more bytes than {past_limit('file_bytes')}.")
+    return sum(part.file_size for part in parts)
+
+
+def _open(file: IO[bytes]) -> Any:
+    import openpyxl
+
+    # Its warnings are about styles and extensions, none of which is read here.
+    warnings.filterwarnings("ignore", module="openpyxl")
+    return openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+
+
+def _named_sheet(sheets: list[Any], options: ReadOptions) -> Any:
+    if options.sheet is None:
+        return None
+    wanted, titles = str(options.sheet), [sheet.title for sheet in sheets]
+    if title := find_name(wanted, titles):
+        return sheets[titles.index(title)]
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(sheets):
+        return sheets[int(wanted) - 1]
+    if "sheet" in options.remembered:
+        return None
+    raise Unreadable(f'There is no sheet "{wanted}" for --sheet. The sheets are {listed(titles)}.')
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    # Many writers state a wrong size, which would cut the rows short.
+    sheet.reset_dimensions()
+    for line, cells in enumerate(sheet.iter_rows(), 1):
+        values = [_value(cell) for cell in cells]
+        while values and values[-1] is None:
+            values.pop()
+        yield line, values
+
+
+def _value(cell: Any) -> Any:
+    value = cell.value
+    if isinstance(value, str):
+        return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), value)
+    if isinstance(value, datetime) and value.time() == time():
+        value = value.date()
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, timedelta) or (isinstance(value, int) and abs(value) >= 2**63):
+        return str(value)
+    # 7 shown as 007.
+    if type(value) is int and re.fullmatch("0{2,}", cell.number_format or ""):
+        return f"{value:0{len(cell.number_format)}}"
+    return value
