@@ -219,6 +219,6 @@ def _id(value: object, line: int, forms: str) -> str:
 
 
 def _grade(value: object, line: int) -> int:
-    if whole := re.fullmatch(r"([-+]?\d{1,9})(?:[.,]0{1,2})?", str(value)):
+    if whole := re.fullmatch(r"([-+]?\d{1,9})(?:[.,]0{1,2})?(?:[eE]\+?0+)?", str(value)):
         return int(whole[1])
     raise _BadLine(line, f"The grade {value!r} is not a whole number. {_QREL_FORMS}")

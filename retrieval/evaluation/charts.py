@@ -37,10 +37,10 @@ def curves(systems: Sequence[Mapping[str, Any]], log_recall: bool) -> Curves:
             return np.asarray(
                 100 - 100 * np.log(np.maximum(recall, 1e-9)) / np.log(min(recall_ticks[0], 0.1))
             )
-        return 100 * recall / recall_ticks[-1]
+        return np.asarray(100 * recall / recall_ticks[-1])
 
     def down(precision: Array) -> Array:
-        return 100 - 100 * precision / precision_ticks[-1]
+        return np.asarray(100 - 100 * precision / precision_ticks[-1])
 
     labelled = np.array(recall_ticks[1:] if log_recall else recall_ticks)
     return Curves(
@@ -70,6 +70,6 @@ def scatter(
         return []
     low, high = np.percentile(points, [0.5, 99.5], axis=0)
     spread = np.where(high > low, high - low, 1)
-    places = np.clip(50 + 92 * (np.array(points) - (low + high) / 2) / spread, 1, 99).round(1)
+    places = np.clip(50 + 92 * (np.array(points) - (low + high) / 2) / spread, 2, 98).round(1)
     dots = [(x, round(100 - y, 1), group) for (x, y), group in zip(places.tolist(), groups, strict=True)]
     return sorted(dots, key=lambda dot: dot[2] is not None)

@@ -11,7 +11,7 @@ from retrieval.errors import InvalidInput
 from retrieval.evaluation.ranking import Ranking
 from retrieval.evaluation.results import Curve, Result, curve_depths
 from retrieval.evaluation.similarity import TIED
-from retrieval.evaluation.verdict import System, compare, counted, model_facts, sentence
+from retrieval.evaluation.verdict import System, compare, counted, model_facts, verdict
 from retrieval.progress import Progress, Step, silent
 
 DEPTH = 1000
@@ -116,10 +116,10 @@ def _verdict(systems: Sequence[System], bm25: System) -> str:
         figure = f"{_HEADLINE} {bm25.result.mean(_HEADLINE):.3f}"
         return f"BM25 scored {figure}. Train a model to compare the other modes with it."
     best = max(others, key=lambda system: system.result.mean(_HEADLINE))
-    rivals = [best] if default is bm25 else [bm25]
-    if best not in rivals and best.result.mean(_HEADLINE) > default.result.mean(_HEADLINE):
-        rivals.append(best)
-    return " ".join(sentence(default, rival, _HEADLINE) for rival in rivals)
+    rivals = {best if default is bm25 else bm25: ""}
+    if best.result.mean(_HEADLINE) > default.result.mean(_HEADLINE):
+        rivals.setdefault(best, "the best mode")
+    return verdict(default, rivals, _HEADLINE)
 
 
 def _notes(texts: Mapping[str, str], qrels: Qrels, missing_documents: int, default: System) -> Iterator[str]:

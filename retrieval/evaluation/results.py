@@ -38,7 +38,8 @@ class Result:
     curve: Curve
 
     def mean(self, measure: str) -> float:
-        return float(np.nanmean(self.values[measure]))
+        """As a report stores it, so that a sentence and a table round it alike."""
+        return interval(self.values[measure])["mean"]
 
     def to_json(self) -> dict[str, Any]:
         measures = {measure: interval(values) for measure, values in self.values.items()}

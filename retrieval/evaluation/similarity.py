@@ -27,7 +27,7 @@ def similarities(queries: Matrix, database: Matrix, rows: Keys) -> Iterator[Arra
 
 
 def zero_rows(codes: Matrix) -> Mask:
-    return np.asarray((codes != 0).sum(axis=1)).ravel() == 0
+    return np.asarray((codes != 0).sum(axis=1) == 0).ravel()
 
 
 def _is_packed(codes: Matrix) -> bool:

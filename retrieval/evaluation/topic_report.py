@@ -15,7 +15,7 @@ from retrieval.evaluation.baselines import baselines
 from retrieval.evaluation.maps import sampled_maps
 from retrieval.evaluation.same_topic import CURVE_QUERIES, same_topic
 from retrieval.evaluation.similarity import zero_rows
-from retrieval.evaluation.verdict import System, compare, counted, model_facts, sentence
+from retrieval.evaluation.verdict import System, compare, counted, model_facts, verdict
 from retrieval.progress import Progress, Step, silent
 
 _SPACES = ("topic", "detail", "hash")
@@ -54,6 +54,7 @@ def topic_report(
         "source": source,
         "documents": len(texts),
         "queries": queries,
+        "baseline_sample": len(train_texts),
         "headline": headline,
         "models": [
             model_facts({**model.info, "version": version}) | {"seen": seen.get(version, 0)}
@@ -148,14 +149,16 @@ def _headline(documents: int) -> str:
 
 def _verdict(topics: Sequence[System], systems: Sequence[System], measure: str) -> str:
     ours = topics[0]
-    rivals = [system for system in systems if system.facts["model"] is None]
-    rivals.sort(key=lambda system: -system.result.mean(measure))
-    sentences = [sentence(ours, rivals[0], measure, "the best baseline")]
-    peer = next(rival for rival in rivals if rival.facts["bytes"] == ours.facts["bytes"])
-    if peer is not rivals[0] and compare(ours, rivals[0], measure)["outcome"] != "ahead":
-        sentences.append(sentence(ours, peer, measure, "the best of its own size"))
-    sentences += [sentence(ours, runner_up, measure) for runner_up in topics[1:2]]
-    return " ".join(sentences)
+    ranked = sorted(systems, key=lambda system: -system.result.mean(measure))
+    others = [system for system in ranked if system.facts["model"] is None]
+    rivals = {others[0]: "the best baseline"}
+    if compare(ours, others[0], measure)["outcome"] != "ahead":
+        peer = next(other for other in others if other.facts["bytes"] == ours.facts["bytes"])
+        rivals.setdefault(peer, "the best of its size")
+    text = verdict(ours, rivals | dict.fromkeys(topics[1:2], ""), measure)
+    if ranked[0].result.mean(measure) > max(system.result.mean(measure) for system in (ours, others[0])):
+        text += f" {ranked[0].name} scored highest, at {ranked[0].result.mean(measure):.3f}."
+    return text
 
 
 def _seen_note(version: int, seen: int, total: int, source: str) -> str:

@@ -25,12 +25,15 @@ def compare(ours: System, theirs: System, measure: str) -> dict[str, Any]:
     return {"system": ours.name, "against": theirs.name, "measure": measure, "outcome": outcome, **difference}
 
 
-def sentence(ours: System, theirs: System, measure: str, aside: str = "") -> str:
-    """Who won, from our side whichever way it went. `aside` describes `theirs`."""
-    outcome = compare(ours, theirs, measure)["outcome"]
-    verb = {"ahead": "beat", "behind": "lost to", "within noise": "was within noise of"}[outcome]
-    figures = f"{ours.result.mean(measure):.3f} against {theirs.result.mean(measure):.3f}"
-    return f"{ours.name} {verb} {theirs.name}{aside and ', ' + aside}: {measure} {figures}."
+def verdict(ours: System, rivals: Mapping[System, str], measure: str) -> str:
+    """A sentence on each rival, from our side whichever way it went. A rival's value describes it."""
+    verbs = {"ahead": "beat", "behind": "lost to", "within noise": "was within noise of"}
+    sentences: list[str] = []
+    for theirs, aside in rivals.items():
+        subject, verb = "It" if sentences else ours.name, verbs[compare(ours, theirs, measure)["outcome"]]
+        figures = f"{ours.result.mean(measure):.3f} against {theirs.result.mean(measure):.3f}"
+        sentences.append(f"{subject} {verb} {theirs.name}{aside and ', ' + aside}: {measure} {figures}.")
+    return " ".join(sentences)
 
 
 def counted(count: int, one: str, many: str) -> str:

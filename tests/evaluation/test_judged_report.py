@@ -63,7 +63,7 @@ def test_the_verdict_goes_either_way(qrels, noise, verb):
 
 def test_the_verdict_names_a_better_mode(qrels):
     runs = {mode: noisy_run(qrels, noise) for mode, noise in [("hybrid", 2), ("keyword", 9), ("detail", 0.5)]}
-    assert "Hybrid search lost to Detail search" in report_on(runs, qrels)["verdict"]
+    assert "It lost to Detail search, the best mode" in report_on(runs, qrels)["verdict"]
 
 
 def test_the_order_of_ties_is_no_help():

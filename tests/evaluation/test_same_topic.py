@@ -39,7 +39,7 @@ def test_equals_ir_measures(form, separate):
     result = same_topic(form(codes), labels, (form(others), other_labels) if separate else None)
 
     assert means(result) == pytest.approx([expected[P @ 10], expected[P @ 100], expected[AP]], abs=1e-5)
-    assert result.curve.precision[result.curve.depths == 10] == pytest.approx(result.mean("P@10"))
+    assert result.curve.precision[result.curve.depths == 10] == pytest.approx(result.mean("P@10"), abs=1e-6)
     assert result.curve.recall[-1] == pytest.approx(1)
 
 
@@ -74,7 +74,7 @@ def test_zero_codes_rank_last_and_query_at_chance():
 def test_queries_with_nothing_relevant_are_not_scored():
     result = same_topic(np.eye(4), [["a"], ["a"], ["alone"], []])
     assert np.isnan(result.values["MAP"]).tolist() == [False, False, True, True]
-    assert result.mean("P@100") == pytest.approx(1 / 3)
+    assert result.mean("P@100") == pytest.approx(1 / 3, abs=1e-6)
 
 
 @pytest.mark.parametrize("tied", [False, True])

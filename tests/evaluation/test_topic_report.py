@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -66,9 +67,17 @@ def test_a_loss_is_reported(report_on, documents, untrained):
     assert report["comparisons"][-1]["outcome"] == "behind"
 
 
+def test_a_better_space_is_named(report_on, documents, untrained, oracle):
+    model = replace(untrained, encoders=untrained.encoders | {"detail": oracle.encoder("topic")})
+    verdict = report_on(documents, {1: model})["verdict"]
+    assert "It lost to Papers' LSA-4, the best of its size" in verdict
+    assert "Model 1's detail code scored highest" in verdict
+
+
 def test_the_better_of_two_models_leads(report_on, documents, untrained, oracle):
     report = report_on(documents, {1: untrained, 2: oracle})
-    assert "Model 2's topic code beat Model 1's topic code" in report["verdict"]
+    assert report["verdict"].startswith("Model 2's topic code beat")
+    assert "It beat Model 1's topic code" in report["verdict"]
     assert report["maps"]["model"] == 2
 
 
