@@ -1,0 +1,67 @@
+"""Nearest neighbours by the distance between learned tangent planes."""
+
+from typing import Self
+
+from retrieval.arrays import Floats, Keys, Matrix
+from retrieval.codes.network import Network
+from retrieval.codes.tangents import TangentNeighbours, build_atlas, default_count
+from retrieval.networks.contractive import ContractiveAutoencoder, fit_encoder
+from retrieval.networks.targets import PartlyLabelledClassifier
+from retrieval.networks.training import check_count, check_matrix, check_number, start_run
+from retrieval.progress import Progress
+
+
+class TangentNeighboursClassifier(PartlyLabelledClassifier):
+    """All rows teach the encoder its tangents; the labelled ones vote. See docs/mtc.md.
+
+    The fitted `neighbours_` is NumPy alone, and is all that serving needs.
+    """
+
+    def __init__(
+        self,
+        encoder: ContractiveAutoencoder | Network | None = None,
+        *,
+        n_neighbors: int = 1,
+        n_tangents: int | None = None,
+        threshold: float = 0.0,
+        stiffness: float = 0.5,
+        candidates: int = 100,
+        random_state: int | None = 0,
+        device: str | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.encoder = encoder
+        self.n_neighbors = n_neighbors
+        self.n_tangents = n_tangents
+        self.threshold = threshold
+        self.stiffness = stiffness
+        self.candidates = candidates
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Matrix, y: Matrix, progress: Progress | None = None) -> Self:
+        check_count("n_neighbors", self.n_neighbors)
+        check_count("candidates", self.candidates)
+        check_number("threshold", self.threshold)
+        check_number("stiffness", self.stiffness)
+        rows = check_matrix(self, X, fitting=True)
+        count = default_count(rows.shape[1]) if self.n_tangents is None else self.n_tangents
+        check_count("n_tangents", count, least=0)
+        labelled, targets = self._read_targets(y, rows.shape[0])
+        with start_run(self.random_state, self.device, self.verbose, progress) as run:
+            encoder = fit_encoder(self.encoder, rows, run)
+            atlas = build_atlas(encoder, rows[labelled], count, self.threshold, progress=run.progress)
+        self.encoder_ = encoder
+        self.neighbours_ = TangentNeighbours(
+            encoder, atlas, targets, self.n_neighbors, self.candidates, self.threshold, self.stiffness
+        )
+        return self
+
+    def kneighbors(self, X: Matrix) -> tuple[Floats, Keys]:
+        """Squared tangent distances, and positions among the labelled rows, nearest first."""
+        rows = self._checked(X)
+        return self.neighbours_.nearest(rows)
+
+    def _label_scores(self, rows: Matrix) -> Floats:
+        return self.neighbours_(rows)
