@@ -24,7 +24,7 @@ class TangentNeighboursClassifier(PartlyLabelledClassifier):
         n_neighbors: int = 1,
         n_tangents: int | None = None,
         threshold: float = 0.0,
-        stiffness: float = 0.5,
+        stiffness: float = 3.0,
         candidates: int = 100,
         random_state: int | None = 0,
         device: str | None = None,
