@@ -1,18 +1,27 @@
 """Documents as JSON Lines or CSV. `add` reads either back to the same documents."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import orjson
+from indexer.readers.cells import (
+    EXPORT_HEADER,
+    METADATA_PREFIX,
+    RESERVED,
+    json_bytes,
+    labels_cell,
+    protect,
+    value_cell,
+)
 
-from indexer.readers.cells import EXPORT_HEADER, METADATA_PREFIX, RESERVED, labels_cell, protect, value_cell
+if TYPE_CHECKING:
+    from retrieval.search.exporting import Export
 
 _OWN_COLUMNS = frozenset({"id", "title", "text", "labels", "metadata", *RESERVED})
 
 
 def jsonl_lines(documents: Iterable[Mapping[str, Any]]) -> Iterator[bytes]:
     for document in documents:
-        yield orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE)
+        yield json_bytes(document) + b"\n"
 
 
 def csv_lines(
@@ -44,3 +53,9 @@ def _quoted(cell: str) -> str:
 
 def _line(cells: Iterable[str]) -> bytes:
     return (",".join(cells) + "\r\n").encode()
+
+
+def export_lines(export: "Export", format: str) -> Iterator[bytes]:
+    if format == "csv":
+        return csv_lines(export, export.metadata_keys, export.extra_fields)
+    return jsonl_lines(export)

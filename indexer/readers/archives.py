@@ -31,8 +31,7 @@ def read_compressed(entry: Entry, kind: str) -> Iterator[Found]:
     name = re.sub(r"\.(gz|gzip|bz2|xz)$", "", entry.name, flags=re.IGNORECASE)
     name = re.sub(r"\.(tgz|tbz2?|txz)$", ".tar", name, flags=re.IGNORECASE)
     with _OPENERS[kind](entry.stream) as expanded:
-        # read1, so that what precedes the damage in a truncated file is still delivered.
-        chunks = entry.budget.metered(iter(lambda: expanded.read1(1 << 18), b""))
+        chunks = entry.budget.metered(chunks_of(expanded))
         yield replace(entry, stream=stream_of(chunks), name=name, path=None, depth=entry.depth + 1)
 
 

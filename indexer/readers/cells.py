@@ -1,6 +1,7 @@
 """How values are written in the cells of an exported table, and read back."""
 
 import ast
+import json
 import re
 from typing import Any
 
@@ -38,10 +39,18 @@ def json_value(text: str) -> Any:
     return text
 
 
+def json_bytes(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        # Integers past 64 bits.
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+
+
 def value_cell(value: Any) -> str:
     """A string that would be read back as something else gets an apostrophe, as in a spreadsheet."""
     if not isinstance(value, str):
-        return orjson.dumps(value).decode()
+        return json_bytes(value).decode()
     plain = value and value[0] != "'" and not _FORMULA.match(value) and json_value(value) == value
     return value if plain else f"'{value}"
 

@@ -29,7 +29,7 @@ _WORD = re.compile(rb"[A-Za-z\x80-\xff]+")
 _HIGH = bytes(range(128, 256))
 _ODD = re.compile(
     r"""\ufffd
-    | [a-z][À-ÖØ-ÞŠŽŸŒ]                          # a capital inside a word
+    | [a-z][À-ÖØ-ÞŠŽŸŒĂĄĆČĎĐĘĚĹĽŁŃŇŐŔŘŚŞŢŤŮŰŹŻ]  # a capital inside a word
     | (?<=[^\W\d])[‚„ƒ†‡ˆ‰˜¡¢£¤¥¦§¨¬¯±¶¸¿×÷ˇ˘˛˝˙˚\u2200-\u25ff]  # a symbol after a letter
     | [^\W\d][¹³¼½¾“”‹›•™©®°«»][a-z]                # or between two
     | [a-z]{2}[¹³]

@@ -6,6 +6,7 @@ from typing import Any
 
 from indexer.readers.cells import METADATA_PREFIX, RESERVED
 from indexer.readers.conventions import Evidence
+from indexer.readers.dates import parse_day_number
 from indexer.readers.entry import Unreadable
 from indexer.readers.names import FLAGS, OPTIONS, find_name, fold, listed, usual_matches
 from indexer.readers.options import ReadOptions
@@ -13,6 +14,9 @@ from indexer.readers.options import ReadOptions
 Roles = dict[str, list[str]]
 _SAMPLE = 100_000
 _KEY_NAME = re.compile(r"(.* )?(id|key|number|nr|nummer|ref|reference)|.+ no|ticket|sku|url|filename")
+_DATE_NAME = re.compile(
+    r"(\bdate|datum|\bfecha|^(created|modified|updated|opened|closed)( at| on)|^created)$"
+)
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{2}")
 
 
@@ -26,15 +30,19 @@ class Column:
     evidence: Evidence | None = field(default_factory=Evidence)
     """None where the cells stay text whatever they hold."""
     distinct: set[int] | None = None
+    day_numbers: int = 0
 
     def __post_init__(self) -> None:
+        self._dated = bool(_DATE_NAME.search(fold(self.name)))
         if _KEY_NAME.fullmatch(fold(self.name)):
             self.distinct = set()
 
     def add(self, cell: Any) -> None:
         self.cells += 1
         if self.distinct is not None and self.cells <= _SAMPLE:
-            self.distinct.add(hash(cell))
+            self.distinct.add(hash(str(cell)))
+        if self._dated and self.evidence and parse_day_number(str(cell).strip()):
+            self.day_numbers += 1
         if isinstance(cell, str):
             if self.cells <= 1000:
                 self.words += len(cell[:500].split()) + len(_UNSPACED.findall(cell[:100]))

@@ -30,11 +30,13 @@ _WORDS = {
 }
 _PLACEHOLDER = re.compile(r"[-–—?]+|#?n/?a|nan|null|none|tbd|unknown|k\.a\.|#[a-z/0]+[!?]", re.IGNORECASE)
 _CODE_NAME = re.compile(r"\b(zip|zipcode|postcode|postal|plz|phone|telephone|tel|fax|isbn|sku|version)\b")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _DIGIT = re.compile(r"\d")
 
 
 @lru_cache(maxsize=1 << 14)
 def _readings(text: str) -> dict[str, Any]:
+    text = text.translate(_FULL_WIDTH)
     return {name: value for name, parse in _PARSERS.items() if (value := parse(text)) is not None}
 
 
@@ -44,6 +46,8 @@ class Evidence:
 
     cells: int = 0
     with_digits: int = 0
+    numbers: int = 0
+    dates: int = 0
     fits: Counter[str] = field(default_factory=Counter)
     units: set[str] = field(default_factory=set)
     telling: str = ""
@@ -55,24 +59,42 @@ class Evidence:
             return
         self.cells += 1
         self.with_digits += bool(_DIGIT.search(text))
-        self.has_code = is_code(text)
-        if len(text) > 60 or not (readings := _readings(text)):
+        if len(text) > 60:
+            return
+        self.has_code = is_code(text.translate(_FULL_WIDTH))
+        if not (readings := _readings(text)):
             return
         for name in readings:
             self.fits[name] += 1
-        if not text.isdigit() and readings.keys() & DECIMALS:
+        numeric = "point" in readings or "comma" in readings
+        self.numbers += numeric
+        self.dates += not numeric and "truth" not in readings
+        if numeric and not (text[0].isdigit() and text[-1].isdigit()):
             self.units.add(unit_of(text))
-        if not self.telling:
-            family = DECIMALS if readings.keys() & DECIMALS else DATE_ORDERS
-            if "truth" not in readings and len({readings.get(name) for name in family}) > 1:
-                self.telling = text
+        if (
+            not self.telling
+            and len({readings.get(name) for name in (DECIMALS if numeric else DATE_ORDERS)}) > 1
+        ):
+            self.telling = text
+
+    def family(self) -> tuple[str, ...]:
+        return DATE_ORDERS if self.dates > self.numbers else DECIMALS
+
+    def is_mixed(self) -> bool:
+        """Cells contradict each other, and not by a rare slip, so an ambiguous one could be either."""
+        readable = max(self.numbers, self.dates)
+        most = max(self.fits[name] for name in self.family())
+        return not self.has_code and readable * 2 > self.cells and most < 0.98 * readable
+
+    def has_dotted_dates(self) -> bool:
+        return self.dates > self.numbers and bool(re.match(r"\d\d?\.", self.telling))
 
     def best(self) -> list[str]:
         """The conventions that fit most cells. Words among numbers are let pass; part numbers are not."""
         most = max(self.fits.values(), default=0)
-        if self.has_code or most * 2 <= self.cells or len(self.units - {""}) > 1:
+        if self.has_code or most * 2 <= self.cells or len(self.units - {""}) > 1 or self.is_mixed():
             return []
-        if most < 0.9 * self.with_digits and not self.fits.keys() & DATE_ORDERS:
+        if most < 0.9 * self.with_digits and self.numbers > self.dates:
             return []
         best = [name for name in _PARSERS if self.fits[name] == most]
         # Hardly anyone starts a date with a two-digit year.
@@ -83,30 +105,31 @@ def choose_parsers(
     columns: dict[str, Evidence], options: ReadOptions, separator: str
 ) -> tuple[dict[str, Parser], list[str]]:
     """A parser for each column that has a convention, and what to tell the user."""
+    columns = {name: evidence for name, evidence in columns.items() if not _CODE_NAME.search(fold(name))}
     proven = {best[0] for evidence in columns.values() if len(best := evidence.best()) == 1}
-    if any(set(e.best()) & set(DATE_ORDERS) and re.match(r"\d+\.", e.telling) for e in columns.values()):
+    if any(evidence.has_dotted_dates() for evidence in columns.values()):
         proven.add("dotted")
-    parsers, notes = {}, []
+    parsers: dict[str, Parser] = {}
+    notes = []
     for name, evidence in columns.items():
-        if not (best := evidence.best()) or _CODE_NAME.search(fold(name)):
-            if (
-                not best
-                and not evidence.has_code
-                and evidence.telling
-                and sum(evidence.fits.values()) >= evidence.cells
-            ):
-                notes.append(f'Column "{name}" mixes ways of writing values, so it is kept as text.')
-            continue
-        flag = "--decimal" if best[0] in DECIMALS else "--date-order"
-        chosen = _settle(best, evidence, proven, options, separator)
-        if chosen is None:
+        family = evidence.family()
+        flag, asked = (
+            ("--decimal", options.decimal) if family == DECIMALS else ("--date-order", options.date_order)
+        )
+        best = evidence.best()
+        if asked in family and evidence.fits[asked] and (best or evidence.is_mixed()):
+            chosen: str | None = asked
+        else:
+            chosen = _settle(best, evidence, proven, separator) if best else None
+        if chosen:
+            parsers[name] = partial(_parsed, chosen)
+            note = _report(chosen, evidence, flag)
+        elif best:
             choices = " or ".join(f"{flag} {choice}" for choice in best)
-            notes.append(
-                f'Column "{name}" is kept as text: {evidence.telling} can be read two ways. Pass {choices}.'
-            )
-            continue
-        parsers[name] = partial(_parsed, chosen)
-        if note := _report(chosen, evidence, flag):
+            note = f"kept as text, since {evidence.telling} can be read two ways. Pass {choices}."
+        else:
+            note = f"kept as text, since it mixes conventions. {flag} chooses one." * evidence.is_mixed()
+        if note:
             notes.append(f'Column "{name}": {note}')
     return parsers, notes
 
@@ -115,23 +138,15 @@ def _parsed(convention: str, text: str) -> Any:
     return _readings(text).get(convention) if len(text) <= 60 else None
 
 
-def _settle(
-    best: list[str], evidence: Evidence, proven: set[str], options: ReadOptions, separator: str
-) -> str | None:
-    """A flag, then the column itself, then the table's other columns, then what the separator suggests."""
-    if best[0] == "truth":
-        return "truth"
-    numeric = best[0] in DECIMALS
-    asked = options.decimal if numeric else options.date_order
-    if asked and (asked in best or evidence.fits[asked] * 2 > evidence.cells):
-        return asked
+def _settle(best: list[str], evidence: Evidence, proven: set[str], separator: str) -> str | None:
+    """By the column itself, then the table's other columns, then what the separator suggests."""
     if len(best) == 1 or not evidence.telling:
         return best[0]
-    if not numeric and "dmy" in best and re.match(r"\d+\.", evidence.telling):
+    if evidence.has_dotted_dates() and "dmy" in best:
         return "dmy"
     if len(shared := proven.intersection(best)) == 1:
         return shared.pop()
-    if numeric:
+    if best[0] in DECIMALS:
         # Excel separates by semicolons where the comma is the decimal mark.
         if separator == ";":
             return "comma" if "," in evidence.telling or "dotted" in proven else None

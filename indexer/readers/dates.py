@@ -1,7 +1,7 @@
 """Dates as people type them, to ISO 8601."""
 
 import re
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 
 from indexer.readers.names import fold
 
@@ -48,6 +48,16 @@ def parse_date(text: str, order: str) -> str | None:
         return (datetime.combine(found, _time(clock)) if clock else found).isoformat()
     except ValueError:
         return None
+
+
+def parse_day_number(text: str) -> str | None:
+    """20250403, or the 45750 that Excel shows for that day once a cell has lost its format."""
+    if re.fullmatch(r"(19|20)\d{6}", text):
+        return parse_date(f"{text[:4]}-{text[4:6]}-{text[6:]}", "ymd")
+    if not re.fullmatch(r"[2-5]\d{4}([.,]\d+)?", text):
+        return None
+    moment = datetime(1899, 12, 30) + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
+    return moment.isoformat().removesuffix("T00:00:00")
 
 
 def _parts(text: str, order: str) -> tuple[str, str, str] | None:

@@ -1,12 +1,14 @@
 """Bytes to text, saying so whenever the encoding was a guess."""
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 
 from indexer.readers.charsets import guess_encoding, marked_encoding
 from indexer.readers.entry import Unreadable
 
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _STRAY = "nearfold-stray"
 # Labels that in practice stand for a wider character set.
 _WIDER = {
@@ -46,7 +48,7 @@ class Decoder:
             if not (chunk := next(source, b"")):
                 return
         if not self._encoding:
-            chunk += next(source, b"")
+            chunk += b"".join(islice(source, 4))
             self._encoding, self._guessed = guess_encoding(chunk), True
             if self._encoding != "utf-8":
                 self.notes.append(
@@ -100,5 +102,7 @@ def _as_declared(data: bytes, declared: str) -> str | None:
 
 
 def tidy(text: str) -> str:
-    """One kind of line end, no form feed to pass for a page's end, and no NUL, which is never text."""
+    """One kind of line end, no form feed to pass for a page's end, no NUL, and no terminal colours."""
+    if "\x1b" in text:
+        text = _COLOURS.sub("", text)
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\f", "\n").replace("\0", "")

@@ -47,7 +47,7 @@ def _separator(lines: list[str | None], likely: str) -> str:
     return max(scores, key=scores.__getitem__)
 
 
-def _score(lines: list[str | None], separator: str) -> tuple[int, float]:
+def _score(lines: list[str | None], separator: str) -> tuple[float, float]:
     rows: list[list[str]] = []
     with suppress(csv.Error):
         rows.extend(filter(any, csv.reader(filter(None, lines), delimiter=separator, skipinitialspace=True)))
@@ -57,8 +57,10 @@ def _score(lines: list[str | None], separator: str) -> tuple[int, float]:
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
         # A single column, whose texts may hold every other separator unquoted.
-        return int(any(role_of(row[0]) for row in rows[:1])), 0.0
+        return 1.5 * any(role_of(row[0]) for row in rows[:1]), 0.0
     width, count = widths.most_common(1)[0]
+    if not known and count * 2 <= len(rows):
+        return 0, -1.0
     return known, count / len(rows) + min(width, 10) / 1000
 
 

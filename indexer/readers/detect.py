@@ -28,6 +28,7 @@ _ENDINGS = {
     "jsonl": "jsonl ndjson", "parquet": "parquet", "zip": "zip", "tar": "tar",
 }  # fmt: skip
 _SUFFIXES = {suffix: kind for kind, suffixes in _ENDINGS.items() for suffix in suffixes.split()}
+_PLAIN = ("txt", "text", "log")
 _ADVICE = {
     "pst ost": "Outlook data files are not supported. Convert it to mbox first: `readpst -r -o OUT FILE`.",
     "doc dot rtf odt pages wpd": "This word processor format is not supported. Save it as .docx or PDF.",
@@ -64,8 +65,9 @@ def detect(entry: Entry) -> str:
     if kind in ("pdf", "docx", "xlsx", "parquet", "zip", "tar"):
         return kind
     text = head_text(entry.head, entry.options.encoding)
+    unnamed = not kind and suffix not in _PLAIN
     # A stray NUL in a table or a mailbox costs one row, not the file.
-    if len(_CONTROLS.findall(text)) > 2 + len(text) // 10 or (not kind and "\0" in text.rstrip("\0")):
+    if len(_CONTROLS.findall(text)) > 2 + len(text) // 10 or (unnamed and "\0" in text.rstrip("\0")):
         raise Unreadable("It is a binary file of a type that is not supported.")
     return kind or _by_content(text, suffix)
 
@@ -101,7 +103,7 @@ def _compound_file(head: bytes, suffix: str) -> str:
 def _by_content(text: str, suffix: str) -> str:
     if _is_table(text):
         return "csv"
-    if suffix in ("txt", "text", "log"):
+    if suffix in _PLAIN:
         return "text"
     if SEPARATOR.match(text.partition("\n")[0].encode()):
         return "mbox"

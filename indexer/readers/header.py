@@ -1,16 +1,17 @@
-"""Finds a table's header under whatever stands above it."""
+"""Finds a table's header under whatever stands above it, and the totals below."""
 
 import re
 from collections import Counter
 from typing import Any
 
 from indexer.readers.entry import Unreadable
-from indexer.readers.names import fold, listed, role_of
+from indexer.readers.names import fold, listed, made_unique, role_of
 from indexer.readers.options import ReadOptions
 
 Row = tuple[int, list[Any]]
 """A line number and the cells. An empty cell is None or ""."""
 
+_TOTAL = re.compile(r"\s*((grand |sub-?)?totale?s?|sum|summe|gesamt|somme|合计):?\s*", re.IGNORECASE)
 _VALUE = re.compile(r"[-+$€]?\d[\d.,:/ T-]*%?")
 
 
@@ -34,11 +35,12 @@ def find_header(rows: list[Row], options: ReadOptions) -> int:
     widths = Counter(map(len, texts))
     usual = max(widths, key=lambda width: (widths[width] * width, width))
     for place, row in enumerate(texts[:30]):
-        if known[place] >= 2 and not _looks_like_data(row, known[place]):
+        full = known[place] and len(row) >= usual > 2 and not row[0].endswith(":")
+        if (full or known[place] >= 2) and not _looks_like_data(row, known[place]):
             return place
     for place, row in enumerate(texts):
         below = max(map(len, texts[place + 1 : place + 3]), default=0)
-        if known[place] and len(row) >= min(below, usual) and not row[0].endswith(":"):
+        if known[place] and len(row) * 2 > min(below, usual) and not row[0].endswith(":"):
             return place
         if len(row) >= usual > 1 and not row[0].endswith(":"):
             return _checked(place, rows)
@@ -61,15 +63,15 @@ def _checked(place: int, rows: list[Row]) -> int:
     return place
 
 
+def is_total(cells: list[Any], width: int) -> bool:
+    first = next((cell for cell in cells if cell), "")
+    if not isinstance(first, str) or not _TOTAL.fullmatch(first):
+        return False
+    sums = filled(cells)[1:]
+    return 0 < len(sums) < width - 1 and all(map(_VALUE.fullmatch, sums))
+
+
 def column_names(cells: list[Any], width: int) -> list[str]:
     """Every column gets a name of its own, so that none is lost."""
-    names: dict[str, None] = {}
-    for place in range(width):
-        cell = filled(cells[place : place + 1])
-        name = unique = " ".join(cell[0].split()) if cell else f"column {place + 1}"
-        copy = 1
-        while unique in names:
-            copy += 1
-            unique = f"{name} ({copy})"
-        names[unique] = None
-    return list(names)
+    texts = (" ".join("".join(filled(cells[place : place + 1])).split()) for place in range(width))
+    return made_unique([text or f"column {place}" for place, text in enumerate(texts, 1)], "{name} ({copy})")

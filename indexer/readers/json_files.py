@@ -12,13 +12,14 @@ from indexer.readers.detect import head_text
 from indexer.readers.entry import Entry, Read, Unreadable, record_limit
 from indexer.readers.json_keys import KeyMapper
 from indexer.readers.json_scanner import ExactDecoder, Scanner, TooLong, invalid_json
-from indexer.readers.names import role_of
+from indexer.readers.names import listed, role_of
 from indexer.readers.streams import bounded_lines, chunks_of, stream_of
 from retrieval.records import Notice, Origin, Skip
 
 _DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_NUMBER = b"0" * 19
 _TWO_OBJECT_LINES = re.compile(r"\}[ \t\r]*\n\s*\{")
+_VALUE_START = re.compile(r"[^\s\ufeff,]")
 _WRAPPERS = frozenset({"documents", "docs", "data", "items", "records", "results", "rows", "value"})
 
 
@@ -32,7 +33,7 @@ def read(entry: Entry, kind: str) -> Iterator[Read]:
             if isinstance(value, Unreadable):
                 yield Skip(entry.at(line), str(value))
             elif isinstance(value, _Wrapper):
-                yield Notice(entry.at(line), f'Read the documents under "{value}", and nothing around them.')
+                yield Notice(entry.at(line), f"Read the documents under {listed([value])}, and nothing else.")
             else:
                 yield from mapper.items(value, Origin(source, file, line))
     except Unreadable as error:
@@ -75,11 +76,11 @@ def _lines(chunks: Iterator[str], exact: ExactDecoder) -> Iterator[tuple[int, An
 def _odd_line(line: str, exact: ExactDecoder) -> Iterator[Any]:
     """Files joined by `cat` leave a byte-order mark, or two objects, on one line."""
     end = 0
-    line = line.rstrip(" \t\r\n\x1a")
+    line = line.rstrip(" \t\r\n\x1a,")
     try:
-        while line := line[end:].lstrip(" \t\r\ufeff,"):
-            value, end = exact.raw_decode(line)
-            if not isinstance(value, dict) and line[end:].strip():
+        while start := _VALUE_START.search(line, end):
+            value, end = exact.raw_decode(line, start.start())
+            if not isinstance(value, dict) and end < len(line):
                 exact.decode(line)
             yield value
     except (ValueError, RecursionError) as error:
@@ -99,8 +100,11 @@ def _values(scanner: Scanner) -> Iterator[tuple[int, Any]]:
 
 def _elements(scanner: Scanner) -> Iterator[tuple[int, Any]]:
     scanner.expect("[")
+    position = 0
     while not scanner.accept("]"):
-        yield scanner.line, scanner.value()
+        position += 1
+        # In an array that is all on one line, only the position tells which record is meant.
+        yield position if scanner.line == 1 else scanner.line, scanner.value()
         if scanner.peek() != "]":
             scanner.expect(",")
 

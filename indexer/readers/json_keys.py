@@ -9,7 +9,9 @@ from indexer.readers.names import FLAGS, OPTIONS, find_name, fold, listed, usual
 from indexer.readers.options import ReadOptions
 from retrieval.records import Notice, Origin, Record, Skip
 
-STANDARD = frozenset({"id", "title", "text", "labels", "metadata", "_review", "_suggested", "_score"})
+STANDARD = frozenset(
+    {"id", "title", "text", "labels", "metadata", "_review", "_suggested", "_score", "_origin"}
+)
 _KINDS = {list: "an array", str: "a string", bool: "true or false", type(None): "null"}
 
 
@@ -68,7 +70,7 @@ def _plan(keys: list[str], options: ReadOptions) -> _Plan:
                     refusal=f"The {role} could be any of {listed(found)}. Choose with {FLAGS[role]}."
                 )
             plan.moves[role] = found[:1]
-            plan.notes.append(f'Took the {role} from "{found[0]}". {FLAGS[role]} chooses another key.')
+            plan.notes.append(f"Took the {role} from {listed(found[:1])}. {FLAGS[role]} chooses another key.")
     return _checked(plan, keys)
 
 
@@ -106,8 +108,9 @@ def _moved(value: dict[str, Any], moves: dict[str, list[str]]) -> dict[str, Any]
             fields[role] = parts[0]
         elif parts:
             fields[role] = "\n\n".join(str(part) for part in parts if part not in (None, ""))
-        if role == "title" and sources and fold(sources[0]) != "title":
-            displaced[sources[0]] = parts[0]
+        # A "subject" can still be filtered on by that name.
+        if role == "title" and sources and fold(sources[0]) not in FLAGS:
+            fields[sources[0]] = parts[0]
     if displaced and isinstance(metadata := fields.get("metadata") or {}, dict):
         fields["metadata"] = displaced | metadata
     return fields

@@ -17,7 +17,7 @@ class TooLong(Unreadable):
 
 
 class ExactDecoder(json.JSONDecoder):
-    """Integers past 64 bits become their digits, where orjson would round them; NaN becomes null."""
+    """Integers past 64 bits stay exact, where orjson would round them; NaN becomes null."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -33,7 +33,8 @@ class ExactDecoder(json.JSONDecoder):
 
 
 def _integer(digits: str) -> int | str:
-    return int(digits) if len(digits) <= 20 and -(2**63) <= int(digits) < 2**63 else digits
+    """Python refuses to convert thousands of digits, so those stay text."""
+    return int(digits) if len(digits) <= 600 else digits
 
 
 def invalid_json(error: ValueError | RecursionError) -> str:

@@ -22,6 +22,7 @@ from indexer.readers.documents import document_items
 from indexer.readers.entry import Entry, Found, Unreadable, clean_name, fit_id, join
 from indexer.readers.extracted import Extracted
 from indexer.readers.isolation import isolated
+from indexer.readers.names import made_unique
 from retrieval.records import Notice
 
 # How a message travelled and was encoded, and flags that change when it is merely opened.
@@ -50,12 +51,12 @@ def read_message(entry: Entry, data: bytes, file_type: str = "eml") -> Iterator[
     found = Extracted("", headers.pop("subject", ""), _metadata(headers))
     attachments: list[Message] = []
     found.text = "\n\n".join(filter(None, _bodies(message, found, attachments, entry.options.encoding)))
-    named = _named(attachments)
-    if named:
-        found.metadata["attachments"] = list(named)
+    names = made_unique([_file_name(part) for part in attachments], "({copy}) {name}")
+    if names:
+        found.metadata["attachments"] = names
     yield from document_items(entry, file_type, data, found)
     holder = replace(entry, origin=entry.origin_of(own_name), parent=fit_id(entry.id))
-    for name, part in named.items():
+    for name, part in zip(names, attachments, strict=True):
         if _is_decoration(part):
             yield Notice(holder.origin_of(name), "Left out: an inline picture or a signature.")
         else:
@@ -167,18 +168,11 @@ def _payload(part: Message) -> bytes:
     return data if isinstance(data, bytes) else b""
 
 
-def _named(attachments: list[Message]) -> dict[str, Message]:
-    named: dict[str, Message] = {}
-    for part in attachments:
-        suffix = mimetypes.guess_extension(part.get_content_type()) or ""
-        name = clean_name(_header_text(part.get_filename() or "")).replace("\\", "/").rpartition("/")[2]
-        name = unique = name if name.strip(".") else f"attachment{suffix}"
-        copy = 1
-        while unique in named:
-            copy += 1
-            unique = f"({copy}) {name}"
-        named[unique] = part
-    return named
+def _file_name(part: Message) -> str:
+    name = clean_name(_header_text(part.get_filename() or "")).replace("\\", "/").rpartition("/")[2]
+    return (
+        name if name.strip(".") else f"attachment{mimetypes.guess_extension(part.get_content_type()) or ''}"
+    )
 
 
 def _is_decoration(part: Message) -> bool:

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import IO
 
+from indexer.readers.charsets import marked_encoding
+from indexer.readers.decoding import Decoder
 from indexer.readers.entry import Abandoned, Entry, Found, Unreadable, past_limit, reason_for
 from indexer.readers.mail import read_message
-from indexer.readers.streams import bounded_lines
+from indexer.readers.streams import bounded_lines, chunks_of, stream_of
 from retrieval.errors import NearfoldError
 from retrieval.limits import limits
 from retrieval.records import Skip
@@ -33,10 +36,20 @@ def read(entry: Entry) -> Iterator[Found]:
             yield Skip(entry.at(line), reason_for(error))
 
 
+def _portable(entry: Entry) -> IO[bytes]:
+    """Messages each have their own encoding, unless an editor saved the whole file with a byte-order mark."""
+    chunks = chunks_of(entry.stream)
+    if marked_encoding(entry.head):
+        chunks = (text.encode() for text in Decoder().chunks(chunks))
+    if b"\r" in entry.head and b"\n" not in entry.head:
+        chunks = (chunk.replace(b"\r", b"\n") for chunk in chunks)
+    return stream_of(chunks)
+
+
 def _messages(entry: Entry) -> Iterator[tuple[int, bytes | None]]:
     limit = limits().file_bytes
     start, size, data = 1, 0, bytearray()
-    for number, line in enumerate(bounded_lines(entry.stream, limit), 1):
+    for number, line in enumerate(bounded_lines(_portable(entry), limit), 1):
         if line and line.startswith(b"From ") and (number == 1 or SEPARATOR.match(line)):
             yield start, bytes(data) if size <= limit else None
             start, size, data = number, 0, bytearray()

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from functools import lru_cache
 
 
@@ -74,6 +75,21 @@ def find_name(wanted: str, names: list[str]) -> str | None:
     return next((name for name in names if fold(wanted) and fold(name) == fold(wanted)), None)
 
 
+def made_unique(names: list[str], pattern: str) -> list[str]:
+    """Repeats are numbered from 2, by a `pattern` over `name` and `copy`."""
+    copies: Counter[str] = Counter()
+    unique: dict[str, None] = {}
+    for name in names:
+        candidate = name
+        while candidate in unique:
+            copies[name] += 1
+            candidate = pattern.format(name=name, copy=copies[name] + 1)
+        unique[candidate] = None
+    return list(unique)
+
+
 def listed(names: list[str]) -> str:
+    """For a message, which is stored and so may hold no NUL or lone surrogate."""
     shown = ", ".join(f'"{name[:60]}"' for name in names[:30])
+    shown = shown.replace("\0", "").encode(errors="backslashreplace").decode()
     return shown if len(names) <= 30 else f"{shown} and {len(names) - 30} more"

@@ -6,6 +6,8 @@ from typing import Any
 from indexer.readers.cells import METADATA_PREFIX, RESERVED, cell_labels, cell_value, json_value, unprotect
 from indexer.readers.columns import Roles
 from indexer.readers.conventions import Parser
+from indexer.readers.dates import parse_day_number
+from indexer.readers.json_keys import STANDARD
 from indexer.readers.names import fold
 from retrieval.records import PAGE_END
 
@@ -46,8 +48,12 @@ class RowReader:
                     fields[role] = text
         for name in self.roles.get("labels", ()):
             fields["labels"] = self._labels(row.get(name, ""))
-        if self._others or self.exact:
-            fields["metadata"] = self._metadata(row)
+        metadata = self._metadata(row)
+        if "text" not in fields and "title" not in fields and STANDARD.isdisjoint(metadata):
+            # A table that only annotates documents sets its own keys and leaves their other metadata.
+            fields |= metadata
+        elif self._others or self.exact:
+            fields["metadata"] = metadata
         for name in self._reserved:
             if name in row:
                 fields[name] = cell_value(row[name]) if isinstance(row[name], str) else row[name]
@@ -82,7 +88,7 @@ class RowReader:
 
     def _value(self, name: str, cell: Any) -> Any:
         if not isinstance(cell, str):
-            return cell
+            return parse_day_number(str(cell)) if self.parsers.get(name) is parse_day_number else cell
         if self.exact:
             return cell_value(cell)
         text = self._text(cell)

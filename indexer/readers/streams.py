@@ -28,7 +28,9 @@ def stream_of(chunks: Iterable[bytes]) -> IO[bytes]:
 
 
 def chunks_of(stream: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
-    while chunk := stream.read(CHUNK):
+    """By `read1` where there is one, so that what precedes the damage in a truncated file still arrives."""
+    read = stream.read1 if isinstance(stream, io.BufferedIOBase) else stream.read
+    while chunk := read(CHUNK):
         yield chunk
 
 

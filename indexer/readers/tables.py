@@ -11,8 +11,9 @@ import orjson
 from indexer.readers.cells import unprotect
 from indexer.readers.columns import Column, Roles, complete_roles, describe, roles_by_name
 from indexer.readers.conventions import choose_parsers
+from indexer.readers.dates import parse_day_number
 from indexer.readers.entry import Read, Unreadable
-from indexer.readers.header import Row, column_names, filled, find_header
+from indexer.readers.header import Row, column_names, filled, find_header, is_total
 from indexer.readers.names import listed
 from indexer.readers.options import ReadOptions
 from indexer.readers.rows import RowReader
@@ -37,8 +38,10 @@ class Table:
 
 
 def read_table(table: Table, options: ReadOptions) -> Iterator[Read]:
-    rows = (row for row in table.rows if isinstance(row, Unreadable) or _has_content(row[1]))
-    names, body = table.names, iter(rows)
+    body: Iterator[Row | Unreadable] = (
+        row for row in table.rows if isinstance(row, Unreadable) or _has_content(row[1], table.exact)
+    )
+    names = table.names
     if names is None:
         names, body, above = _split_header(table, body, options)
         if above:
@@ -56,6 +59,9 @@ def read_table(table: Table, options: ReadOptions) -> Iterator[Read]:
         named = {name for chosen in roles.values() for name in chosen}
         evidence = {c.name: c.evidence for c in columns if c.evidence and c.name not in named}
         parsers, notes = choose_parsers(evidence, options, table.separator)
+        if dated := [c.name for c in columns if c.name not in named and c.cells == c.day_numbers > 0]:
+            parsers |= dict.fromkeys(dated, parse_day_number)
+            notes.append(f"Read as dates, not numbers: {listed(dated)}.")
         yield from (Notice(table.origin, note) for note in [describe(roles), *notes])
         reader = RowReader(names, roles, parsers, table.exact)
         spool.seek(0)
@@ -69,8 +75,8 @@ def _record(fields: dict[str, Any], origin: Origin) -> Record | Skip:
     return Skip(origin, "The row has no id, title or text.")
 
 
-def _has_content(cells: list[Any]) -> bool:
-    return any(filled([cell]) for cell in cells)
+def _has_content(cells: list[Any], exact: bool) -> bool:
+    return any(cells) if exact else any(filled([cell]) for cell in cells)
 
 
 def _shown(rows: list[Row]) -> str:
@@ -117,21 +123,27 @@ def _columns(table: Table, names: list[str], roles: Roles) -> list[Column]:
 
 def _first_pass(
     table: Table, rows: Iterator[Row | Unreadable], columns: list[Column], spool: IO[bytes]
-) -> Iterator[Skip]:
+) -> Iterator[Skip | Notice]:
     for row in rows:
         if isinstance(row, Unreadable):
             yield Skip(table.at(row.line), str(row))
-            continue
-        line, cells = row
-        if len(cells) > len(columns) and filled(cells[len(columns) :]):
-            advice = f" A cell that holds {table.separator!r} must be in quotes." if table.separator else ""
-            yield Skip(table.at(line), f"The row has {len(cells)} cells, the header {len(columns)}.{advice}")
-            continue
-        for column, cell in zip(columns, cells, strict=False):
-            if cell is not None and (not isinstance(cell, str) or cell.strip()):
-                column.add(
-                    str(cell) if isinstance(cell, list | dict) and column.distinct is not None else cell
-                )
-        spool.write(
-            orjson.dumps(row, default=str, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS)
+        elif reason := _misfit(row[1], len(columns), table.separator):
+            yield Skip(table.at(row[0]), reason)
+        elif not (table.exact or table.names) and is_total(row[1], len(columns)):
+            yield Notice(table.at(row[0]), "Left out: a row of totals.")
+        else:
+            for column, cell in zip(columns, row[1], strict=False):
+                if cell is not None and (not isinstance(cell, str) or cell.strip()):
+                    column.add(cell)
+            spool.write(orjson.dumps(row, default=str, option=orjson.OPT_APPEND_NEWLINE))
+
+
+def _misfit(cells: list[Any], width: int, separator: str) -> str:
+    if len(cells) > width and filled(cells[width:]):
+        advice = f" A cell that holds {separator!r} must be in quotes." if separator else ""
+        return f"The row has {len(cells)} cells, the header {width}.{advice}"
+    if separator and len(cells) == 1 and width > 2:
+        return (
+            f"The row has 1 cell, the header {width}. It is a footer, or follows a line break outside quotes."
         )
+    return ""

@@ -6,29 +6,37 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
+from itertools import islice
 from typing import IO, Any
 
 from indexer.readers.decoding import tidy
 from indexer.readers.entry import Entry, Read, Unreadable, past_limit
 from indexer.readers.extracted import Extracted
 from indexer.readers.header import Row, filled
-from indexer.readers.names import find_name, listed
+from indexer.readers.names import find_name, listed, role_of
 from indexer.readers.options import ReadOptions
 from indexer.readers.tables import Table, read_table
 from retrieval.limits import limits
 from retrieval.records import Notice, Skip
 
+_UNCALCULATED = re.compile(rb'(?<!t="str")><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 
 
 def read(entry: Entry) -> Iterator[Read]:
     with entry.seekable() as file:
         entry.budget.expand(_expanded_size(file))
+        if _has_uncalculated_formula(file):
+            yield Notice(
+                entry.origin, "Formulas with no stored value were read as empty. Save it in Excel first."
+            )
         with closing(_open(file)) as book:
             sheets = [sheet for sheet in book.worksheets if any(filled(cells) for _, cells in _rows(sheet))]
             named = _named_sheet(book.worksheets, entry.options)
-            chosen = [named] if named else [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+            visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+            chosen = [named] if named else [sheet for sheet in visible if not _is_note(sheet)] or visible
             if not chosen:
                 raise Unreadable("It has no visible sheet with anything in it.")
             if others := [sheet.title for sheet in sheets if sheet not in chosen]:
@@ -40,7 +48,7 @@ def read(entry: Entry) -> Iterator[Read]:
                         Table(_rows(sheet), origin, guess_text=len(chosen) == 1), entry.options
                     )
                 except Unreadable as error:
-                    yield Skip(Table((), origin).at(error.line), str(error))
+                    yield Skip(replace(origin, line=error.line), str(error))
 
 
 def extract(data: bytes, encoding: str | None) -> Extracted:
@@ -64,6 +72,23 @@ def _expanded_size(file: IO[bytes]) -> int:
     ):
         raise Unreadable(f"It expands to more bytes than {past_limit('file_bytes')}.")
     return sum(part.file_size for part in parts)
+
+
+def _has_uncalculated_formula(file: IO[bytes]) -> bool:
+    """Programs that write workbooks leave formulas to Excel. A sheet's start is enough to tell."""
+    with zipfile.ZipFile(file) as package:
+        for name in package.namelist():
+            if name.startswith("xl/worksheets/"):
+                with package.open(name) as part:
+                    if _UNCALCULATED.search(part.read(1 << 18)):
+                        return True
+    return False
+
+
+def _is_note(sheet: Any) -> bool:
+    """A cover sheet: a few lines of one cell each."""
+    lines = list(islice(filter(None, (filled(cells) for _, cells in _rows(sheet))), 20))
+    return len(lines) < 20 and all(len(line) == 1 for line in lines) and role_of(lines[0][0]) != "text"
 
 
 def _open(file: IO[bytes]) -> Any:

@@ -1,0 +1,100 @@
+from email.message import EmailMessage
+
+import pytest
+
+
+def message(subject="Leak", body="The seal leaks.", **headers):
+    mail = EmailMessage()
+    mail["From"], mail["To"] = "Jörg <J@example.org>", "a@example.org, Bo <b@example.org>"
+    mail["Subject"], mail["Date"] = subject, "Thu, 03 Apr 2025 01:00:00 +0200"
+    for name, value in headers.items():
+        mail[name.replace("_", "-")] = value
+    mail.set_content(body)
+    return mail
+
+
+def mailbox(*messages):
+    return b"".join(b"From j@example.org Thu Apr  3 10:00:00 2025\n" + bytes(m) + b"\n" for m in messages)
+
+
+def test_headers_become_metadata(read_file):
+    [record] = read_file("a.eml", bytes(message("Größe " * 20, Received="by a relay"))).records
+    assert (record["title"], record["text"]) == (("Größe " * 20).strip(), "The seal leaks.")
+    assert record["metadata"] == {
+        "from": "Jörg <J@example.org>",
+        "from_address": "j@example.org",
+        "to": "a@example.org, Bo <b@example.org>",
+        "recipients": ["a@example.org", "b@example.org"],
+        "date": "2025-04-02T23:00:00+00:00",
+        "file_type": "eml",
+    }
+
+
+@pytest.mark.parametrize("start", [b"", b" relay!cut!off\n"])
+def test_a_latin1_post_with_no_extension(read_file, start):
+    [record] = read_file(
+        "53068", start + b"From: J\xf6rg\nSubject: Caf\xe9\nDate: soon\n\nna\xefve\n"
+    ).records
+    assert (record["title"], record["text"], record["metadata"]["date"]) == ("Café", "naïve", "soon")
+
+
+@pytest.mark.parametrize(("plain", "text"), [("plain", "plain"), ("", "rich")])
+def test_one_of_the_alternatives_is_the_text(read_file, plain, text):
+    mail = message(body=plain)
+    mail.add_alternative("<p>rich</p>", subtype="html")
+    assert read_file("a.eml", bytes(mail)).records[0]["text"] == text
+
+
+def test_attachments_are_documents_that_name_their_parent(read_file, make_pdf, make_zip):
+    mail = message()
+    for name, content in [
+        ("../r.pdf", make_pdf("report")),
+        ("r.pdf", make_pdf("second")),
+        ("t.csv", b"id,text\n1,row"),
+        ("z.zip", make_zip({"in.txt": "zipped"})),
+        ("old.pst", b"!BDN"),
+    ]:
+        mail.add_attachment(content, maintype="application", subtype="octet-stream", filename=name)
+    mail.add_attachment(b"\x89PNG", maintype="image", subtype="png", cid="<logo>", disposition="inline")
+    mail.add_attachment(message("Forwarded", "inner"))
+    result = read_file("a.eml", bytes(mail))
+    assert {id_: record["text"] for id_, record in result.by_id.items()} == {
+        "a.eml": "The seal leaks.",
+        "a.eml/r.pdf": "report\f",
+        "a.eml/(2) r.pdf": "second\f",
+        "a.eml/t.csv": "id,text\n1,row",
+        "a.eml/z.zip/in.txt": "zipped",
+        "a.eml/attachment.eml": "inner",
+    }
+    assert result.column("parent") == [None] + ["a.eml"] * 5
+    assert list(result.reasons) == ["a.eml/old.pst"]
+
+
+def test_an_encrypted_message_keeps_its_headers_and_is_reported(read_file):
+    result = read_file("a.eml", "From: a\nSubject: Hi\nContent-Type: application/pkcs7-mime\n\nMIAGCS")
+    assert (result.records[0]["title"], result.records[0]["text"]) == ("Hi", "")
+    assert "encrypted" in result.reasons["a.eml"]
+
+
+def test_mailbox_ids_ignore_position_and_read_flags(read_file):
+    def ids(*messages):
+        return {record["text"]: record["id"] for record in read_file("Inbox", mailbox(*messages)).records}
+
+    before = ids(message(body="a"), message(body="b"), message(body="c", Message_ID="<1@x>"))
+    after = ids(message(body="c", Message_ID="<1@x>", Status="RO"), message(body="b", Status="RO"))
+    assert len(set(before.values())) == 3
+    assert after == {"b": before["b"], "c": before["c"]}
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
+def test_from_lines_in_a_body_do_not_split_it(read_file, end):
+    box = mailbox(message(body="a\n\nFrom 10:30 on\n>From here"), message(body="b"))
+    records = read_file("a.mbox", box.replace(b"\n", end)).records
+    assert [record["text"] for record in records] == ["a\n\nFrom 10:30 on\nFrom here", "b"]
+
+
+def test_an_oversize_message_costs_only_itself(read_file, set_limit):
+    set_limit("file_bytes", 1000)
+    result = read_file("a.mbox", mailbox(message(body="long\n" * 300), message(body="short")))
+    assert [record["text"] for record in result.records] == ["short"]
+    assert "NEARFOLD_MAX_FILE_BYTES" in result.skips[0].reason

@@ -1,0 +1,93 @@
+import hashlib
+import struct
+
+FREE, END, TABLE = 0xFFFFFFFF, 0xFFFFFFFE, 0xFFFFFFFD
+
+
+def compound_file(tree):
+    """[MS-CFB] with one allocation sector. Dicts are storages; bytes, under 4,096 each, are streams."""
+    entries, small, small_table, body, table = [], bytearray(), [], bytearray(), [TABLE]
+
+    def chain(data, size, store, links):
+        first, count = len(links), -(-len(data) // size)
+        links += [*range(first + 1, first + count), END]
+        store += data.ljust(count * size, b"\0")
+        return first
+
+    def add(name, content, right):
+        entries.append(
+            entry := {"name": name, "right": right, "child": FREE, "start": 0, "size": 0, "kind": 1}
+        )
+        number = len(entries) - 1
+        if isinstance(content, bytes):
+            entry.update(kind=2, start=chain(content, 64, small, small_table), size=len(content))
+        else:
+            for key in sorted(content, key=lambda key: (len(key), key.upper()), reverse=True):
+                entry["child"] = add(key, content[key], entry["child"])
+        return number
+
+    def links(numbers):
+        return struct.pack(f"<{len(numbers)}I", *numbers).ljust(512, b"\xff")
+
+    def packed(name, kind, right, child, start, size):
+        wide = name.encode("utf-16-le")
+        return struct.pack("<64sHBB3I36xIQ", wide, len(wide) + 2, kind, 1, FREE, right, child, start, size)
+
+    add("Root Entry", tree, FREE)
+    entries[0].update(kind=5, start=chain(bytes(small), 512, body, table), size=len(small))
+    small_start = chain(links(small_table), 512, body, table)
+    directory = chain(b"".join(packed(**entry) for entry in entries), 512, body, table)
+    counts = (0, 1, directory, 0, 4096, small_start, 1, END, 0, 0)
+    header = struct.pack("<8s16x5H6x10I", bytes.fromhex("d0cf11e0a1b11ae1"), 0x3E, 3, 0xFFFE, 9, 6, *counts)
+    return header.ljust(512, b"\xff") + links(table) + body
+
+
+def storage(offset, texts, numbers=()):
+    rows = b"".join(struct.pack("<HHIQ", kind, tag, 0, value) for kind, tag, value in numbers)
+    streams = {f"__substg1.0_{tag}001F": text.encode("utf-16-le") for tag, text in texts.items()}
+    return streams | {"__properties_version1.0": bytes(offset) + rows}
+
+
+def test_a_message_with_recipients_and_attachments(read_file):
+    texts = {"0037": "Größe", "1000": "The seal\r\nleaks.", "0C1A": "Lee, Zoë", "5D01": "zoe@example.org"}
+    sent = (1743674400 + 11644473600) * 10**7
+    tree = storage(32, texts, [(0x40, 0x0039, sent)]) | {
+        "__recip_version1.0_#00000000": storage(
+            8, {"3001": "Bo", "39FE": "bo@example.org"}, [(3, 0x0C15, 2)]
+        ),
+        "__attach_version1.0_#00000000": storage(8, {"3707": "é.txt"})
+        | {"__substg1.0_37010102": b"attached"},
+        "__attach_version1.0_#00000001": storage(8, {"3001": "Earlier"})
+        | {"__substg1.0_3701000D": storage(24, {"0037": "Earlier", "1000": "inner"})},
+    }
+    data = compound_file(tree)
+    result = read_file("a.msg", data)
+    assert {id_: record["text"] for id_, record in result.by_id.items()} == {
+        "a.msg": "The seal\nleaks.",
+        "a.msg/é.txt": "attached",
+        "a.msg/Earlier.eml": "inner",
+    }
+    first = result.records[0]
+    assert (first["title"], first.origin.checksum) == ("Größe", hashlib.sha256(data).hexdigest())
+    assert [first["metadata"][key] for key in ("from_address", "cc", "date")] == [
+        "zoe@example.org",
+        "Bo <bo@example.org>",
+        "2025-04-03T10:00:00+00:00",
+    ]
+
+
+def test_an_html_body_in_a_legacy_code_page(read_file):
+    tree = storage(32, {}, [(3, 0x3FFD, 1251), (3, 0x3FDE, 1251)]) | {
+        "__substg1.0_0037001E": "да".encode("cp1251"),
+        "__substg1.0_10130102": "<p>нет</p>".encode("cp1251"),
+    }
+    [record] = read_file("a.msg", compound_file(tree)).records
+    assert (record["title"], record["text"]) == ("да", "нет")
+
+
+def test_a_body_in_rtf_alone_is_reported(read_file):
+    result = read_file(
+        "a.msg", compound_file(storage(32, {"0037": "Hi"}) | {"__substg1.0_10090102": b"LZFu"})
+    )
+    assert result.records[0]["title"] == "Hi"
+    assert "RTF" in result.reasons["a.msg"]
