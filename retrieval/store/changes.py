@@ -1,0 +1,79 @@
+"""Writing documents. Each change raises the collection's sequence number and stamps its rows with it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from typing import Any
+
+import sqlalchemy as sa
+
+from retrieval.documents import Entry, Stored
+from retrieval.store import collections
+from retrieval.store.database import Database
+from retrieval.store.documents import chunks
+from retrieval.store.tables import deletions, documents, texts
+
+_FIELDS = [field.name for field in fields(Entry)]
+
+
+class Change:
+    def __init__(self, connection: sa.Connection, state: collections.State) -> None:
+        self.connection = connection
+        self.state = state
+        """As it was when the change began."""
+        self.counters: dict[str, int] = {}
+
+    def insert(self, new: Sequence[Stored]) -> None:
+        """Gives each document its key."""
+        if not new:
+            return
+        first = self._count("next_key", len(new)) - len(new)
+        self._count("size", len(new))
+        for key, document in enumerate(new, first):
+            document.key = key
+        owner = self.state.key
+        self.connection.execute(documents.insert(), [self._row(document) for document in new])
+        self.connection.execute(
+            texts.insert(),
+            [{"collection": owner, "key": d.key, "title": d.title, "text": d.text} for d in new],
+        )
+
+    def update(self, changed: Sequence[Entry]) -> None:
+        if not changed:
+            return
+        own = (documents.c.collection == self.state.key) & (documents.c.key == sa.bindparam("own_key"))
+        rows = [self._row(entry) | {"own_key": entry.key} for entry in changed]
+        self.connection.execute(documents.update().where(own), rows)
+
+    def remove(self, keys: Sequence[int]) -> None:
+        """The keys must exist."""
+        if not keys:
+            return
+        self._count("size", -len(keys))
+        for table in (documents, texts):
+            own = table.delete().where(table.c.collection == self.state.key)
+            for chunk in chunks(keys):
+                self.connection.execute(own.where(table.c.key.in_(chunk)))
+        stamp = self._stamp()
+        self.connection.execute(deletions.insert(), [stamp | {"key": key} for key in keys])
+
+    def _row(self, entry: Entry) -> dict[str, Any]:
+        return {name: getattr(entry, name) for name in _FIELDS} | self._stamp()
+
+    def _stamp(self) -> dict[str, int]:
+        self.counters["sequence"] = self.state.sequence + 1
+        return {"collection": self.state.key, "sequence": self.state.sequence + 1}
+
+    def _count(self, name: str, step: int) -> int:
+        self.counters[name] = self.counters.get(name, getattr(self.state, name)) + step
+        return self.counters[name]
+
+
+@contextmanager
+def changing(database: Database, name: str) -> Iterator[Change]:
+    """One transaction. If it writes no document, the sequence number stays."""
+    with database.writing() as connection:
+        change = Change(connection, collections.get(connection, name, lock=True))
+        yield change
+        if change.counters:
+            collections.update(connection, change.state.key, **change.counters)

@@ -1,0 +1,87 @@
+"""The row that says where a collection stands."""
+
+import secrets
+import time
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from retrieval.errors import NotFound
+from retrieval.store.tables import collections
+from retrieval.text.analyzer import VERSION, Analyzer
+
+
+class State(NamedTuple):
+    key: int
+    name: str
+    epoch: str
+    """Names the cache folder. It is renewed whenever the sequence may have gone back."""
+    sequence: int
+    next_key: int
+    size: int
+    language: str
+    analyzer_version: int
+    language_settled: bool
+    model: int | None
+    classifier: int | None
+    suggesting: bool
+
+    @property
+    def analyzer(self) -> Analyzer:
+        return Analyzer(self.language, self.analyzer_version)
+
+    def to_json(self) -> dict[str, Any]:
+        versions = {"model": self.model, "classifier": self.classifier}
+        return {"name": self.name, "documents": self.size, "language": self.language, **versions}
+
+
+_STATES = sa.select(*(collections.c[field] for field in State._fields))
+_BY_NAME = _STATES.where(collections.c.name == sa.bindparam("name"))
+
+
+def new_epoch() -> str:
+    return secrets.token_hex(8)
+
+
+def find(connection: sa.Connection, name: str, lock: bool = False) -> State | None:
+    row = connection.execute(_BY_NAME.with_for_update() if lock else _BY_NAME, {"name": name}).first()
+    return State(*row) if row else None
+
+
+def get(connection: sa.Connection, name: str, lock: bool = False) -> State:
+    """`lock` makes the collection's other writers wait until this transaction ends."""
+    if state := find(connection, name, lock):
+        return state
+    raise NotFound(
+        f"There is no collection named {name!r}. Check the name, or add documents to create it.",
+        "collection_not_found",
+    )
+
+
+def every(connection: sa.Connection) -> list[State]:
+    return [State(*row) for row in connection.execute(_STATES.order_by(collections.c.name))]
+
+
+def create(connection: sa.Connection, name: str) -> bool:
+    """False if it was there already."""
+    if not find(connection, name) and connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("LOCK TABLE collections IN SHARE ROW EXCLUSIVE MODE")
+    if find(connection, name):
+        return False
+    counters = {"sequence": 0, "next_key": 0, "size": 0}
+    analyzer = {"language": "en", "analyzer_version": VERSION, "language_settled": False}
+    rest = {"epoch": new_epoch(), "suggesting": False, "read_options": {}, "created_at": time.time()}
+    connection.execute(collections.insert(), {"name": name, **counters, **analyzer, **rest})
+    return True
+
+
+def update(connection: sa.Connection, collection: int, **values: Any) -> None:
+    connection.execute(collections.update().where(collections.c.key == collection), values)
+
+
+def read_options(connection: sa.Connection, name: str) -> dict[str, Any]:
+    return connection.scalar(sa.select(collections.c.read_options).where(collections.c.name == name)) or {}
+
+
+def drop(connection: sa.Connection, collection: int) -> None:
+    connection.execute(collections.delete().where(collections.c.key == collection))

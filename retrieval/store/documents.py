@@ -1,0 +1,80 @@
+"""Reading documents. `changes` writes them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from retrieval.documents import Entry, Stored
+from retrieval.store.tables import deletions, documents, texts
+
+T = TypeVar("T")
+
+_OWN = documents.c.collection == sa.bindparam("collection")
+_WANTED = sa.bindparam("wanted", expanding=True)
+_ENTRIES = sa.select(*(documents.c[field.name] for field in fields(Entry))).where(_OWN)
+_STORED = _ENTRIES.add_columns(texts.c.title, texts.c.text).where(
+    texts.c.collection == documents.c.collection, texts.c.key == documents.c.key
+)
+_ENTRIES_BY = {name: _ENTRIES.where(documents.c[name].in_(_WANTED)) for name in ("key", "id", "digest")}
+_STORED_BY = {name: _STORED.where(documents.c[name].in_(_WANTED)) for name in ("key", "id")}
+
+
+def chunks(values: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
+    """Databases limit the length of an `IN` list."""
+    return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def _rows(connection: sa.Connection, query: Any, collection: int, wanted: Sequence[Any]) -> Iterator[Any]:
+    for chunk in chunks(wanted):
+        yield from connection.execute(query, {"collection": collection, "wanted": chunk}).all()
+
+
+def entries(connection: sa.Connection, collection: int, by: str, wanted: Sequence[Any]) -> list[Entry]:
+    """Those with the wanted `key`, `id` or `digest`, in no order."""
+    return [Entry(*row) for row in _rows(connection, _ENTRIES_BY[by], collection, wanted)]
+
+
+def stored(connection: sa.Connection, collection: int, by: str, wanted: Sequence[Any]) -> list[Stored]:
+    """Those with the wanted `key` or `id`, in the order asked. Missing ones are left out."""
+    rows = _rows(connection, _STORED_BY[by], collection, wanted)
+    found = {getattr(document, by): document for document in (Stored(*row) for row in rows)}
+    return [found[value] for value in wanted if value in found]
+
+
+def from_source(connection: sa.Connection, collection: int, source: str) -> Iterator[Entry]:
+    query = _ENTRIES.where(documents.c.source == source)
+    return (Entry(*row) for row in connection.execute(query, {"collection": collection}))
+
+
+def column(
+    connection: sa.Connection, collection: int, name: str, since: int = 0
+) -> Iterable[tuple[int, Any]]:
+    """Each key with its value, for the documents written after the sequence number `since`."""
+    query = sa.select(documents.c.key, documents.c[name]).where(_OWN, documents.c.sequence > since)
+    return connection.execute(query, {"collection": collection})
+
+
+def texts_between(
+    connection: sa.Connection, collection: int, start: int, end: int, characters: int = 4_000_000
+) -> list[tuple[int, str, str]]:
+    """Key, title and text from key `start` on. It stops early after about so many characters."""
+    query = sa.select(texts.c.key, texts.c.title, texts.c.text).where(
+        texts.c.collection == collection, texts.c.key >= start, texts.c.key < end
+    )
+    found = []
+    with connection.execute(query.order_by(texts.c.key).limit(2000)) as rows:
+        for key, title, text in rows:
+            found.append((key, title, text))
+            characters -= len(text)
+            if characters < 0:
+                break
+    return found
+
+
+def deleted_keys(connection: sa.Connection, collection: int, since: int, until: int) -> list[int]:
+    query = sa.select(deletions.c.key).where(
+        deletions.c.collection == collection, deletions.c.sequence > since, deletions.c.sequence <= until
+    )
+    return list(connection.scalars(query))

@@ -1,0 +1,60 @@
+"""Trained models."""
+
+import time
+from typing import Any, NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+
+from retrieval.arrays import Keys
+from retrieval.errors import NotFound
+from retrieval.store.rows import as_json, next_number, numbered
+from retrieval.store.tables import models
+
+
+class Sample(NamedTuple):
+    """What a model learned from. Texts are named by digest, which outlasts an export and a new id."""
+
+    next_key: int
+    seen: Keys
+    held_out: Keys
+
+
+def save(
+    connection: sa.Connection, collection: int, info: dict[str, Any], sample: Sample, data: bytes
+) -> int:
+    version = next_number(connection, models.c.version, models.c.collection == collection)
+    digests = {name: getattr(sample, name).astype("<i8").tobytes() for name in ("seen", "held_out")}
+    row = {
+        "collection": collection,
+        "version": version,
+        "created_at": time.time(),
+        "info": info,
+        "data": data,
+    }
+    connection.execute(models.insert(), {**row, **digests, "next_key": sample.next_key})
+    return version
+
+
+def _get(connection: sa.Connection, collection: int, version: int, *columns: sa.Column[Any]) -> sa.Row[Any]:
+    query = sa.select(*columns).where(models.c.collection == collection, numbered(models.c.version, version))
+    if row := connection.execute(query).first():
+        return row
+    raise NotFound(
+        f"There is no model {version}. List the collection's models to see which are kept.", "model_not_found"
+    )
+
+
+def data(connection: sa.Connection, collection: int, version: int) -> bytes:
+    return bytes(_get(connection, collection, version, models.c.data).data)
+
+
+def sample(connection: sa.Connection, collection: int, version: int) -> Sample:
+    row = _get(connection, collection, version, models.c.next_key, models.c.seen, models.c.held_out)
+    return Sample(row.next_key, np.frombuffer(row.seen, "<i8"), np.frombuffer(row.held_out, "<i8"))
+
+
+def described(connection: sa.Connection, collection: int) -> list[dict[str, Any]]:
+    query = sa.select(models.c.version, models.c.created_at, models.c.info)
+    rows = connection.execute(query.where(models.c.collection == collection).order_by(models.c.version))
+    return [{**row.pop("info"), **row} for row in map(as_json, rows)]

@@ -1,0 +1,29 @@
+"""Input that gave no document, kept so that missing evidence is never silent."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from retrieval.store.rows import as_json
+from retrieval.store.tables import skips
+
+
+def add(connection: sa.Connection, collection: int, found: Sequence[dict[str, Any]]) -> None:
+    if found:
+        connection.execute(skips.insert(), [{"collection": collection, **skip} for skip in found])
+
+
+def forget(connection: sa.Connection, collection: int, sources: Collection[str]) -> None:
+    for source in sources:
+        connection.execute(skips.delete().where(skips.c.collection == collection, skips.c.source == source))
+
+
+def every(connection: sa.Connection, collection: int) -> list[dict[str, Any]]:
+    query = sa.select(skips.c.source, skips.c.file, skips.c.line, skips.c.reason)
+    rows = connection.execute(query.where(skips.c.collection == collection).order_by(skips.c.number))
+    return [as_json(row) for row in rows]
+
+
+def count(connection: sa.Connection, collection: int) -> int:
+    return connection.scalar(sa.select(sa.func.count()).where(skips.c.collection == collection)) or 0

@@ -1,0 +1,133 @@
+"""The schema as it stands. Changing it takes a new file in `migrations/versions`."""
+
+import sqlalchemy as sa
+
+REVISION = "0001"
+
+metadata = sa.MetaData()
+
+
+def _owner(primary_key: bool = True) -> sa.Column[int]:
+    owner = sa.ForeignKey("collections.key", ondelete="CASCADE")
+    return sa.Column("collection", sa.Integer, owner, primary_key=primary_key, nullable=False)
+
+
+def _required(**types: type[sa.types.TypeEngine]) -> list[sa.Column[object]]:  # type: ignore[type-arg]
+    return [sa.Column(name, kind, nullable=False) for name, kind in types.items()]
+
+
+collections = sa.Table(
+    "collections",
+    metadata,
+    sa.Column("key", sa.Integer, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    *_required(epoch=sa.Text, sequence=sa.BigInteger, next_key=sa.BigInteger, size=sa.BigInteger),
+    *_required(language=sa.Text, analyzer_version=sa.Integer, language_settled=sa.Boolean),
+    sa.Column("model", sa.Integer),
+    sa.Column("classifier", sa.Integer),
+    *_required(suggesting=sa.Boolean, read_options=sa.JSON, created_at=sa.Float),
+    sqlite_autoincrement=True,
+)
+
+# A key stands for one text for ever: new text takes a new key, so indexes only append and mask.
+# Texts have their own table so that labelling and filtering never read or rewrite them.
+texts = sa.Table(
+    "texts",
+    metadata,
+    _owner(),
+    sa.Column("key", sa.BigInteger, primary_key=True),
+    *_required(title=sa.Text, text=sa.Text),
+)
+
+documents = sa.Table(
+    "documents",
+    metadata,
+    _owner(),
+    sa.Column("key", sa.BigInteger, primary_key=True),
+    *_required(id=sa.Text, sequence=sa.BigInteger, digest=sa.BigInteger),
+    *_required(labels=sa.JSON, metadata=sa.JSON, review=sa.JSON),
+    sa.Column("suggested", sa.JSON(none_as_null=True)),
+    *_required(source=sa.Text, file=sa.Text, checksum=sa.Text),
+    sa.Index("documents_by_id", "collection", "id", unique=True),
+    sa.Index("documents_by_sequence", "collection", "sequence"),
+    sa.Index("documents_by_digest", "collection", "digest"),
+)
+
+deletions = sa.Table(
+    "deletions",
+    metadata,
+    _owner(),
+    sa.Column("sequence", sa.BigInteger, primary_key=True),
+    sa.Column("key", sa.BigInteger, primary_key=True),
+)
+
+skips = sa.Table(
+    "skips",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    _owner(primary_key=False),
+    *_required(source=sa.Text, file=sa.Text, reason=sa.Text),
+    sa.Column("line", sa.BigInteger),
+)
+
+labellings = sa.Table(
+    "labellings",
+    metadata,
+    _owner(),
+    sa.Column("number", sa.Integer, primary_key=True),
+    *_required(created_at=sa.Float, undone=sa.Boolean, summary=sa.JSON, before=sa.JSON),
+)
+
+models = sa.Table(
+    "models",
+    metadata,
+    _owner(),
+    sa.Column("version", sa.Integer, primary_key=True),
+    *_required(created_at=sa.Float, info=sa.JSON, next_key=sa.BigInteger),
+    *_required(seen=sa.LargeBinary, held_out=sa.LargeBinary, data=sa.LargeBinary),
+)
+
+# Classifiers and tangents are both learned on top of one model, and numbered within their kind.
+fits = sa.Table(
+    "fits",
+    metadata,
+    _owner(),
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True),
+    sa.Column("model", sa.Integer),
+    *_required(created_at=sa.Float, info=sa.JSON, data=sa.LargeBinary),
+)
+
+tasks = sa.Table(
+    "tasks",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _owner(primary_key=False),
+    *_required(kind=sa.Text, status=sa.Text, attempts=sa.Integer, created_at=sa.Float),
+    sa.Column("lease", sa.Text),
+    sa.Column("leased_until", sa.Float),
+    sa.Column("finished_at", sa.Float),
+    *(sa.Column(name, sa.JSON(none_as_null=True)) for name in ("progress", "result", "error")),
+    *_required(options=sa.JSON),
+    sa.Index("tasks_by_status", "status"),
+    sqlite_autoincrement=True,
+)
+
+reports = sa.Table(
+    "reports",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _owner(primary_key=False),
+    *_required(created_at=sa.Float, kind=sa.Text, verdict=sa.Text, body=sa.JSON),
+    sqlite_autoincrement=True,
+)
+
+access_keys = sa.Table(
+    "access_keys",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("hash", sa.Text, nullable=False, unique=True),
+    *_required(role=sa.Text, created_at=sa.Float),
+    # By name, so that a key can be made before its collection and outlives a drop.
+    sa.Column("collection", sa.Text),
+)

@@ -1,0 +1,133 @@
+"""Long work, and who holds it. A lease that is not renewed runs out, and the task is taken over."""
+
+import os
+import secrets
+import time
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from retrieval.errors import NotFound
+from retrieval.store.rows import as_json, numbered
+from retrieval.store.tables import collections, tasks
+
+ATTEMPTS = 3
+OPEN = ("enqueued", "processing")
+
+_SHOWN = sa.select(
+    tasks.c.id,
+    collections.c.name.label("collection"),
+    *(tasks.c[name] for name in ("kind", "status", "progress", "result", "error", "attempts")),
+    *(tasks.c[name] for name in ("created_at", "finished_at", "leased_until")),
+).join_from(tasks, collections)
+
+
+class Lease(NamedTuple):
+    task: int
+    token: str
+
+
+def lease_seconds() -> float:
+    return float(os.environ.get("NEARFOLD_LEASE_SECONDS", "20"))
+
+
+def _new_lease() -> dict[str, Any]:
+    return {
+        "status": "processing",
+        "lease": secrets.token_hex(8),
+        "leased_until": time.time() + lease_seconds(),
+    }
+
+
+def enqueue(connection: sa.Connection, collection: int, kind: str, options: dict[str, Any]) -> int:
+    row = {"kind": kind, "options": options, "status": "enqueued", "attempts": 0, "created_at": time.time()}
+    query = tasks.insert().returning(tasks.c.id)
+    return int(connection.execute(query, {"collection": collection, **row}).scalar_one())
+
+
+def begin(connection: sa.Connection, collection: int, kind: str) -> Lease:
+    """A task that its caller runs at once. If the caller dies it fails: no worker takes it over."""
+    id, lease = enqueue(connection, collection, kind, {}), _new_lease()
+    connection.execute(tasks.update().where(tasks.c.id == id), {**lease, "attempts": ATTEMPTS})
+    return Lease(id, lease["lease"])
+
+
+def _is_free() -> sa.ColumnElement[bool]:
+    abandoned = (tasks.c.status == "processing") & (tasks.c.leased_until < time.time())
+    return (tasks.c.status == "enqueued") | abandoned
+
+
+def next_free(connection: sa.Connection) -> int | None:
+    return connection.scalar(sa.select(sa.func.min(tasks.c.id)).where(_is_free()))
+
+
+def claim(connection: sa.Connection, id: int) -> Lease | None:
+    """None if another worker was faster, or the task has died too often and now fails."""
+    free = tasks.update().where(tasks.c.id == id, _is_free())
+    connection.execute(free.where(tasks.c.attempts >= ATTEMPTS), _ending("failed", error=_interrupted()))
+    lease = _new_lease()
+    claimed = connection.execute(free.values(**lease, attempts=tasks.c.attempts + 1)).rowcount
+    return Lease(id, lease["lease"]) if claimed else None
+
+
+def work(connection: sa.Connection, id: int) -> tuple[str, str, dict[str, Any]]:
+    """The collection's name, the kind of task and its options."""
+    query = sa.select(collections.c.name, tasks.c.kind, tasks.c.options).join_from(tasks, collections)
+    name, kind, options = connection.execute(query.where(tasks.c.id == id)).one()
+    return name, kind, options
+
+
+def _held(lease: Lease) -> sa.Update:
+    return tasks.update().where(tasks.c.id == lease.task, tasks.c.lease == lease.token)
+
+
+def renew(connection: sa.Connection, lease: Lease, progress: dict[str, Any] | None) -> bool:
+    """False once the task was canceled, taken over or dropped."""
+    values = {"leased_until": time.time() + lease_seconds(), "progress": progress}
+    return bool(connection.execute(_held(lease), values).rowcount)
+
+
+def release(connection: sa.Connection, lease: Lease, blameless: bool) -> None:
+    """Lets another worker have it now. A `blameless` attempt, cut short by a shutdown, does not count."""
+    values = {"status": "enqueued", "lease": None, "attempts": tasks.c.attempts - int(blameless)}
+    connection.execute(_held(lease).values(values))
+
+
+def finish(connection: sa.Connection, lease: Lease, status: str, **outcome: Any) -> None:
+    connection.execute(_held(lease), _ending(status, **outcome))
+
+
+def cancel(connection: sa.Connection, id: int) -> None:
+    connection.execute(
+        tasks.update().where(numbered(tasks.c.id, id), tasks.c.status.in_(OPEN)), _ending("canceled")
+    )
+
+
+def _ending(status: str, **outcome: Any) -> dict[str, Any]:
+    # Options can hold a whole test set, which has served its purpose.
+    return {"status": status, "lease": None, "finished_at": time.time(), "options": {}, **outcome}
+
+
+def _interrupted() -> dict[str, str]:
+    message = "The process running this task died, perhaps for want of memory. Start the task again."
+    return {"code": "task_interrupted", "message": message}
+
+
+def _shown(row: sa.Row[Any]) -> dict[str, Any]:
+    """An abandoned task shows as what it will become, even where no worker runs to notice."""
+    task = as_json(row)
+    if (task.pop("leased_until") or 0) < time.time() and task["status"] == "processing":
+        given_up = {"status": "failed", "error": _interrupted()}
+        task |= given_up if task["attempts"] >= ATTEMPTS else {"status": "enqueued"}
+    return task
+
+
+def get(connection: sa.Connection, id: int) -> dict[str, Any]:
+    if row := connection.execute(_SHOWN.where(numbered(tasks.c.id, id))).first():
+        return _shown(row)
+    raise NotFound(f"There is no task {id}. List the tasks to see their ids.", "task_not_found")
+
+
+def recent(connection: sa.Connection, collection: str | None, limit: int) -> list[dict[str, Any]]:
+    query = _SHOWN if collection is None else _SHOWN.where(collections.c.name == collection)
+    return [_shown(row) for row in connection.execute(query.order_by(tasks.c.id.desc()).limit(limit))]
