@@ -1,7 +1,7 @@
 """Text to terms, the same for documents, queries, the keyword index and highlights."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import asdict, dataclass
 from functools import cache
 from itertools import chain
@@ -12,14 +12,14 @@ import Stemmer
 
 from retrieval.errors import Conflict
 from retrieval.text import languages
-from retrieval.text.words import Kind, without_accents, words
+from retrieval.text.words import PLAIN_RUN, Kind, plain_run_spellings, without_accents, words
 
 VERSION = 1
 STOP = "_"
 """Starts the term of a stop word. Phrases need those terms; nothing else sees them."""
 
 _LONGEST_TERM = 128
-_CACHE_SIZE = 250_000
+_CACHE_SIZE = 150_000
 _ELISION = regex.compile(r"^(?:[cdjlmnst]|qu|un|[a-z]*ll|lorsqu|puisqu|jusqu)'(?=.)")
 _LETTERS = regex.compile(r"[\p{L}\p{M}']+")
 # Lowers ASCII and blanks the punctuation that can never be inside a word. Other bytes pass through.
@@ -66,9 +66,35 @@ class Analyzer:
         """The terms of `indexed` with their places in the text. Far slower, so for short texts."""
         return _lexicon(self.language).tokens(text)
 
+    def find(self, text: str, wanted: Set[str]) -> list[Token]:
+        """The `tokens` whose terms are wanted, stop words aside, without tokenising the rest."""
+        lexicon, data = _lexicon(self.language), b" " + _blanked(text) + b" "
+        places = []
+        for chunk in set(data.split()):
+            if not wanted.isdisjoint(lexicon.content[chunk]):
+                at = data.find(b" " + chunk + b" ")
+                while at >= 0:
+                    places.append((at, chunk))
+                    at = data.find(b" " + chunk + b" ", at + 1)
+        found, last, start = [], 0, 0
+        for at, chunk in sorted(places):
+            start += len(data[last + 1 : at + 1].decode())
+            last = at
+            found += [
+                Token(start + token.start, start + token.end, token.term, token.kind)
+                for token in lexicon.placed[chunk]
+                if token.term in wanted
+            ]
+        return found
+
+
+def _blanked(text: str) -> bytes:
+    """As many characters as the text, so that places in one are places in the other."""
+    return text.encode(errors="replace").translate(_CHUNKS).replace(b". ", b"  ")
+
 
 def _chunks(text: str) -> list[bytes]:
-    return text.encode(errors="replace").translate(_CHUNKS).replace(b". ", b" ").split()
+    return _blanked(text).split()
 
 
 class _Memo(dict[Any, T]):
@@ -96,6 +122,7 @@ class _Lexicon:
         self._term_of = _Memo(self._term)
         self.joined = _Memo(lambda chunk: " ".join(self._terms(chunk)))
         self.content = _Memo(lambda chunk: tuple(term for term in self._terms(chunk) if term[0] != STOP))
+        self.placed = _Memo(lambda chunk: tuple(self.tokens(chunk.decode())))
 
     def tokens(self, text: str) -> Iterator[Token]:
         for start, end, spelling, kind in words(text):
@@ -106,7 +133,11 @@ class _Lexicon:
     def _terms(self, chunk: bytes) -> Sequence[str]:
         if chunk.isalnum():
             return (self._term(chunk.decode())[:_LONGEST_TERM],)
-        return [token.term for token in self.tokens(chunk.decode())]
+        terms: list[str] = []
+        for number, piece in enumerate(PLAIN_RUN.split(chunk.decode())):
+            if piece:
+                terms += plain_run_spellings(piece) if number % 2 else [t.term for t in self.tokens(piece)]
+        return terms
 
     def _term(self, word: str) -> str:
         if "'" in word:

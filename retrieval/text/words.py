@@ -39,6 +39,12 @@ _TOKEN = regex.compile(
     rf"(?P<unspaced>{_UNSPACED}[{_UNSPACED}\p{{M}}]*+)|(?P<part>{_PART})(?:{_JOINER}(?P<part>{_PART}))*+",
     regex.V1,
 )
+# Runs in which every code point is a whole character, already in normal form.
+PLAIN_RUN = regex.compile(
+    rf"(?<![{_UNSPACED}\p{{M}}])([\u4e00-\u9fa5\u3041-\u3096\u30a1-\u30fa\u30fc\uac00-\ud7a3]++)"
+    rf"(?![{_UNSPACED}\p{{M}}])",
+    regex.V1,
+)
 _IDENTIFIER = regex.compile(r"[\d_]|^(?:\p{L}\.)+\p{L}$")
 _JOINER_OUTSIDE_NUMBER = regex.compile(rf"(?<!\d){_JOINER}|{_JOINER}(?!\d)")
 _GRAPHEME = regex.compile(r"\X")
@@ -71,6 +77,14 @@ def _characters(text: str, start: int, end: int) -> Iterator[Word]:
     for first, second in pairwise(units):
         yield Word(first.start, second.end, first.spelling + second.spelling, Kind.PAIR)
         yield second
+
+
+def plain_run_spellings(run: str) -> list[str]:
+    """What `words` gives for a `PLAIN_RUN`, some twenty times faster."""
+    spellings = [""] * (2 * len(run) - 1)
+    spellings[::2] = run
+    spellings[1::2] = map(str.__add__, run, run[1:])
+    return spellings
 
 
 def normalise(word: str) -> str:

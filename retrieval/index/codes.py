@@ -1,0 +1,79 @@
+"""Reading a model's codes as they stood at one moment."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from retrieval.arrays import Array, Keys, Mask
+from retrieval.codes.model import Model
+from retrieval.index.ranked import NOTHING, Ranked, passes, through_ties
+from retrieval.index.segment import Segment
+from retrieval.index.table import Table
+
+
+class Codes:
+    """Methods take the `names` of tables. A document scores as its best row in any of them."""
+
+    def __init__(self, model: Model, segments: Sequence[Segment], alive: Mask) -> None:
+        self.model = model
+        self._segments, self._alive = segments, alive
+        self._living_rows: dict[Table, Mask | None] = {}
+
+    def _tables(self, names: Sequence[str]) -> list[Table]:
+        return [table for segment in self._segments for name in names if len(table := segment.tables[name])]
+
+    def _allowed_rows(self, table: Table, allowed: Mask | None) -> Mask | None:
+        """None stands for all."""
+        if allowed is not None:
+            return passes(allowed, table.keys)
+        if table not in self._living_rows:
+            rows = passes(self._alive, table.keys)
+            self._living_rows[table] = None if rows.all() else rows
+        return self._living_rows[table]
+
+    def top(
+        self, names: Sequence[str], query: Array, count: int, allowed: Mask | None, exact: bool = True
+    ) -> Ranked:
+        tables = [(table, self._allowed_rows(table, allowed)) for table in self._tables(names)]
+
+        def fetch(depth: int) -> tuple[Ranked, float]:
+            keys, scores, floor = [], [], -np.inf
+            for table, allowed_rows in tables:
+                rows, complete = table.nearest(query, depth, allowed_rows, exact)
+                keys.append(table.keys[rows])
+                scores.append(table.scores(query, rows))
+                floor = floor if complete or not len(rows) else max(floor, scores[-1].min())
+            found = Ranked.of(np.concatenate(keys), np.concatenate(scores))
+            return (found.distinct() if len(names) > 1 else found), floor
+
+        return through_ties(fetch, count) if tables else NOTHING
+
+    def count(self, name: str, allowed: Mask | None) -> int:
+        rows = ((table, self._allowed_rows(table, allowed)) for table in self._tables([name]))
+        return sum(len(table) if mask is None else int(np.count_nonzero(mask)) for table, mask in rows)
+
+    def scores(self, names: Sequence[str], query: Array, keys: Keys) -> Array:
+        """NaN for a document without a code."""
+        best = np.full(len(keys), np.nan)
+        for table in self._tables(names):
+            rows, places = table.rows_of(keys)
+            np.fmax.at(best, places, table.scores(query, rows).astype(np.float64))
+        return best
+
+    def lookup(self, name: str, keys: Keys) -> Array:
+        """A row for each key, zero for a document without a code."""
+        shape = self._segments[-1].tables[name].codes
+        found = np.zeros((len(keys), shape.shape[1]), dtype=shape.dtype)
+        for table in self._tables([name]):
+            rows, places = table.rows_of(keys)
+            found[places] = table.codes[rows]
+        return found
+
+    def every(self, name: str, allowed: Mask | None = None) -> tuple[Keys, Array]:
+        """All living keys that have a code, ascending, and a copy of their codes."""
+        tables = [segment.tables[name] for segment in self._segments]
+        rows = [passes(self._alive if allowed is None else allowed, table.keys) for table in tables]
+        return (
+            np.concatenate([table.keys[mask] for table, mask in zip(tables, rows, strict=True)]),
+            np.concatenate([table.codes[mask] for table, mask in zip(tables, rows, strict=True)]),
+        )

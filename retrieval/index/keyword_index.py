@@ -1,0 +1,133 @@
+"""Keeping the tantivy index level with the store. Processes that share a cache share one index."""
+
+import secrets
+import shutil
+import time
+from pathlib import Path
+
+import tantivy
+
+from retrieval.documents import full_text
+from retrieval.index.files import locked
+from retrieval.index.keyword_schema import LAYOUT, SCHEMA, Position, entry
+from retrieval.index.keywords import Keywords, is_damage
+from retrieval.progress import Progress, Step
+from retrieval.store import documents
+from retrieval.store.collections import State
+from retrieval.store.database import Database
+
+# How long one commit may hold the lock, and how much a kill can cost.
+_COMMIT_SECONDS = 4.0
+_WRITER_BYTES = 96_000_000
+
+
+def home_name(state: State) -> str:
+    return f"keywords-{LAYOUT}-{state.language}-{state.analyzer_version}"
+
+
+class KeywordIndex:
+    """Not thread-safe. The `Keywords` that it hands out are."""
+
+    def __init__(self, database: Database, cache: Path, state: State) -> None:
+        self._database = database
+        self.analyzer = state.analyzer
+        self._home = cache / home_name(state)
+        self._folder: Path | None = None
+        self._index: tantivy.Index | None = None
+        self._keywords: Keywords | None = None
+        self._checked = Position()
+
+    def level(self, state: State, progress: Progress) -> Keywords:
+        try:
+            return self._level(state, progress)
+        except BaseException as error:
+            if not is_damage(error):
+                raise
+        self.discard()
+        return self._level(state, progress)
+
+    def discard(self) -> None:
+        """Leave the folder in use for an empty one, unless another process has done so already."""
+        with locked(self._home):
+            if self._pointed_at() in (self._folder, None):
+                self._start_afresh()
+        self._keywords = None
+
+    def _level(self, state: State, progress: Progress) -> Keywords:
+        if self._keywords is None or self._checked.next_key < state.next_key or self._deleted(state):
+            keywords = self._read()
+            while keywords is None or keywords.position.next_key < state.next_key or self._deleted(state):
+                with locked(self._home):
+                    self._write(state, progress)
+                keywords = self._read()
+            self._keywords = keywords
+        self._checked = Position(max(state.sequence, self._checked.sequence), self._checked.next_key)
+        return self._keywords
+
+    def _deleted(self, state: State) -> list[int]:
+        with self._database.reading() as connection:
+            return documents.deleted_keys(connection, state.key, self._checked.sequence, state.sequence)
+
+    def _pointed_at(self) -> Path | None:
+        try:
+            name = (self._home / "current").read_text(errors="replace")
+        except FileNotFoundError:
+            return None
+        return self._home / name if name.isalnum() and (self._home / name / "meta.json").exists() else None
+
+    def _read(self) -> Keywords | None:
+        folder = self._pointed_at()
+        if folder is None:
+            return None
+        if self._index is None or folder != self._folder:
+            self._folder, self._index = folder, None
+            self._index = tantivy.Index.open(str(folder))
+            self._index.config_reader("manual")
+        else:
+            self._index.reload()
+        keywords = Keywords(self._index.searcher(), self.analyzer)
+        self._checked = keywords.position
+        return keywords
+
+    def _start_afresh(self) -> None:
+        """Others may be reading the old folder. They keep its files open, and find the pointer moved."""
+        folder = self._home / secrets.token_hex(6)
+        folder.mkdir()
+        tantivy.Index(SCHEMA, str(folder))
+        (self._home / "next").write_text(folder.name)
+        (self._home / "next").replace(self._home / "current")
+        for old in self._home.iterdir():
+            if old.is_dir() and old != folder:
+                shutil.rmtree(old, ignore_errors=True)
+
+    def _write(self, state: State, progress: Progress) -> None:
+        """One bounded commit, from wherever the index stands now that the lock is held."""
+        if self._pointed_at() is None:
+            self._start_afresh()
+        self._read()
+        start, deleted = self._checked, self._deleted(state)
+        if self._index is None or (start.next_key >= state.next_key and not deleted):
+            return
+        writer = self._index.writer(_WRITER_BYTES, 1)
+        try:
+            # A kill can leave a file behind whose name the next commit needs.
+            writer.garbage_collect_files()
+            if indexed := [key for key in deleted if key < start.next_key]:
+                writer.delete_documents_by_query(tantivy.Query.term_set_query(SCHEMA, "key", indexed))
+            next_key = self._add_texts(writer, state, start.next_key, progress)
+            Position(max(start.sequence, state.sequence), next_key).write(writer)
+            writer.commit()
+        finally:
+            # This also frees tantivy's own lock, which a traceback would otherwise keep.
+            writer.wait_merging_threads()
+
+    def _add_texts(self, writer: tantivy.IndexWriter, state: State, next_key: int, progress: Progress) -> int:
+        deadline = time.monotonic() + _COMMIT_SECONDS
+        while next_key < state.next_key and time.monotonic() < deadline:
+            with self._database.reading() as connection:
+                texts = documents.texts_between(connection, state.key, next_key, state.next_key)
+            for key, title, text in texts:
+                writer.add_document(entry(self.analyzer, key, full_text(title, text)))
+            next_key = texts[-1][0] + 1 if texts else state.next_key
+            progress(Step("Indexing keywords", next_key, state.next_key))
+        return next_key

@@ -1,0 +1,102 @@
+"""Codes of one kind for a range of keys, searched with FAISS."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import faiss
+import numpy as np
+
+from retrieval.arrays import Array, Keys, Mask
+
+# Product quantisation pays from about here. Its candidates are scored again from the true codes.
+_APPROXIMATE_ROWS = 20_000
+_APPROXIMATE_WIDTH = 64
+_SPARE_CANDIDATES = 100
+_TRAINING_ROWS = 4096
+_NARROW_FILTER = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    keys: Keys
+    """Ascending. A key repeats where a document has a code for each passage."""
+    codes: Array
+    """Unit float32 rows, or packed bits."""
+    shortlist: Any = field(default=None, repr=False)
+    """A FAISS index of compressed codes, for large tables."""
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def scores(self, query: Array, rows: Array) -> Array:
+        """Cosines. Each is summed alone, so a row scores the same whatever it is scored with."""
+        if self.codes.dtype == np.uint8:
+            differing = np.bitwise_count(self.codes[rows] ^ query).sum(axis=1)
+            return np.asarray(1 - differing / (4 * len(query)))
+        return np.asarray(np.einsum("ij,j->i", self.codes[rows], query))
+
+    def rows_of(self, keys: Keys) -> tuple[Array, Array]:
+        """Every row of these keys, and for each its place in `keys`."""
+        first = self.keys.searchsorted(keys)
+        counts = self.keys.searchsorted(keys, side="right") - first
+        places = np.repeat(np.arange(len(keys)), counts)
+        return first[places] + np.arange(len(places)) - (np.cumsum(counts) - counts)[places], places
+
+    def nearest(self, query: Array, depth: int, allowed: Mask | None, exact: bool) -> tuple[Array, bool]:
+        """Rows that include the nearest `depth`, and whether they are all that are allowed."""
+        available = len(self) if allowed is None else int(np.count_nonzero(allowed))
+        if available <= (depth if allowed is None else max(depth, _NARROW_FILTER)):
+            return (np.arange(len(self)) if allowed is None else np.flatnonzero(allowed)), True
+        # The selector only points at the bitmap, which must outlive it.
+        bitmap = None if allowed is None else np.packbits(allowed, bitorder="little")
+        selector = None if bitmap is None else faiss.IDSelectorBitmap(bitmap)
+        parameters = selector and faiss.SearchParameters(sel=selector)
+        faiss.omp_set_num_threads(1)
+        if self.codes.dtype == np.uint8:
+            rows = self._binary.search(query[None], depth, params=parameters)[1][0]
+        elif self.shortlist is not None and not exact:
+            rows = self.shortlist.search(query[None], depth + _SPARE_CANDIDATES, params=parameters)[1][0]
+        else:
+            rows = self._scan(np.ascontiguousarray(query, dtype=np.float32), depth, selector)
+        return rows[rows >= 0], False
+
+    def _scan(self, query: Array, depth: int, selector: Any) -> Array:
+        """FAISS's flat search, run on the mapped file so that workers share one copy."""
+        scores, rows = np.empty(depth, dtype=np.float32), np.empty(depth, dtype=np.int64)
+        pointer = faiss.swig_ptr
+        size, width = self.codes.shape
+        faiss.knn_inner_product(
+            pointer(query),
+            pointer(self.codes),
+            width,
+            1,
+            size,
+            depth,
+            pointer(scores),
+            pointer(rows),
+            selector,
+        )
+        return rows
+
+    @cached_property
+    def _binary(self) -> Any:
+        index = faiss.IndexBinaryFlat(8 * self.codes.shape[1])
+        index.add(self.codes)
+        return index
+
+
+def build_shortlist(codes: Array) -> Array | None:
+    """The bytes of a compressed index, if the codes are many and wide enough to need one."""
+    size, width = codes.shape
+    if size < _APPROXIMATE_ROWS or width < _APPROXIMATE_WIDTH or width % 2 or codes.dtype != np.float32:
+        return None
+    index = faiss.index_factory(width, f"PQ{width // 2}x4fs", faiss.METRIC_INNER_PRODUCT)
+    index.train(np.ascontiguousarray(codes[:: size // _TRAINING_ROWS]))
+    for start in range(0, size, 65_536):
+        index.add(codes[start : start + 65_536])
+    return np.asarray(faiss.serialize_index(index))
+
+
+def load_shortlist(data: Array) -> Any:
+    return faiss.deserialize_index(data)
