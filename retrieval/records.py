@@ -1,8 +1,8 @@
 """What readers hand to `Collection.add`: documents that know where they came from, and what was left out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 PAGE_END = "\f"
 """Ends every page of a paged document's text, which is how a hit knows its page."""
@@ -50,3 +50,12 @@ class Notice:
 
 
 Item = Mapping[str, Any] | Skip | Notice
+
+
+@runtime_checkable
+class Reading(Protocol):
+    """What `indexer.read` gives. Iterating over it hides skips and notices; `items` does not."""
+
+    path: Any
+
+    def items(self) -> Iterable[Item]: ...

@@ -1,0 +1,219 @@
+"""Named documents, and everything that can be asked of them. Replies are the objects that the API sends."""
+
+import shutil
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from retrieval import status
+from retrieval.arrays import Array
+from retrieval.documents import Json
+from retrieval.errors import InvalidInput
+from retrieval.index.indexes import Indexes
+from retrieval.progress import Progress, silent
+from retrieval.search import atlas, browsing
+from retrieval.search.answer import Answer
+from retrieval.search.exporting import Export, ExportRequest
+from retrieval.search.requests import Page, Search, Similar, check_length
+from retrieval.search.words import related_words
+from retrieval.store import collections, labellings, models, reports, skips
+from retrieval.store.database import Database
+from retrieval.text.languages import language_code
+from retrieval.writing import editing, labelling
+from retrieval.writing.checks import drafts_of, items_of
+from retrieval.writing.importing import Import, Rules
+
+Ids = str | int | Iterable[str | int]
+Filter = Mapping[str, Any]
+Texts = str | Iterable[str | Mapping[str, Any]]
+
+
+class Collection:
+    def __init__(self, name: str, database: Database, indexes: Indexes) -> None:
+        self.name, self.database, self.indexes = name, database, indexes
+
+    def create(self, language: str | None = None) -> bool:
+        """False if it existed. A `language` replaces the detected one, and the keyword index is rebuilt."""
+        code = language and language_code(language)
+        with self.database.writing() as connection:
+            created = collections.create(connection, self.name)
+            if code:
+                state = collections.get(connection, self.name)
+                collections.update(connection, state.key, language=code, language_settled=True)
+        return created
+
+    def drop(self) -> None:
+        """Removes the documents, models, reports and tasks from the database and the cache."""
+        with self.database.writing() as connection:
+            state = collections.get(connection, self.name, lock=True)
+            folder = self.indexes.folder(state)
+            collections.drop(connection, state.key)
+        self.indexes.close()
+        shutil.rmtree(folder, ignore_errors=True)
+        self.database.forget_deleted()
+
+    def add(
+        self,
+        documents: Iterable[object] | Mapping[str, Any],
+        *,
+        language: str | None = None,
+        overwrite_labels: bool = False,
+        prune: bool = False,
+        force: bool = False,
+        dry_run: bool = False,
+        sources: Sequence[str] = (),
+        progress: Progress = silent,
+    ) -> Json:
+        """Upserts, and returns once the documents are durable and searchable. Bad ones are listed as `skipped`."""
+        items = items_of(documents)
+        rules = Rules(overwrite_labels, prune, force, dry_run)
+        if dry_run:
+            return Import(self.database, self.name, rules, sources).run(items, progress)
+        if language or not self.indexes.exists():
+            self.create(language)
+        # Only before the sequence moves on can a cache that is ahead of its database be noticed.
+        self.indexes.view(progress)
+        summary = Import(self.database, self.name, rules, sources).run(items, progress)
+        self.indexes.view(progress)
+        return summary
+
+    def get(self, id: str | int) -> Json:
+        return editing.find(self.database, self.name, id).to_json()
+
+    def update(self, id: str | int, changes: Mapping[str, Any]) -> Json:
+        """Metadata is merged, and None removes a key. Labels set here count as a user's."""
+        return editing.update(self.database, self.name, id, changes).to_json()
+
+    def delete(self, ids: Ids | None = None, *, filter: Filter | None = None) -> Json:
+        return editing.delete(self.database, self.name, editing.choose(self.indexes, ids, filter))
+
+    def label(
+        self,
+        ids: Ids | None = None,
+        add: Iterable[str] = (),
+        remove: Iterable[str] = (),
+        reject: Iterable[str] = (),
+        *,
+        filter: Filter | None = None,
+    ) -> Json:
+        """These labels survive any import. The reply's `number` is for `undo`."""
+        verdicts = labelling.verdicts(add, remove, reject)
+        return editing.label(self.database, self.name, editing.choose(self.indexes, ids, filter), verdicts)
+
+    def undo(self, number: int | None = None) -> Json:
+        """Takes back a labelling, by default the last."""
+        return editing.undo(self.database, self.name, number)
+
+    def labellings(self, limit: int = 50) -> list[Json]:
+        with self.database.reading() as connection:
+            return labellings.recent(connection, collections.get(connection, self.name).key, limit)
+
+    def search(self, q: str = "", **parameters: Any) -> Json:
+        return self.answer(Search.checked({"q": q, **parameters}))
+
+    def similar(self, positive: Any = (), negative: Any = (), **parameters: Any) -> Json:
+        """An example is an id, `{"id": ...}` or `{"text": ...}`."""
+        examples = {"positive": positive, "negative": negative}
+        lists = {
+            name: [one] if isinstance(one, str | int | Mapping) else one for name, one in examples.items()
+        }
+        return self.answer(Similar.checked(lists | parameters))
+
+    def answer(self, request: Search | Similar) -> Json:
+        started = time.perf_counter()
+        request.check_window()
+        for _ in range(3):
+            reply, is_stale = self.indexes.read(lambda view: Answer(view, request).reply())
+            if not is_stale:
+                break
+        return reply | {"took_ms": round(1000 * (time.perf_counter() - started), 2)}
+
+    def documents(self, **parameters: Any) -> Json:
+        """A page of documents, unranked: `limit`, `offset` and `filter`."""
+        page = Page.checked(parameters)
+        return self.indexes.read(lambda view: browsing.page(view, page))
+
+    def export(self, **parameters: Any) -> Export:
+        """Every document, or with `q`, `positive` or `filter` every match. Iterate over it."""
+        request = ExportRequest.checked(parameters)
+        return self.indexes.read(lambda view: Export(view, request))
+
+    def encode(self, texts: Texts, space: str = "topic") -> Array:
+        """A row for each text or document, storing nothing."""
+        model = self.indexes.view().trained("Encoding").model
+        remaining = (draft.full_text for draft in drafts_of(texts))
+        blocks = [model.encode([], space)]
+        while block := list(islice(remaining, 1000)):
+            blocks.append(model.encode(block, space))
+        return np.concatenate(blocks)
+
+    def related(self, word: str, limit: int = 10) -> list[Json]:
+        check_length(word)
+        return related_words(self.indexes.view().trained("Finding related words").model, word, max(limit, 0))
+
+    def topics(self) -> list[Json]:
+        return atlas.topics(self.indexes.view())
+
+    def map(self, space: str = "map", **parameters: Any) -> Json:
+        """Each document's place in `map` or `lsa`. Takes `filter` and `limit`."""
+        request = atlas.MapRequest.checked({"space": space, **parameters})
+        return self.indexes.read(lambda view: atlas.points(view, request))
+
+    def evaluate(
+        self,
+        test: Iterable[Mapping[str, Any]] | None = None,
+        *,
+        queries: Mapping[str, str] | None = None,
+        qrels: Mapping[str, Mapping[str, int]] | None = None,
+        models: Sequence[int] = (),
+        progress: Progress = silent,
+    ) -> Json:
+        """A stored precision-recall report, on labelled documents or on judged queries."""
+        # This brings in scikit-learn, which a search never needs.
+        from retrieval import evaluating
+
+        if (queries is None) != (qrels is None) or (test is not None and queries is not None):
+            raise InvalidInput("Give test documents, or both queries and qrels, or neither.")
+        view = self.indexes.view(progress)
+        if queries is not None and qrels is not None:
+            report = evaluating.judged(self.indexes, queries, qrels, models, progress)
+        else:
+            report = evaluating.same_topic(view, test, models, progress)
+        with self.database.writing() as connection:
+            id = reports.save(connection, view.state.key, report)
+        return self.report(id)
+
+    def report(self, id: int) -> Json:
+        with self.database.reading() as connection:
+            return reports.get(connection, collections.get(connection, self.name).key, id)
+
+    def reports(self) -> list[Json]:
+        with self.database.reading() as connection:
+            return reports.described(connection, collections.get(connection, self.name).key)
+
+    def models(self) -> list[Json]:
+        with self.database.reading() as connection:
+            state = collections.get(connection, self.name)
+            return [
+                one | {"active": one["version"] == state.model}
+                for one in models.described(connection, state.key)
+            ]
+
+    def activate(self, version: int, progress: Progress = silent) -> Json:
+        """The old model serves until this one's codes are ready."""
+        before = self.indexes.prepare(version, progress)
+        with self.database.writing() as connection:
+            collections.update(connection, before.key, model=version)
+        self.indexes.tidy([before.model, version])
+        return next(model for model in self.models() if model["version"] == version)
+
+    def status(self) -> Json:
+        return status.describe(self.indexes.view())
+
+    def skipped(self) -> list[Json]:
+        """The files, rows and pages that gave no document when their source was last imported."""
+        with self.database.reading() as connection:
+            return skips.every(connection, collections.get(connection, self.name).key)

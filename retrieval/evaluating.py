@@ -1,0 +1,111 @@
+"""Gathering from a collection what a report is made of."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from retrieval.arrays import Keys
+from retrieval.codes.model import Model
+from retrieval.documents import Json, digest
+from retrieval.errors import InvalidInput
+from retrieval.evaluation.judged_report import judged_report
+from retrieval.evaluation.topic_report import topic_report
+from retrieval.index.indexes import Indexes
+from retrieval.index.view import View
+from retrieval.progress import Progress
+from retrieval.sampling import shuffled
+from retrieval.search.answer import Answer
+from retrieval.search.requests import Search
+from retrieval.store import documents, models
+from retrieval.writing.checks import drafts_of, storable_ids
+
+MOST_DOCUMENTS = 20_000
+"""Of a collection that is evaluated on itself. A test file is used whole."""
+_BASELINE_CHARACTERS = 100_000_000
+_RUN_DEPTH = 1000
+
+
+def same_topic(
+    view: View, test: Iterable[Mapping[str, Any]] | None, versions: Sequence[int], progress: Progress
+) -> Json:
+    if not versions:
+        view.trained("This evaluation")
+    with view.database.reading() as connection:
+        wanted = list(dict.fromkeys(versions)) or [view.model or 0]
+        chosen = {v: Model.from_bytes(models.data(connection, view.state.key, v)) for v in wanted}
+        samples = {v: models.sample(connection, view.state.key, v) for v in wanted}
+    first, everything = samples[wanted[0]], shuffled(view, seed=0)
+    notes = []
+    if test is not None:
+        source = "test"
+        tested = [
+            {"title": d.title or "", "text": d.text or "", "labels": d.labels or []} for d in drafts_of(test)
+        ]
+    else:
+        source = "holdout" if len(first.held_out) else "collection"
+        keys = (
+            everything.keys[np.isin(everything.digests, first.held_out)]
+            if len(first.held_out)
+            else everything.keys
+        )
+        keys = _labelled(view, keys)
+        if len(keys) > MOST_DOCUMENTS:
+            notes.append(
+                f"A seeded sample of {MOST_DOCUMENTS:,} of the {len(keys):,} labelled documents was used."
+            )
+        tested = [document.to_json() for document in view.stream(keys[:MOST_DOCUMENTS])]
+    digests = [digest(str(document["title"]), str(document["text"])) for document in tested]
+    seen = {version: int(np.isin(digests, sample.seen).sum()) for version, sample in samples.items()}
+    # The baselines learn from the texts that the model learned from, as far as those are still here.
+    learned = np.isin(everything.digests, first.seen)
+    texts = _texts(view, everything.keys[learned] if learned.any() else everything.keys[:MOST_DOCUMENTS])
+    report = topic_report(view.state.name, chosen, texts, tested, seen, source, progress)
+    return report | {"notes": [*report["notes"], *notes]}
+
+
+def _labelled(view: View, keys: Keys) -> Keys:
+    labels = view.column("labels")
+    return keys[labels.where(range(len(labels.values)), len(view.alive))[keys]]
+
+
+def _texts(view: View, keys: Keys) -> list[str]:
+    each = _BASELINE_CHARACTERS // max(len(keys), 1) * 10
+    return [document.full_text[:each] for document in view.stream(keys)]
+
+
+def judged(
+    indexes: Indexes,
+    queries: Mapping[str, str],
+    qrels: Mapping[str, Mapping[str, int]],
+    versions: Sequence[int],
+    progress: Progress,
+) -> Json:
+    view = indexes.view()
+    if any(version != view.model for version in versions):
+        raise InvalidInput(
+            "Judged queries measure the search that is served. Activate a model to measure it."
+        )
+    column = view.column("id")
+    ids = {
+        key: column.values[number][1]
+        for key, number in zip(column.keys.tolist(), column.numbers, strict=True)
+    }
+
+    def search(text: str, mode: str) -> list[tuple[str, float]]:
+        request = Search.checked({"q": text, "mode": mode, "syntax": False})
+        ranked = Answer(view, request).ranker.top(_RUN_DEPTH).ranked
+        return [
+            (ids[key], score)
+            for key, score in zip(ranked.keys.tolist(), ranked.scores.tolist(), strict=True)
+            if key in ids
+        ]
+
+    wanted = {id for grades in qrels.values() for id in grades}
+    with view.database.reading() as connection:
+        missing = len(wanted) - len(documents.entries(connection, view.state.key, "id", storable_ids(wanted)))
+    modes, model = ["keyword"], None
+    if view.codes:
+        modes = ["hybrid", "keyword", *(space for space in view.codes.model.encoders if space != "map")]
+        model = view.codes.model.info | {"version": view.model}
+    return judged_report(view.state.name, search, modes, queries, qrels, missing, model, progress)

@@ -1,0 +1,81 @@
+"""A database and a cache folder, holding collections."""
+
+import shutil
+from pathlib import Path
+from typing import Self
+
+from retrieval.access import Keys
+from retrieval.collection import Collection
+from retrieval.documents import Json
+from retrieval.errors import InvalidInput
+from retrieval.index.indexes import Indexes
+from retrieval.store import collections, tasks
+from retrieval.store.database import FILE_NAME, Database
+from retrieval.writing.checks import checked_name
+
+_KEPT_OPEN = 64
+
+
+class Library:
+    """Thread-safe, and any number of processes may have the same one open."""
+
+    def __init__(self, path: str | Path = "nearfold-data", database: str | None = None) -> None:
+        """`database` is a URL that replaces the SQLite file in `path`."""
+        self.path = Path(path).expanduser().absolute()
+        self.cache = self.path / "cache"
+        self.url = database
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InvalidInput(f"{self.path} cannot be the library's folder: {error.strerror}.") from error
+        self.database = Database(database or self.path / FILE_NAME)
+        self.keys = Keys(self.database)
+        self._open: dict[str, Collection] = {}
+
+    def collection(self, name: str) -> Collection:
+        """It need not exist yet: `add` creates it."""
+        if found := self._open.get(checked_name(name)):
+            return found
+        if len(self._open) >= _KEPT_OPEN:
+            self._open = {name: one for name, one in list(self._open.items()) if one.indexes.is_loaded}
+        indexes = Indexes(self.database, self.cache, name)
+        return self._open.setdefault(name, Collection(name, self.database, indexes))
+
+    def collections(self) -> list[Json]:
+        with self.database.reading() as connection:
+            return [state.to_json() for state in collections.every(connection)]
+
+    def tasks(self, collection: str | None = None, limit: int = 50) -> list[Json]:
+        """The newest first."""
+        with self.database.reading() as connection:
+            return tasks.recent(connection, collection, limit)
+
+    def task(self, id: int) -> Json:
+        with self.database.reading() as connection:
+            return tasks.get(connection, id)
+
+    def cancel(self, id: int) -> Json:
+        """A task that has ended stays as it is."""
+        with self.database.writing() as connection:
+            tasks.cancel(connection, id)
+            return tasks.get(connection, id)
+
+    def sweep(self) -> None:
+        """Removes from the cache what belongs to collections that were dropped or rebuilt elsewhere."""
+        folders = [path for path in self.cache.glob("[0-9a-f]" * 16) if path.is_dir()]
+        with self.database.reading() as connection:
+            states = collections.every(connection)
+        for folder in folders:
+            if all(folder.name != state.epoch for state in states):
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def close(self) -> None:
+        for collection in list(self._open.values()):
+            collection.indexes.close()
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

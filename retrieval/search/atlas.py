@@ -1,0 +1,60 @@
+"""The collection at a glance: its topics, and each document's place on a map."""
+
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from retrieval.documents import Json
+from retrieval.index.encoding import MAPS
+from retrieval.index.view import View
+from retrieval.requests import Request
+from retrieval.search.filters import matching
+
+
+class MapRequest(Request):
+    space: Literal["map", "lsa"] = "map"
+    filter: dict[str, Any] | None = None
+    limit: int = Field(200_000, ge=1, le=2_000_000)
+    """Past this many documents, a seeded sample is given."""
+
+
+def topics(view: View) -> list[Json]:
+    """The largest first. `topic` is the number to filter on."""
+    found = view.trained("Listing topics").model.topics
+    sizes = view.column("_topic").counts(view.alive)
+    return [
+        {
+            "topic": topic,
+            "name": found.name(topic),
+            "words": found.words[topic],
+            "documents": int(sizes[topic]),
+        }
+        for topic in np.argsort(-sizes, kind="stable").tolist()
+    ]
+
+
+def points(view: View, request: MapRequest) -> Json:
+    """Parallel lists, which for 100,000 points are far smaller and quicker than an object each."""
+    codes = view.trained("The map")
+    warnings: list[str] = []
+    keys, places = codes.every(MAPS[request.space], matching(view, request.filter or {}, warnings))
+    total = len(keys)
+    if total > request.limit:
+        chosen = np.sort(np.random.default_rng(0).choice(total, request.limit, replace=False))
+        keys, places = keys[chosen], places[chosen]
+    named = {entry.key: (entry.id, entry.labels) for entry in view.entries(keys)}
+    living = np.isin(keys, list(named))
+    keys, places = keys[living], places[living].astype(np.float64)
+    digits = 4 - int(np.floor(np.log10(np.abs(places).max(initial=1e-6))))
+    return {
+        "space": request.space,
+        "model": view.model,
+        "total": total,
+        "ids": [named[key][0] for key in keys.tolist()],
+        "labels": [named[key][1] for key in keys.tolist()],
+        "topics": codes.model.topics.assign(codes.lookup("topic", keys)).tolist(),
+        "x": places[:, 0].round(digits).tolist(),
+        "y": places[:, 1].round(digits).tolist(),
+        "warnings": warnings,
+    }

@@ -1,0 +1,68 @@
+"""Every match, with no cap, streamed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field
+
+from retrieval.documents import Json
+from retrieval.errors import InvalidInput
+from retrieval.index.view import View
+from retrieval.requests import Request
+from retrieval.search.answer import Answer
+from retrieval.search.browsing import passing
+from retrieval.search.requests import Example, Mode, Search, Similar
+from retrieval.store import documents
+
+
+class ExportRequest(Request):
+    q: str | None = None
+    positive: list[Example] = Field(default_factory=list, max_length=1000)
+    negative: list[Example] = Field(default_factory=list, max_length=1000)
+    mode: Mode = "keyword"
+    filter: dict[str, Any] | None = None
+    min_score: float | None = None
+    syntax: bool | None = None
+
+    def ranking(self) -> Search | Similar | None:
+        shared = {"mode": self.mode, "filter": self.filter, "min_score": self.min_score}
+        if self.positive or self.negative:
+            if self.q is not None:
+                raise InvalidInput("Export by a query or by examples, not both.")
+            return Similar.checked({"positive": self.positive, "negative": self.negative, **shared})
+        return None if self.q is None else Search.checked({"q": self.q, "syntax": self.syntax, **shared})
+
+
+class Export:
+    """Which documents is settled when this is made. Each is read as it stands when its turn comes."""
+
+    def __init__(self, view: View, request: ExportRequest) -> None:
+        self._view = view
+        self.warnings: list[str] = []
+        scores: dict[int, float | None]
+        if ranking := request.ranking():
+            ranked = Answer(view, ranking, self.warnings).every_match()
+            scores = dict(zip(ranked.keys.tolist(), ranked.scores.tolist(), strict=True))
+        else:
+            scores = dict.fromkeys(passing(view, request.filter, self.warnings).tolist())
+        ids, keys, extras = {}, {}, {"_score": ranking is not None, "_review": False, "_suggested": False}
+        for entry in view.entries(list(scores)):
+            ids[entry.key] = entry.id
+            keys.update(entry.metadata)
+            extras["_review"] |= bool(entry.review)
+            extras["_suggested"] |= bool(entry.suggested)
+        # By id, because a document that is rewritten meanwhile gets a new key.
+        self._scores = {ids[key]: score for key, score in scores.items() if key in ids}
+        self.metadata_keys: list[str] = list(keys)
+        self.extra_fields = [name for name, used in extras.items() if used]
+
+    def __len__(self) -> int:
+        return len(self._scores)
+
+    def __iter__(self) -> Iterator[Json]:
+        for ids in documents.chunks(list(self._scores), 200):
+            with self._view.database.reading() as connection:
+                found = documents.stored(connection, self._view.state.key, "id", ids)
+            for document in found:
+                score = self._scores[document.id]
+                yield document.to_json() | ({} if score is None else {"_score": score})

@@ -1,0 +1,152 @@
+"""What is wanted, from a query or from examples, in the terms that the indexes work with."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from retrieval.arrays import Array, Mask
+from retrieval.codes.encoder import unit
+from retrieval.codes.model import Model
+from retrieval.errors import InvalidInput, NotFound
+from retrieval.index.encoding import searchable
+from retrieval.index.ranked import mask_of
+from retrieval.index.view import View
+from retrieval.search.requests import Example, check_length
+from retrieval.store import documents
+from retrieval.text.analyzer import Token
+from retrieval.text.words import Kind
+from retrieval.writing.checks import storable_ids
+
+PROSE_CHARACTERS = 200
+_OPERATOR = re.compile(r'(?:(?<!\S)(-))?["“„”]([^"“„”]*)["“”]|(?<!\S)-([^\W\d]\S*)')
+_COMPOUND_WEIGHT = 0.5
+# `KX-4471` should not be outvoted by every other `KX`.
+_IDENTIFIER_PART_WEIGHT = 0.3
+_RARE_IDENTIFIER = 10
+_EXAMPLE_TERMS = 80
+_NEGATIVE_WEIGHT = 0.5
+
+
+@dataclass
+class Intent:
+    by_example: bool
+    texts: list[tuple[str, float]]
+    """What to encode, each with its weight in the sum."""
+    weights: dict[str, float] = field(default_factory=dict)
+    """For BM25, the terms that some document holds."""
+    idf: dict[str, float] = field(default_factory=dict)
+    tokens: list[Token] = field(default_factory=list)
+    """Of a query's text, the first of `texts`."""
+    allowed: Mask | None = None
+
+    def code(self, model: Model, space: str) -> Array | None:
+        """None if the model knows no term of what is wanted."""
+        texts, weights = zip(*self.texts, strict=True)
+        codes = unit(model.encoder(space)(model.counts(texts)))
+        if not codes[np.array(weights) > 0].any():
+            return None
+        return searchable(space, np.array(weights, dtype=np.float32) @ codes)
+
+    def importance(self) -> dict[str, float]:
+        return {term: weight * self.idf[term] for term, weight in self.weights.items()}
+
+    def narrow(self, mask: Mask, alive: Mask) -> None:
+        self.allowed = mask & (alive if self.allowed is None else self.allowed)
+
+
+def from_query(view: View, query: str, syntax: bool | None) -> Intent:
+    check_length(query)
+    intent = Intent(by_example=False, texts=[(query, 1.0)])
+    quoted: list[str] = []
+    if len(query) <= PROSE_CHARACTERS if syntax is None else syntax:
+        quoted = _apply_operators(view, intent, query)
+    tokens = view.analyzer.tokens(intent.texts[0][0])
+    # In a script without spaces one character is too little to match on: ガス would find カス.
+    intent.tokens = [token for token in tokens if not token.is_stop_word and token.kind is not Kind.CHARACTER]
+    _weigh_query(view, intent, intent.tokens or [Token(0, 0, term, Kind.WORD) for term in quoted])
+    return intent
+
+
+def _apply_operators(view: View, intent: Intent, query: str) -> list[str]:
+    """Leaves in `intent` the text to rank by, and returns the terms that stood in quotes."""
+    quoted: list[str] = []
+
+    def apply(match: re.Match[str]) -> str:
+        text, excluded = match[2] or match[3] or "", bool(match[1] or match[3])
+        if phrase := view.analyzer.indexed(text).split():
+            intent.narrow(~view.holding(phrase) if excluded else view.holding(phrase), view.alive)
+            quoted.extend([] if excluded else phrase)
+        return " " * len(match[0]) if excluded else match[0]
+
+    intent.texts = [(_OPERATOR.sub(apply, query), 1.0)]
+    return quoted
+
+
+def _weigh_query(view: View, intent: Intent, tokens: Sequence[Token]) -> None:
+    frequencies = {term: view.keywords.frequency(term) for term in {token.term for token in tokens}}
+    counts: defaultdict[str, float] = defaultdict(float)
+    identifier_end = -1
+    for token in tokens:
+        counts[token.term] += _IDENTIFIER_PART_WEIGHT if token.end <= identifier_end else 1
+        if token.kind is Kind.IDENTIFIER and 0 < frequencies[token.term] <= _RARE_IDENTIFIER:
+            identifier_end = token.end
+    for term, count in counts.items():
+        if frequencies[term]:
+            intent.weights[term] = 1 + math.log(count) if count > 1 else count
+            intent.idf[term] = view.keywords.idf(frequencies[term])
+    for term in counts if len(intent.texts[0][0]) <= PROSE_CHARACTERS else ():
+        _add_compounds(view, intent, term)
+
+
+def _add_compounds(view: View, intent: Intent, term: str) -> None:
+    for compound in view.keywords.compounds(term):
+        if compound not in intent.weights:
+            idf = intent.idf[compound] = view.keywords.idf(view.keywords.frequency(compound))
+            # A compound is rarer than its part, but says no more about the query.
+            intent.weights[compound] = _COMPOUND_WEIGHT * min(1, intent.idf.get(term, idf) / idf)
+
+
+def from_examples(view: View, positive: Sequence[Example], negative: Sequence[Example]) -> Intent:
+    if not positive:
+        raise InvalidInput("Give at least one positive example, by id or by text.")
+    ids = [example.id for example in (*positive, *negative) if example.id is not None]
+    with view.database.reading() as connection:
+        found = {one.id: one for one in documents.stored(connection, view.state.key, "id", storable_ids(ids))}
+    if missing := [id for id in ids if id not in found]:
+        raise NotFound(f"There is no document with the id {missing[0]!r}.", "document_not_found")
+    texts = []
+    for examples, share in ((positive, 1.0), (negative, -_NEGATIVE_WEIGHT)):
+        for example in examples:
+            check_length(example.text or "")
+            text = (example.text or "") if example.id is None else found[example.id].full_text
+            texts.append((text, share / len(examples)))
+    intent = Intent(by_example=True, texts=texts)
+    if found:
+        intent.narrow(~mask_of(np.array([one.key for one in found.values()]), len(view.alive)), view.alive)
+    intent.weights, intent.idf = telling_terms(view, texts, _EXAMPLE_TERMS)
+    return intent
+
+
+def telling_terms(
+    view: View, texts: Sequence[tuple[str, float]], count: int
+) -> tuple[dict[str, float], dict[str, float]]:
+    """Rocchio's sum of unit TF-IDF vectors, cut to its heaviest terms: their BM25 weights, and their idf."""
+    idf: dict[str, float] = {}
+    summed: defaultdict[str, float] = defaultdict(float)
+    for text, share in texts:
+        counts = Counter(view.analyzer.terms(text))
+        for term in counts.keys() - idf.keys():
+            frequency = view.keywords.frequency(term)
+            idf[term] = view.keywords.idf(frequency) if frequency else 0.0
+        vector = {term: (1 + math.log(n)) * idf[term] for term, n in counts.items() if idf[term]}
+        length = math.hypot(*vector.values())
+        for term, value in vector.items():
+            summed[term] += share * value / length
+    best = sorted((term for term in summed if summed[term] > 0), key=lambda term: (-summed[term], term))[
+        :count
+    ]
+    return {term: summed[term] for term in best}, {term: idf[term] for term in best}

@@ -1,0 +1,82 @@
+"""What a search can ask for."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from retrieval.errors import InvalidInput, TooLarge
+from retrieval.limits import limits
+from retrieval.requests import Request
+
+Mode = Literal["hybrid", "keyword", "topic", "detail", "hash", "lsa"]
+HitField = Literal[
+    "id", "score", "title", "snippet", "highlights", "labels", "metadata", "text", "suggested", "review"
+]
+
+
+def _listed(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+def _id(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+Names = Annotated[list[str], BeforeValidator(_listed), Field(max_length=20)]
+Id = Annotated[str, BeforeValidator(_id)]
+
+
+class Page(Request):
+    limit: int = Field(10, ge=0)
+    offset: int = Field(0, ge=0)
+    filter: dict[str, Any] | None = None
+    """Over `labels`, `id`, `suggested`, `topic` and metadata keys, applied before ranking."""
+
+    def check_window(self) -> None:
+        if self.offset + self.limit > limits().window:
+            message = f"offset + limit may be at most {limits().window:,}. Use export to get every match."
+            raise InvalidInput(message, "window_too_large")
+
+
+class Ranking(Page):
+    mode: Mode = "hybrid"
+    facets: Names = Field(default_factory=list)
+    """Fields whose values are counted over all `total` matches."""
+    min_score: float | None = None
+    fields: Annotated[list[HitField], BeforeValidator(_listed)] | None = None
+    """What each hit holds besides `id` and `score`."""
+    explain: bool = False
+    collapse: bool = False
+    """Show only the best of each set of near-duplicates."""
+
+
+class Search(Ranking):
+    q: str = ""
+    syntax: bool | None = None
+    """Whether "quotes" and -word are operators. By default they are, in a query of up to 200 characters."""
+
+
+class Example(Request):
+    id: Id | None = None
+    text: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_id(cls, value: Any) -> Any:
+        return {"id": value} if type(value) in (str, int) else value
+
+    @model_validator(mode="after")
+    def _one_of_two(self) -> Self:
+        if (self.id is None) == (self.text is None):
+            raise ValueError("an example has either an id or a text")
+        return self
+
+
+class Similar(Ranking):
+    positive: list[Example] = Field(default_factory=list, max_length=1000)
+    negative: list[Example] = Field(default_factory=list, max_length=1000)
+
+
+def check_length(text: str) -> None:
+    if len(text) > limits().query_characters:
+        raise TooLarge(f"A query may have {limits().query_characters:,} characters; this has {len(text):,}.")

@@ -1,0 +1,42 @@
+""" "Did you mean", from the words that the collection really holds."""
+
+import difflib
+import re
+from collections.abc import Sequence
+
+from retrieval.index.view import View
+from retrieval.text.analyzer import Token
+
+_WORD = re.compile(r"[^\W\d_]{3,40}")
+_MOST_CORRECTIONS = 4
+_DOCUMENTS = 12
+_RESEMBLANCE = 0.75
+
+
+def corrected(view: View, query: str, unknown: Sequence[Token]) -> str | None:
+    result = query
+    for token in reversed(unknown[:_MOST_CORRECTIONS]):
+        word = query[token.start : token.end]
+        if len(word) >= 4 and word.isalpha() and (better := _nearest(view, word.lower(), token.term)):
+            result = result[: token.start] + better + result[token.end :]
+    return result if result != query else None
+
+
+def _nearest(view: View, word: str, term: str) -> str | None:
+    """The index holds only stems, so spellings come from documents that have a stem near this one."""
+    keys = view.keywords.holding_near(term, 1, _DOCUMENTS)
+    if not len(keys) and len(term) >= 6:
+        keys = view.keywords.holding_near(term, 2, _DOCUMENTS)
+    seen = {found for document in view.fetch(keys) for found in _WORD.findall(document.full_text.lower())}
+
+    def merit(candidate: str) -> tuple[float, int, str]:
+        frequency = sum(map(view.keywords.frequency, view.analyzer.terms(candidate)))
+        # Two letters swapped are the commonest slip, and one that difflib rates too low.
+        ratio = (
+            0.95
+            if sorted(candidate) == sorted(word)
+            else difflib.SequenceMatcher(None, word, candidate).ratio()
+        )
+        return round(ratio, 1), frequency, candidate
+
+    return max(difflib.get_close_matches(word, seen, 5, _RESEMBLANCE), key=merit, default=None)

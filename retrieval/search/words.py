@@ -1,0 +1,43 @@
+"""What a model can say in words: the topic that two texts share, and the words related to one."""
+
+import numpy as np
+from scipy.sparse import identity
+
+from retrieval.codes.encoder import unit
+from retrieval.codes.model import Model
+from retrieval.documents import Json
+from retrieval.search.intent import Intent
+
+_TOPIC_WORDS = 8
+
+
+def shared_topic_words(model: Model, intent: Intent, text: str) -> list[str]:
+    """The words that the decoder finds likely from both the text's code and the query's."""
+    encoder = model.encoders["topic"]
+    wanted = encoder(model.counts(wanted for wanted, weight in intent.texts if weight > 0))
+    code = encoder(model.counts([text]))
+    if not wanted.any() or not code.any():
+        return []
+    likely = model.decoder(wanted[wanted.any(axis=1)]).mean(axis=0)
+    # Squared idf keeps out the words that every topic makes likely.
+    shared = np.minimum(model.decoder(code)[0], likely) * encoder.idf**2
+    best = encoder.columns[np.argsort(-shared, kind="stable")[:_TOPIC_WORDS]]
+    return [model.vocabulary.words[column] for column in best]
+
+
+def related_words(model: Model, text: str, limit: int) -> list[Json]:
+    """The words whose own `detail` codes are nearest to the text's."""
+    encoder, counts = model.encoders["detail"], model.counts([text])
+    query = unit(encoder(counts))[0]
+    if not query.any():
+        return []
+    cosines = unit(encoder(identity(len(model.vocabulary), dtype=np.float32, format="csr"))) @ query
+    cosines[counts.indices] = 0
+    # A word seen in two documents lies right on top of them, and says less than a commoner one nearly as close.
+    merit = cosines * (1 - 0.5 * (model.vocabulary.idf / model.vocabulary.idf.max()) ** 4)
+    best = sorted(np.argsort(-merit, kind="stable")[:limit], key=lambda column: -cosines[column])
+    return [
+        {"word": model.vocabulary.words[c], "score": round(float(cosines[c]), 4)}
+        for c in best
+        if cosines[c] > 0
+    ]

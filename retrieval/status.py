@@ -1,0 +1,71 @@
+"""Where a collection stands, and whether its model has fallen behind."""
+
+import numpy as np
+
+from retrieval.codes.model import Model
+from retrieval.documents import Json
+from retrieval.index.view import View
+from retrieval.search.facets import value_counts
+from retrieval.store import models, skips
+
+_DRIFT_SAMPLE = 200
+_RETRAIN_AT_NEW_SHARE = 0.2
+_RETRAIN_AT_UNKNOWN_RISE = 0.15
+_FEWEST_NEW = 20
+
+
+def describe(view: View) -> Json:
+    state = view.state
+    with view.database.reading() as connection:
+        skipped = skips.count(connection, state.key)
+        sample = models.sample(connection, state.key, view.model) if view.model else None
+    labels = view.column("labels")
+    model = view.codes.model if view.codes else None
+    drift = _drift(view, model, sample.next_key) if model and sample else None
+    return state.to_json() | {
+        "spaces": list(model.encoders) if model else [],
+        "labels": {found["value"]: found["count"] for found in value_counts(view, "labels", view.alive)},
+        "labelled": int(
+            np.count_nonzero(labels.where(range(len(labels.values)), len(view.alive)) & view.alive)
+        ),
+        "skipped": skipped,
+        "sequence": state.sequence,
+        "drift": drift,
+        "advice": _advice(state.name, state.size, drift),
+    }
+
+
+def _drift(view: View, model: Model, first_new_key: int) -> Json:
+    new = first_new_key + np.flatnonzero(view.alive[first_new_key:])
+    sample = view.stream(new[:: len(new) // _DRIFT_SAMPLE + 1])
+    terms = [model.analyzer.terms(document.full_text[:20_000]) for document in sample]
+    occurrences = sum(map(len, terms))
+    unknown = 1 - float(model.vocabulary.counts(terms).sum()) / occurrences if occurrences else 0.0
+    usual, share = 1 - model.info["known_share"], len(new) / max(view.state.size, 1)
+    new_words = len(new) >= _FEWEST_NEW and unknown - usual >= _RETRAIN_AT_UNKNOWN_RISE
+    return {
+        "new_documents": len(new),
+        "new_share": round(share, 4),
+        "unknown_share": round(unknown, 4),
+        "unknown_share_in_training": round(usual, 4),
+        "retrain": share >= _RETRAIN_AT_NEW_SHARE or new_words or model.analyzer != view.analyzer,
+    }
+
+
+def _advice(name: str, size: int, drift: Json | None) -> str | None:
+    if drift is None:
+        return (
+            f"Search goes by keywords alone until you run `nearfold train {name}`."
+            if size
+            else "Add documents."
+        )
+    changed = (
+        f"{drift['new_documents']:,} of the {size:,} documents are newer than the model, "
+        f"which does not know {drift['unknown_share']:.0%} of their words."
+    )
+    if drift["retrain"]:
+        why = changed if drift["new_documents"] else "The language has changed since the model was trained."
+        return f"{why} Retrain with `nearfold train {name}`."
+    if drift["new_documents"]:
+        return f"{changed} Keywords find them. Retrain when a fifth are new, or many of them bring new words."
+    return None

@@ -1,0 +1,101 @@
+"""Changing documents that are named by id or by filter."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from retrieval.documents import Entry, Json, Stored
+from retrieval.errors import InvalidInput, NotFound
+from retrieval.index.indexes import Indexes
+from retrieval.records import Origin
+from retrieval.search.filters import matching
+from retrieval.store import collections, documents
+from retrieval.store.changes import Change, changing
+from retrieval.store.database import Database
+from retrieval.writing import checks, labelling
+from retrieval.writing.upsert import Incoming, plan
+
+
+class Chosen(NamedTuple):
+    by: str
+    wanted: list[Any]
+    warnings: list[str]
+
+    def entries(self, change: Change) -> tuple[list[Entry], list[str]]:
+        """Those that exist, and the ids that do not."""
+        wanted = checks.storable_ids(self.wanted) if self.by == "id" else self.wanted
+        found = documents.entries(change.connection, change.state.key, self.by, wanted)
+        ids = {entry.id for entry in found}
+        return found, [id for id in self.wanted if id not in ids] if self.by == "id" else []
+
+
+def choose(
+    indexes: Indexes, ids: str | int | Iterable[str | int] | None, filter: Mapping[str, Any] | None
+) -> Chosen:
+    if (ids is None) == (filter is None):
+        raise InvalidInput("Name the documents either by id or by a filter.")
+    if ids is not None:
+        return Chosen("id", [str(id) for id in ([ids] if isinstance(ids, str | int) else ids)], [])
+    if not filter:
+        raise InvalidInput(
+            'An empty filter matches everything. If that is meant, use {"id": {"$exists": true}}.'
+        )
+    warnings: list[str] = []
+    mask = indexes.read(lambda view: matching(view, filter, warnings))
+    return Chosen("key", np.flatnonzero(mask).tolist(), warnings)
+
+
+def not_found(id: object) -> NotFound:
+    return NotFound(f"There is no document with the id {id!r}. Ids are exact strings.", "document_not_found")
+
+
+def find(database: Database, name: str, id: str | int) -> Stored:
+    with database.reading() as connection:
+        state = collections.get(connection, name)
+        for document in documents.stored(connection, state.key, "id", checks.storable_ids([id])):
+            return document
+    raise not_found(id)
+
+
+def delete(database: Database, name: str, chosen: Chosen) -> Json:
+    with changing(database, name) as change:
+        entries, missing = chosen.entries(change)
+        change.remove([entry.key for entry in entries])
+    return {"deleted": len(entries), "missing": missing, "warnings": chosen.warnings}
+
+
+def label(database: Database, name: str, chosen: Chosen, verdicts: dict[str, str]) -> Json:
+    with changing(database, name) as change:
+        entries, missing = chosen.entries(change)
+        if missing:
+            raise not_found(missing[0])
+        return labelling.label(change, entries, verdicts) | {"warnings": chosen.warnings}
+
+
+def undo(database: Database, name: str, number: int | None) -> Json:
+    with changing(database, name) as change:
+        return labelling.undo(change, number)
+
+
+def update(database: Database, name: str, id: str | int, changes: Mapping[str, Any]) -> Stored:
+    draft = checks.draft(changes)
+    labels, given = draft.labels, (draft.metadata or {}) | draft.loose
+    with changing(database, name) as change:
+        found = documents.entries(change.connection, change.state.key, "id", checks.storable_ids([id]))
+        if not found:
+            raise not_found(id)
+        old = found[0]
+        if draft.id not in (None, old.id):
+            raise InvalidInput(
+                "An id cannot be changed. Add the document under the new id and delete this one."
+            )
+        if labels is not None:
+            verdicts = dict.fromkeys(old.labels, "removed") | dict.fromkeys(labels, "added")
+            labelling.label(change, found, verdicts)
+        draft.metadata = {
+            key: value for key, value in (old.metadata | given).items() if given.get(key, 0) is not None
+        }
+        draft.labels, draft.loose = None, {}
+        plan(change.connection, change.state.key, [Incoming(old.id, draft, Origin())], False).apply(change)
+        return documents.stored(change.connection, change.state.key, "id", [old.id])[0]

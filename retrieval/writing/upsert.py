@@ -1,0 +1,81 @@
+"""What a batch of checked documents does to the stored ones."""
+
+from dataclasses import dataclass, field, replace
+
+import sqlalchemy as sa
+
+from retrieval.documents import Entry, Stored, digest
+from retrieval.records import Origin
+from retrieval.store import documents
+from retrieval.store.changes import Change
+from retrieval.writing.checks import Draft
+
+
+@dataclass(slots=True)
+class Incoming:
+    id: str
+    draft: Draft
+    origin: Origin
+
+
+@dataclass
+class Plan:
+    inserts: list[Stored] = field(default_factory=list)
+    updates: list[Entry] = field(default_factory=list)
+    replaced: list[int] = field(default_factory=list)
+    outcomes: dict[str, str] = field(default_factory=dict)
+    """For each id: `added`, `updated` or `unchanged`."""
+
+    def apply(self, change: Change) -> None:
+        change.remove(self.replaced)
+        change.insert(self.inserts)
+        change.update(self.updates)
+
+
+def plan(connection: sa.Connection, collection: int, batch: list[Incoming], overwrite_labels: bool) -> Plan:
+    ids = list(dict.fromkeys(incoming.id for incoming in batch))
+    before = {old.id: old for old in documents.stored(connection, collection, "id", ids)}
+    after = dict(before)
+    for incoming in batch:
+        after[incoming.id] = merged(after.get(incoming.id), incoming, overwrite_labels)
+    result = Plan()
+    for id in ids:
+        old, new = before.get(id), after[id]
+        if old is None or old.digest != new.digest:
+            result.inserts.append(new)
+            result.replaced += [old.key] if old else []
+        elif old != new:
+            result.updates.append(new)
+        result.outcomes[id] = "added" if old is None else "unchanged" if _same(old, new) else "updated"
+    return result
+
+
+def _same(old: Stored, new: Stored) -> bool:
+    """Coming from another file is recorded, but is no change to the document."""
+    return replace(old, source=new.source, file=new.file, checksum=new.checksum) == new
+
+
+def merged(old: Stored | None, incoming: Incoming, overwrite_labels: bool) -> Stored:
+    """The fields that `incoming` carries, and the old document's others."""
+    draft, origin = incoming.draft, incoming.origin
+    new = replace(old) if old else Stored(-1, incoming.id, 0, [], {}, {}, None, "", "", "", "", "")
+    new.title = new.title if draft.title is None else draft.title
+    new.text = new.text if draft.text is None else draft.text
+    if old is None or (old.title, old.text) != (new.title, new.text):
+        new.digest, new.suggested = digest(new.title, new.text), None
+    # A sheet of labels or metadata does not take documents over from the source that holds their text.
+    if old is None or (draft.text is not None and origin.source):
+        new.source, new.file, new.checksum = origin.source, origin.file, origin.checksum
+    new.metadata = (new.metadata if draft.metadata is None else draft.metadata) | draft.loose
+    new.suggested = new.suggested if draft.suggested is None else draft.suggested
+    kept = {} if overwrite_labels and draft.labels is not None else new.review
+    new.review = (draft.review or {}) | kept
+    new.labels = reviewed(new.labels if draft.labels is None else draft.labels, new.review)
+    if old and set(old.labels) == set(new.labels) and new.review:
+        new.labels = old.labels
+    return new
+
+
+def reviewed(labels: list[str], review: dict[str, str]) -> list[str]:
+    """A user's word on a label stands above any import's."""
+    return [label for label in dict.fromkeys([*labels, *review]) if review.get(label, "added") == "added"]
