@@ -1,0 +1,12 @@
+"""Everything done in batch: reading files, training, tasks and the command line."""
+
+from typing import TYPE_CHECKING
+
+from retrieval.lazy import exports
+
+if TYPE_CHECKING:
+    from indexer.readers.sources import read
+    from indexer.training.collection import train
+
+__all__ = ["read", "train"]
+__getattr__ = exports(read="indexer.readers.sources", train="indexer.training.collection")

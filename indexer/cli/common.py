@@ -1,0 +1,77 @@
+"""What every command shares: finding the library, and options that recur."""
+
+import json
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from retrieval.collection import Collection
+    from retrieval.library import Library
+
+SKIPPED_INPUT = 3
+MODES = ("hybrid", "keyword", "topic", "detail", "hash", "lsa")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def _shared(name: str, **attributes: Any) -> Callable[[Any], Any]:
+    """An option that may stand before the command or after it."""
+
+    def keep(context: click.Context, _parameter: click.Parameter, value: object) -> None:
+        if value:
+            context.meta[name] = value
+
+    return click.option(f"--{name}", expose_value=False, callback=keep, **attributes)
+
+
+library_options = options(
+    _shared("data", metavar="DIR", help="The library's folder. [NEARFOLD_DATA; default: ./nearfold-data]"),
+    _shared(
+        "database", metavar="URL", help="A database in place of the SQLite file. [NEARFOLD_DATABASE_URL]"
+    ),
+    _shared("json", is_flag=True, help="Print the objects that the API gives."),
+)
+
+
+def command(name: str | None = None) -> Callable[[Callable[..., None]], click.Command]:
+    return lambda function: library_options(click.command(name)(function))
+
+
+def location() -> tuple[str, str | None]:
+    """The library's folder and its database URL, if it has one."""
+    given = click.get_current_context().meta
+    path = given.get("data") or os.environ.get("NEARFOLD_DATA") or "nearfold-data"
+    return path, given.get("database") or os.environ.get("NEARFOLD_DATABASE_URL") or None
+
+
+def open_library() -> "Library":
+    from retrieval.library import Library
+
+    return click.get_current_context().with_resource(Library(*location()))
+
+
+def open_collection(name: str) -> "Collection":
+    return open_library().collection(name)
+
+
+def _parse_filter(_context: click.Context, _parameter: click.Parameter, value: str | None) -> Any:
+    try:
+        return None if value is None else json.loads(value)
+    except (ValueError, RecursionError) as error:
+        raise click.BadParameter(f"""not JSON ({error}). Try --filter '{{"labels": "crude"}}'.""") from None
+
+
+filter_option = click.option(
+    "--filter", metavar="JSON", callback=_parse_filter, help='Such as \'{"year": {"$gte": 2020}}\'.'
+)

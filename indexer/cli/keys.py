@@ -1,0 +1,59 @@
+"""Commands for the keys to the HTTP API."""
+
+from typing import Any
+
+import click
+
+from indexer.cli import output
+from indexer.cli.common import command, library_options, open_library
+
+
+@click.group(invoke_without_command=True)
+@library_options
+def keys() -> None:
+    """Create, list and revoke keys to the HTTP API. Once there is one, every request needs a key."""
+    context = click.get_current_context()
+    if context.invoked_subcommand is None:
+        context.invoke(list_keys)
+
+
+@command("list")
+def list_keys() -> None:
+    """List the keys, without their secrets."""
+    output.show({"keys": open_library().keys.described()}, _print_keys)
+
+
+def _print_keys(found: dict[str, Any]) -> None:
+    rows = (
+        (key["name"], key["role"], key["collection"] or "all", key["created_at"]) for key in found["keys"]
+    )
+    output.table(
+        ("Name", "Role", "Collection", "Created"),
+        rows,
+        "There are no keys, so `serve` is for this machine only.",
+    )
+
+
+@command()
+@click.argument("name", required=False)
+@click.option("--role", type=click.Choice(["read", "write", "admin"]), default="read", show_default=True)
+@click.option("--collection", help="Hold the key to this collection.")
+def create(name: str | None, role: str, collection: str | None) -> None:
+    """Make a key and print it, this once."""
+    made = open_library().keys.create(role, collection, name)
+    output.warn(f"Made the {role} key {made['name']!r}. Keep it now: only its hash is stored.")
+    output.show(made, lambda _: output.say(made["key"]))
+
+
+@command()
+@click.argument("name")
+def revoke(name: str) -> None:
+    """Refuse a key from the next request on."""
+    open_library().keys.revoke(name)
+    output.show({"revoked": name}, lambda _: output.say(f"Revoked {name}."))
+
+
+for _command in (list_keys, create, revoke):
+    keys.add_command(_command)
+
+COMMANDS = (keys,)

@@ -1,0 +1,64 @@
+"""The `nearfold` command. Modules here import the library only once a command runs, so `--help` is instant."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from indexer.cli import adding, collections, evaluating, keys, labelling, searching, tasks, training
+from indexer.cli.common import library_options
+from retrieval.errors import NearfoldError
+
+
+class _Commands(click.Group):
+    """Other packages add commands through the `nearfold.commands` entry point."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        from importlib.metadata import entry_points
+
+        return sorted({*self.commands, *entry_points(group="nearfold.commands").names})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.commands:
+            from importlib.metadata import entry_points
+
+            for entry in entry_points(group="nearfold.commands"):
+                self.add_command(entry.load(), entry.name)
+        return self.commands.get(cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except NearfoldError as error:
+            if ctx.meta.get("json"):
+                import json
+
+                click.echo(json.dumps({"code": error.code, "message": error.message}), err=True)
+                ctx.exit(1)
+            raise click.ClickException(error.message) from error
+        except BrokenPipeError:
+            # The reader has seen enough, as with `| head`. Python would complain again when flushing at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(0)
+        except OSError as error:
+            raise click.ClickException(
+                ": ".join(map(str, filter(None, (error.filename, error.strerror or error))))
+            ) from error
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="nearfold")
+@library_options
+def main() -> None:
+    """Concept search that learns from your own documents.
+
+    Start with `nearfold index NAME PATH`, or try `nearfold demo`.
+    """
+
+
+for _module in (adding, training, searching, labelling, evaluating, collections, tasks, keys):
+    for _command in _module.COMMANDS:
+        main.add_command(_command)

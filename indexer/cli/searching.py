@@ -1,0 +1,172 @@
+"""Commands that find documents and give them out."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from indexer.cli import output
+from indexer.cli.adding import reading_options
+from indexer.cli.common import MODES, command, filter_option, open_collection, options
+from indexer.cli.files import written
+
+_ranking_options = options(
+    click.option("--mode", type=click.Choice(MODES), default="hybrid", show_default=True),
+    click.option("--limit", type=click.IntRange(0), default=10, show_default=True),
+    click.option("--offset", type=click.IntRange(0), default=0, help="Hits to pass over."),
+    filter_option,
+    click.option("--facets", metavar="A,B", help="Count the values of these fields among all matches."),
+    click.option("--min-score", type=float, help="Leave out hits that score less."),
+    click.option("--fields", metavar="A,B", help="What each hit holds, with --json."),
+    click.option("--explain", is_flag=True, help="Say why each hit ranks where it does."),
+    click.option("--collapse", is_flag=True, help="Show only the best of each set of near-duplicates."),
+)
+
+
+@command()
+@click.argument("name")
+@click.argument("query")
+@_ranking_options
+@click.option(
+    "--syntax/--no-syntax",
+    default=None,
+    help='Read "quotes" and -word as operators. [default: in short queries]',
+)
+def search(name: str, query: str, **parameters: Any) -> None:
+    """Search a collection."""
+    output.show(open_collection(name).search(query, **parameters), _print_reply)
+
+
+@command()
+@click.argument("name")
+@click.argument("ids", metavar="ID...", nargs=-1)
+@click.option(
+    "--not", "not_ids", metavar="ID", multiple=True, help="A document unlike what is wanted; repeatable."
+)
+@click.option("--text", "texts", multiple=True, help="A text like what is wanted; repeatable.")
+@click.option("--not-text", "not_texts", multiple=True, help="A text unlike what is wanted; repeatable.")
+@_ranking_options
+def similar(name: str, **given: Any) -> None:
+    """Find documents like these."""
+    positive, negative = (
+        [*given.pop(f"{prefix}ids"), *({"text": text} for text in given.pop(f"{prefix}texts"))]
+        for prefix in ("", "not_")
+    )
+    if not positive:
+        raise click.UsageError("Give at least one ID or --text.")
+    output.show(open_collection(name).similar(positive, negative, **given), _print_reply)
+
+
+def _print_reply(reply: dict[str, Any]) -> None:
+    for hit in reply["hits"]:
+        _print_hit(hit)
+    for field, values in reply.get("facets", {}).items():
+        output.say(f"{field}: " + ", ".join(f"{found['value']} ({found['count']:,})" for found in values))
+    about = "" if reply["total_exact"] else "about "
+    output.warn(
+        f"{len(reply['hits'])} of {about}{output.counted(reply['total'], 'hit')} in {reply['mode']} mode."
+    )
+    if reply["unknown_terms"]:
+        output.warn(f"Unknown words: {', '.join(reply['unknown_terms'][:20])}")
+    if "did_you_mean" in reply:
+        output.warn(f"Did you mean: {reply['did_you_mean']}")
+    for warning in reply["warnings"]:
+        output.warn(warning)
+
+
+def _print_hit(hit: dict[str, Any]) -> None:
+    notes = [*hit.get("labels", ()), *([f"page {hit['page']}"] if "page" in hit else [])]
+    notes += [output.counted(len(hit["duplicates"]), "duplicate")] if hit.get("duplicates") else []
+    title = click.style(output.plain(hit.get("title")), bold=True)
+    aside = output.plain(f"  [{', '.join(notes)}]") if notes else ""
+    click.echo(f"{hit['score']:.3f}  {output.plain(hit['id'])}  {title}{aside}")
+    if text := output.plain(hit.get("snippet")):
+        for start, end in reversed(hit["highlights"]):
+            text = text[:start] + click.style(text[start:end], fg="yellow") + text[end:]
+        click.echo(f"       {' '.join(text.split())}")
+    if why := hit.get("explain"):
+        parts = " + ".join(f"{signal} {share:.3f}" for signal, share in why["signals"].items())
+        output.say(
+            f"       {parts}; matched: {' '.join(why['matched_terms'])}; topic: {' '.join(why['topic_words'])}"
+        )
+
+
+@command()
+@click.argument("name")
+@click.argument("word")
+@click.option("--limit", type=click.IntRange(1), default=10, show_default=True)
+def related(name: str, word: str, limit: int) -> None:
+    """List the words that the model relates to a word."""
+    output.show(
+        {"words": open_collection(name).related(word, limit)},
+        lambda found: output.table(
+            ("Word", "Score"), (one.values() for one in found["words"]), "The model does not know that word."
+        ),
+    )
+
+
+@command()
+@click.argument("name")
+def topics(name: str) -> None:
+    """List the topics that training found. Filter on one with {"topic": NUMBER}."""
+    output.show(
+        {"topics": open_collection(name).topics()},
+        lambda found: output.table(
+            ("Topic", "Documents", "Words"),
+            ((t["topic"], t["documents"], " ".join(t["words"])) for t in found["topics"]),
+        ),
+    )
+
+
+@command()
+@click.argument("name")
+@click.argument("path")
+@click.option(
+    "--space",
+    type=click.Choice(["topic", "map", "detail", "hash", "lsa"]),
+    default="topic",
+    show_default=True,
+)
+@click.option(
+    "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The .npy file to write."
+)
+@reading_options
+def encode(name: str, path: str, space: str, out: Path, **given: Any) -> None:
+    """Write a row of codes for each document in PATH, storing nothing."""
+    import numpy as np
+
+    from indexer.importing import read_options
+    from indexer.readers.sources import read_path
+
+    collection = open_collection(name)
+    with written(out) as stream:
+        codes = collection.encode(read_path(path, read_options(collection, given)), space)  # type: ignore[arg-type]
+        np.save(stream, codes)
+    result = {"out": str(out), "space": space, "shape": codes.shape, "dtype": str(codes.dtype)}
+    output.show(
+        result, lambda _: output.say(f"Wrote {len(codes):,} × {codes.shape[1]} {codes.dtype} to {out}.")
+    )
+
+
+@command()
+@click.argument("name")
+@click.option("--query", "q", help="Only the matches, best first.")
+@click.option("--mode", type=click.Choice(MODES), default="keyword", show_default=True)
+@filter_option
+@click.option("--min-score", type=float, help="Leave out matches that score less.")
+@click.option("--format", type=click.Choice(["jsonl", "csv"]), default="jsonl", show_default=True)
+@click.option(
+    "--out", type=click.Path(dir_okay=False, path_type=Path), help="A file in place of standard output."
+)
+def export(name: str, format: str, out: Path | None, **parameters: Any) -> None:
+    """Write every document or every match, in a form that `add` reads back."""
+    from indexer.export import export_lines
+
+    found = open_collection(name).export(**parameters)
+    for warning in found.warnings:
+        output.warn(warning)
+    with written(out) as stream:
+        stream.writelines(export_lines(found, format))
+
+
+COMMANDS = (search, similar, related, topics, encode, export)

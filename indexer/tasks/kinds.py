@@ -1,0 +1,33 @@
+"""What each kind of task does. A job takes a collection, its JSON options and `progress`, and returns JSON."""
+
+import pkgutil
+from collections.abc import Callable
+from typing import Any
+
+from retrieval.collection import Collection
+from retrieval.documents import Json
+from retrieval.progress import Progress
+from retrieval.store import collections, tasks
+
+# By name, so that enqueueing imports none of them.
+_JOBS = {
+    "train": "indexer.training.collection:train",
+    "evaluate": "indexer.tasks.kinds:evaluate",
+}
+
+
+def job(kind: str) -> Callable[..., Json]:
+    found: Callable[..., Json] = pkgutil.resolve_name(_JOBS[kind])
+    return found
+
+
+def evaluate(collection: Collection, progress: Progress, **options: Any) -> Json:
+    report = collection.evaluate(**options, progress=progress)
+    return {"report": report["id"], "verdict": report["verdict"]}
+
+
+def enqueue(collection: Collection, kind: str, options: Json) -> Json:
+    """The task, for a worker to take."""
+    with collection.database.writing() as connection:
+        state = collections.get(connection, collection.name)
+        return tasks.get(connection, tasks.enqueue(connection, state.key, kind, options))

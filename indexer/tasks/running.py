@@ -1,0 +1,85 @@
+"""Doing a task's work while holding its lease."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from indexer.tasks.kinds import job
+from retrieval.collection import Collection
+from retrieval.documents import Json
+from retrieval.errors import Conflict, NearfoldError, Unavailable
+from retrieval.progress import Progress, Step, silent
+from retrieval.store import collections, tasks
+from retrieval.store.database import Database
+
+_BEAT_SECONDS = 0.5
+_CURVE_POINTS = 60
+
+
+def run_here(collection: Collection, kind: str, options: dict[str, Any], progress: Progress = silent) -> Json:
+    """Runs in this process, and is listed and can be canceled like any other task."""
+    with collection.database.writing() as connection:
+        lease = tasks.begin(connection, collections.get(connection, collection.name).key, kind)
+    return run(
+        collection.database, lease, lambda report: job(kind)(collection, progress=report, **options), progress
+    )
+
+
+def run(
+    database: Database, lease: tasks.Lease, work: Callable[[Progress], Json], watcher: Progress = silent
+) -> Json:
+    """Records how the work ended, and passes on its result or its error."""
+    heartbeat = _Heartbeat(database, lease, watcher)
+    heartbeat.start()
+    try:
+        result = work(heartbeat.report)
+    except KeyboardInterrupt:
+        heartbeat.end("canceled")
+        raise
+    except Exception as error:
+        known = (
+            error if isinstance(error, NearfoldError) else NearfoldError(f"{type(error).__name__}: {error}")
+        )
+        with suppress(Unavailable):  # The lease then runs out, which also shows.
+            heartbeat.end("failed", error={"code": known.code, "message": known.message})
+        raise
+    heartbeat.end("succeeded", result=result)
+    return result
+
+
+class _Heartbeat(threading.Thread):
+    """Renews the lease and stores the latest progress, however long a step takes."""
+
+    def __init__(self, database: Database, lease: tasks.Lease, watcher: Progress) -> None:
+        super().__init__(daemon=True)
+        self._database, self._lease, self._watcher = database, lease, watcher
+        self._ended, self._lost = threading.Event(), threading.Event()
+        self._step: Step | None = None
+        self._losses: dict[str, list[tuple[int, float]]] = {}
+
+    def report(self, step: Step) -> None:
+        if self._lost.is_set():
+            raise Conflict(f"Task {self._lease.task} was canceled.", "task_canceled")
+        self._step = step
+        if step.loss is not None:
+            curve = self._losses.get(step.stage, [])
+            thinned = curve[::2] if len(curve) >= _CURVE_POINTS else curve
+            self._losses = self._losses | {step.stage: [*thinned, (step.done, round(step.loss, 5))]}
+        self._watcher(step)
+
+    def run(self) -> None:
+        while not self._ended.wait(_BEAT_SECONDS):
+            with suppress(Unavailable), self._database.writing() as connection:
+                if not tasks.renew(connection, self._lease, self._progress()):
+                    self._lost.set()
+
+    def _progress(self) -> Json | None:
+        step = self._step
+        return step and {"stage": step.stage, "done": step.done, "total": step.total, "losses": self._losses}
+
+    def end(self, status: str, **outcome: Any) -> None:
+        self._ended.set()
+        self.join()
+        with self._database.writing() as connection:
+            tasks.finish(connection, self._lease, status, progress=self._progress(), **outcome)

@@ -1,0 +1,61 @@
+"""Takes tasks one at a time. Each runs in a process of its own, whose memory goes when it ends."""
+
+import json
+import logging
+import subprocess
+import sys
+import threading
+import time
+
+from retrieval.errors import Unavailable
+from retrieval.library import Library
+from retrieval.store import tasks
+
+logger = logging.getLogger("nearfold")
+_POLL_SECONDS = 0.2
+_SWEEP_SECONDS = 30
+
+
+def work(library: Library, stop: threading.Event, until_idle: bool = False) -> None:
+    """A task that `stop` cuts short goes back to the queue."""
+    swept = -float("inf")
+    while not stop.is_set():
+        try:
+            if time.monotonic() - swept > _SWEEP_SECONDS:
+                library.sweep()
+                swept = time.monotonic()
+            if _take_one(library, stop):
+                continue
+            if until_idle:
+                return
+        except Unavailable as error:
+            logger.warning("The worker is waiting: %s", error)
+            stop.wait(2)
+        stop.wait(_POLL_SECONDS)
+
+
+def _take_one(library: Library, stop: threading.Event) -> bool:
+    with library.database.reading() as connection:
+        id = tasks.next_free(connection)
+    if id is None:
+        return False
+    with library.database.writing() as connection:
+        lease = tasks.claim(connection, id)
+    if lease:
+        _supervise(library, lease, stop)
+    return True
+
+
+def _supervise(library: Library, lease: tasks.Lease, stop: threading.Event) -> None:
+    command = [sys.executable, "-P", "-m", "indexer.tasks.process"]
+    # On standard input, since a URL can hold a password and command lines are public.
+    order = json.dumps({"path": str(library.path), "database": library.url, "lease": lease})
+    with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True) as process:
+        if process.stdin:
+            process.stdin.write(f"{order}\n".encode())
+        while process.poll() is None and not stop.wait(0.05):
+            pass
+        process.kill()
+    # This changes nothing if the task ended, because that gave up the lease.
+    with library.database.writing() as connection:
+        tasks.release(connection, lease, blameless=stop.is_set())

@@ -1,0 +1,46 @@
+"""From a collection to its next model: sample, fit, store, encode, activate."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from indexer.training.fit import SAMPLE_SIZE, fit_model
+from indexer.training.options import TrainOptions
+from retrieval.collection import Collection
+from retrieval.documents import Json
+from retrieval.progress import Progress, Step, silent
+from retrieval.sampling import shuffled
+from retrieval.store import collections, models
+
+
+def train(
+    collection: Collection, *, activate: bool = True, progress: Progress = silent, **options: Any
+) -> Json:
+    """Takes `preset`, `vocabulary`, `dimensions`, `bits`, `holdout`, `seed` and `device`. Describes the model."""
+    chosen = TrainOptions(**options)
+    view = collection.indexes.view(progress)
+    keys, digests = shuffled(view, chosen.seed)
+    # Copies of a held-out text are held out with it.
+    held = np.isin(digests, digests[: round(chosen.holdout * len(keys))])
+    _, firsts = np.unique(digests[~held], return_index=True)
+    offered = keys[~held] if len(keys) <= SAMPLE_SIZE else keys[~held][np.sort(firsts)]
+    seen: list[int] = []
+
+    def texts() -> Iterator[str]:
+        for document in view.stream(offered[:SAMPLE_SIZE]):
+            seen.append(document.digest)
+            yield document.full_text
+
+    scratch = collection.indexes.folder(view.state) / "scratch"
+    model = fit_model(texts(), view.analyzer, chosen, scratch, progress)
+    model.info.update(documents=len(keys), held_out=int(held.sum()), spaces=list(model.encoders))
+    sample = models.Sample(view.state.next_key, np.array(seen, dtype=np.int64), digests[held])
+    data = model.to_bytes()
+    progress(Step("Storing the model", 0, 0))
+    with collection.database.writing() as connection:
+        collections.get(connection, collection.name, lock=True)
+        version = models.save(connection, view.state.key, model.info, sample, data)
+    if activate:
+        return collection.activate(version, progress)
+    return next(described for described in collection.models() if described["version"] == version)

@@ -1,0 +1,132 @@
+"""Routes that add, read, change, label and remove documents."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from flask import request
+from pydantic import BeforeValidator, Field
+
+from indexer.importing import read_options, remember
+from retrieval.collection import Collection
+from retrieval.documents import Json
+from retrieval.requests import Request
+from retrieval.search.requests import Id, Page
+from retrieval.writing.editing import not_found
+from server.api import replies, uploads
+from server.api.routing import COLLECTION, json_body, route
+
+_DOCUMENT = f"{COLLECTION}/documents/<anything:id>"
+_RULES = {"language", "overwrite_labels", "prune", "force", "dry_run"}
+Strings = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+class Adding(Request):
+    source: str = ""
+    """A file name for a body that is not a form: it tells the format, and is what `prune` works on."""
+    language: str | None = None
+    overwrite_labels: bool = False
+    prune: bool = False
+    force: bool = False
+    dry_run: bool = False
+    id_column: str | None = None
+    title_column: str | None = None
+    text_column: Strings = Field(default_factory=list)
+    label_column: str | None = None
+    sheet: str | None = None
+    folder_labels: bool = False
+    format: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    header_row: int | None = Field(None, ge=0, le=1_000_000)
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    id_prefix: str | None = None
+
+
+class Chosen(Request):
+    ids: list[Id] | None = None
+    filter: dict[str, Any] | None = None
+
+
+class Labelling(Chosen):
+    add: Strings = Field(default_factory=list)
+    remove: Strings = Field(default_factory=list)
+    reject: Strings = Field(default_factory=list)
+
+
+class Undoing(Request):
+    number: int | None = None
+    """By default the last labelling that stands."""
+
+
+@route(
+    "POST",
+    f"{COLLECTION}/documents",
+    "write",
+    query=Adding,
+    raw_body=replies.DOCUMENTS_BODY,
+    gives=replies.IMPORT,
+)
+def add_documents(collection: Collection, asked: Adding) -> Json:
+    """Upsert a JSON array, JSON Lines, CSV or uploaded files. The reply comes once they are durable."""
+    given = asked.model_dump(exclude={"source", "text_column", *_RULES}) | {"text_columns": asked.text_column}
+    options = read_options(collection, given)
+    options = replace(
+        options,
+        format=options.format or uploads.body_format(),
+        encoding=options.encoding or request.mimetype_params.get("charset"),
+    )
+    summary = collection.add(uploads.uploaded(options, asked.source), **asked.model_dump(include=_RULES))
+    remember(collection, given, summary)
+    return summary
+
+
+@route("GET", f"{COLLECTION}/documents", "read", query=Page)
+def list_documents(collection: Collection, asked: Page) -> Json:
+    """A page of documents, unranked."""
+    return collection.documents(**dict(asked))
+
+
+@route("GET", _DOCUMENT, "read", gives=replies.DOCUMENT)
+def get_document(collection: Collection, id: str) -> Json:
+    """One document. Percent-encode the id, slashes too."""
+    return collection.get(id)
+
+
+@route("PATCH", _DOCUMENT, "write", raw_body=replies.DOCUMENT, gives=replies.DOCUMENT)
+def update_document(collection: Collection, id: str) -> Json:
+    """Change some fields. Metadata is merged, and null removes a key."""
+    return collection.update(id, json_body())
+
+
+@route("DELETE", _DOCUMENT, "write")
+def delete_document(collection: Collection, id: str) -> Json:
+    """Delete one document."""
+    result = collection.delete([id])
+    if result["missing"]:
+        raise not_found(id)
+    return result
+
+
+@route("POST", f"{COLLECTION}/deletions", "write", body=Chosen)
+def delete_documents(collection: Collection, asked: Chosen) -> Json:
+    """Delete any number of documents, by ids or by filter."""
+    return collection.delete(asked.ids, filter=asked.filter)
+
+
+@route("POST", f"{COLLECTION}/labels", "write", body=Labelling)
+def label_documents(collection: Collection, asked: Labelling) -> Json:
+    """Add, remove or reject labels, by ids or by filter."""
+    return collection.label(**dict(asked))
+
+
+@route("GET", f"{COLLECTION}/labels", "read")
+def list_labellings(collection: Collection) -> Json:
+    """The latest labellings, newest first."""
+    return {"labellings": collection.labellings()}
+
+
+@route("POST", f"{COLLECTION}/labels/undo", "write", body=Undoing)
+def undo_labelling(collection: Collection, asked: Undoing) -> Json:
+    """Take back a labelling."""
+    return collection.undo(asked.number)

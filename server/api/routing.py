@@ -1,0 +1,102 @@
+"""Declaring a route once: for Flask, for the check of keys and for the OpenAPI file."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+from flask import Response, request
+from werkzeug.routing import BaseConverter
+
+from retrieval.errors import InvalidInput
+from retrieval.requests import Request
+
+F = TypeVar("F", bound=Callable[..., Any])
+COLLECTION = "/v1/collections/<name>"
+JSON_PARAMETERS = ("filter",)
+_LIST_PARAMETERS = ("facets", "fields", "text_column")
+
+
+class Anything(BaseConverter):
+    """For ids. Flask's `path` redirects one that starts with a slash, and fails on a line break."""
+
+    regex = r"[\s\S]+"
+    part_isolating = False
+
+
+class Nothing(Request):
+    pass
+
+
+@dataclass(frozen=True)
+class Route:
+    """A handler gets, by name, those it asks for of: `library`, `collection`, `grant`, `asked`, the path's parts."""
+
+    method: str
+    path: str
+    role: str | None
+    handler: Callable[..., Any]
+    query: type[Request] = Nothing
+    body: type[Request] | None = None
+    raw_body: Mapping[str, Any] = field(default_factory=dict)
+    """Schemas by media type, for a body that the handler reads itself."""
+    status: int = 200
+    gives: Mapping[str, Any] = field(default_factory=lambda: {"application/json": {"type": "object"}})
+
+    @cached_property
+    def wants(self) -> frozenset[str]:
+        return frozenset(inspect.signature(self.handler).parameters)
+
+    def asked(self) -> Request:
+        """The checked parameters."""
+        given = _query_parameters()
+        if self.body is None:
+            return self.query.checked(given)
+        if given:
+            raise InvalidInput(
+                f"Put {next(iter(given))!r} in the JSON body, not in the URL.", "invalid_parameter"
+            )
+        return self.body.checked(json_body())
+
+
+ROUTES: list[Route] = []
+
+
+def route(method: str, path: str, role: str | None, **details: Any) -> Callable[[F], F]:
+    """`role` is the least that a key needs. The handler's docstring goes into the OpenAPI file."""
+
+    def register(handler: F) -> F:
+        ROUTES.append(Route(method, path, role, handler, **details))
+        return handler
+
+    return register
+
+
+def _query_parameters() -> dict[str, Any]:
+    given: dict[str, Any] = {}
+    for name, values in request.args.lists():
+        if len(values) > 1 and name not in _LIST_PARAMETERS:
+            raise InvalidInput(f"The parameter {name!r} was given more than once.", "invalid_parameter")
+        value = values if len(values) > 1 else values[0]
+        given[name] = _parsed(values[0] or "null", name) if name in JSON_PARAMETERS else value
+    return given
+
+
+def json_body() -> Any:
+    """Whatever the Content-Type says, since `curl -d` says the wrong thing."""
+    return _parsed(request.get_data(cache=False) or b"{}", "The body")
+
+
+def _parsed(text: str | bytes, what: str) -> Any:
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise InvalidInput(f"{what} is nested too deeply.", "invalid_json") from None
+    except ValueError as error:
+        raise InvalidInput(f"{what} is not valid JSON: {error}.", "invalid_json") from None
+
+
+def json_reply(body: Any, status: int = 200) -> Response:
+    return Response(json.dumps(body, separators=(",", ":")), status, mimetype="application/json")

@@ -1,0 +1,75 @@
+"""Routes that find documents and describe a collection."""
+
+from typing import Literal
+
+from flask import Response
+from pydantic import Field
+
+from indexer.export import export_lines
+from retrieval.collection import Collection
+from retrieval.documents import Json
+from retrieval.requests import Request
+from retrieval.search.atlas import MapRequest
+from retrieval.search.exporting import ExportRequest
+from retrieval.search.requests import Search, Similar
+from server.api import replies
+from server.api.routing import COLLECTION, route
+
+_EXPORT_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
+
+
+class Exporting(ExportRequest):
+    format: Literal["jsonl", "csv"] = "jsonl"
+
+
+class Related(Request):
+    word: str
+    limit: int = Field(10, ge=1, le=1000)
+
+
+@route("GET", f"{COLLECTION}/search", "read", query=Search, gives=replies.HITS)
+@route("POST", f"{COLLECTION}/search", "read", body=Search, gives=replies.HITS)
+def search(collection: Collection, asked: Search) -> Json:
+    """Search by a query."""
+    return collection.answer(asked)
+
+
+@route("POST", f"{COLLECTION}/similar", "read", body=Similar, gives=replies.HITS)
+def similar(collection: Collection, asked: Similar) -> Json:
+    """Search by examples, which are left out of the hits."""
+    return collection.answer(asked)
+
+
+@route(
+    "POST",
+    f"{COLLECTION}/export",
+    "read",
+    body=Exporting,
+    gives={kind: {} for kind in _EXPORT_TYPES.values()},
+)
+def export(collection: Collection, asked: Exporting) -> Response:
+    """Stream every document or every match."""
+    found = collection.export(**{name: value for name, value in asked if name != "format"})
+    headers = {
+        "Content-Disposition": f"attachment; filename=export.{asked.format}",
+        "X-Total-Count": str(len(found)),
+    }
+    return Response(export_lines(found, asked.format), mimetype=_EXPORT_TYPES[asked.format], headers=headers)
+
+
+@route("GET", f"{COLLECTION}/related", "read", query=Related)
+def related_words(collection: Collection, asked: Related) -> Json:
+    """The words that the model relates to a word."""
+    return {"words": collection.related(asked.word, asked.limit)}
+
+
+@route("GET", f"{COLLECTION}/topics", "read")
+def list_topics(collection: Collection) -> Json:
+    """The topics that training found, with their words and sizes."""
+    return {"topics": collection.topics()}
+
+
+@route("GET", f"{COLLECTION}/map", "read", query=MapRequest)
+def get_map(collection: Collection, asked: MapRequest) -> Json:
+    """Each document's place in two dimensions, as parallel lists."""
+    return collection.map(**dict(asked))

@@ -1,0 +1,73 @@
+"""Routes about the server itself, and its tasks."""
+
+from flask import Response
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import Field
+
+from retrieval.documents import Json
+from retrieval.library import Library
+from retrieval.requests import Request
+from retrieval.store.access_keys import Grant
+from server import observing
+from server.api import replies
+from server.api.openapi import describe_api
+from server.api.routing import route
+from server.guard import Forbidden, reaches
+
+
+class TaskList(Request):
+    collection: str | None = None
+    limit: int = Field(50, ge=1, le=1000)
+
+
+@route("GET", "/health", None)
+def health(library: Library) -> Json:
+    """200 when the server can answer, 503 when the database cannot be reached."""
+    library.collections()
+    return {"status": "ok"}
+
+
+@route("GET", "/openapi.json", None)
+def openapi() -> Json:
+    """This description of the API."""
+    return describe_api()
+
+
+@route("GET", "/metrics", "read", gives={"text/plain": {"type": "string"}})
+def metrics(library: Library, grant: Grant) -> Response:
+    """Counts and timings, for Prometheus."""
+    if grant.collection is not None:
+        raise Forbidden("Metrics cover every collection, and this key is held to one.")
+    return Response(
+        observing.metrics(library.collections(), library.tasks(limit=100)), content_type=CONTENT_TYPE_LATEST
+    )
+
+
+@route("GET", "/v1/access", "read")
+def access(grant: Grant) -> Json:
+    """What the caller's key may do."""
+    return grant._asdict()
+
+
+@route("GET", "/v1/tasks", "read", query=TaskList)
+def list_tasks(library: Library, grant: Grant, asked: TaskList) -> Json:
+    """The latest tasks, newest first."""
+    name = grant.collection if asked.collection is None else library.collection(asked.collection).name
+    return {"tasks": library.tasks(name, asked.limit) if name is None or reaches(grant, name) else []}
+
+
+@route("GET", "/v1/tasks/<int:id>", "read", gives=replies.TASK)
+def get_task(library: Library, grant: Grant, id: int) -> Json:
+    """A task's status, progress, and result or error."""
+    task = library.task(id)
+    if not reaches(grant, task["collection"]):
+        raise Forbidden(f"This key is only for the collection {grant.collection!r}.")
+    return task
+
+
+@route("POST", "/v1/tasks/<int:id>/cancel", "write", gives=replies.TASK)
+def cancel_task(library: Library, grant: Grant, id: int) -> Json:
+    """Stop a task. One that has ended stays as it is."""
+    if get_task(library, grant, id)["kind"] == "train" and grant.role != "admin":
+        raise Forbidden("Canceling a training takes a key with the admin role.")
+    return library.cancel(id)

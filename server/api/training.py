@@ -1,0 +1,104 @@
+"""Routes for models and reports. Long work is answered with a task."""
+
+from typing import Any, Literal
+
+from flask import Response, request
+from pydantic import Field
+
+from indexer.tasks.kinds import enqueue
+from indexer.training.options import TrainOptions
+from retrieval.collection import Collection
+from retrieval.documents import Json
+from retrieval.errors import InvalidInput
+from retrieval.requests import Request
+from retrieval.writing.checks import drafts_of
+from server.api import replies
+from server.api.routing import COLLECTION, json_reply, route
+
+_REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
+
+
+class Training(Request):
+    preset: Literal["default", "paper"] = "default"
+    vocabulary: int | None = None
+    dimensions: int | None = None
+    bits: int | None = None
+    holdout: float = 0.0
+    seed: int = 0
+    device: str | None = None
+    activate: bool = True
+
+
+class Evaluating(Request):
+    test: list[dict[str, Any]] | None = None
+    """Labelled documents. Without these or queries, the held-out documents or the collection are used."""
+    queries: dict[str, str] | None = None
+    """Text by query id."""
+    qrels: dict[str, dict[str, int]] | None = None
+    """Grades by query id, then document id."""
+    models: list[int] = Field(default_factory=list, max_length=10)
+
+
+class Form(Request):
+    format: Literal["json", "html", "trec"] | None = None
+    """By default as the Accept header says."""
+
+
+def accepted(task: Json) -> Response:
+    response = json_reply(task, 202)
+    response.headers["Location"] = f"/v1/tasks/{task['id']}"
+    return response
+
+
+@route("POST", f"{COLLECTION}/train", "admin", body=Training, status=202, gives=replies.TASK)
+def train(collection: Collection, asked: Training) -> Response:
+    """Train a new model. The old one serves until it is ready."""
+    TrainOptions(**asked.model_dump(exclude={"activate"}))
+    return accepted(enqueue(collection, "train", asked.model_dump()))
+
+
+@route("GET", f"{COLLECTION}/models", "read")
+def list_models(collection: Collection) -> Json:
+    """Every kept model, with how it was trained."""
+    return {"models": collection.models()}
+
+
+@route("POST", f"{COLLECTION}/models/<int:version>/activate", "admin")
+def activate_model(collection: Collection, version: int) -> Json:
+    """Serve another model, new or old."""
+    return collection.activate(version)
+
+
+@route("POST", f"{COLLECTION}/evaluations", "write", body=Evaluating, status=202, gives=replies.TASK)
+def evaluate(collection: Collection, asked: Evaluating) -> Response:
+    """Make a precision-recall report. The task's result names it."""
+    if (asked.queries is None) != (asked.qrels is None) or (
+        asked.test is not None and asked.queries is not None
+    ):
+        raise InvalidInput("Give test documents, or both queries and qrels, or neither.")
+    for _ in drafts_of(asked.test or []):
+        pass
+    return accepted(enqueue(collection, "evaluate", dict(asked)))
+
+
+@route("GET", f"{COLLECTION}/evaluations", "read")
+def list_reports(collection: Collection) -> Json:
+    """The stored reports, newest first."""
+    return {"evaluations": collection.reports()}
+
+
+@route("GET", f"{COLLECTION}/evaluations/<int:id>", "read", query=Form, gives=replies.REPORT)
+def get_report(collection: Collection, id: int, asked: Form) -> Json | Response:
+    """A report as JSON or one HTML page, or a judged report's ranking as a TREC run."""
+    from retrieval.evaluation.html import render
+    from retrieval.evaluation.judged_report import trec_run_lines
+
+    report = collection.report(id)
+    prefers_html = request.accept_mimetypes.best_match(["application/json", "text/html"]) == "text/html"
+    if asked.format == "trec":
+        return Response("".join(f"{line}\n" for line in trec_run_lines(report)), mimetype="text/plain")
+    if asked.format == "html" or (asked.format is None and prefers_html):
+        return Response(
+            render(report), mimetype="text/html", headers={"Content-Security-Policy": _REPORT_POLICY}
+        )
+    return report

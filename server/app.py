@@ -1,0 +1,100 @@
+"""The Flask application."""
+
+import logging
+import time
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from flask import Flask, Response, g, request
+from werkzeug.exceptions import HTTPException, MethodNotAllowed
+
+from retrieval.errors import NearfoldError
+from retrieval.library import Library
+from retrieval.limits import limits
+from server import guard, observing
+from server.api import ROUTES
+from server.api.routing import Anything, Route, json_reply
+
+logger = logging.getLogger("nearfold")
+_POLICY = "default-src 'none'; frame-ancestors 'none'"
+
+
+def create_app(library: Library, public: bool = False) -> Flask:
+    """`public` says that it is bound beyond loopback, and so must always ask for a key."""
+    app = Flask("server", static_folder=None)
+    app.config.update(MAX_CONTENT_LENGTH=limits().request_bytes, MAX_FORM_PARTS=10_000)
+    app.url_map.merge_slashes = False
+    app.url_map.converters["anything"] = Anything
+    for route in ROUTES:
+        app.add_url_rule(
+            route.path, f"{route.method} {route.path}", _view(route, library, public), methods=[route.method]
+        )
+    app.register_error_handler(NearfoldError, _known_error)
+    app.register_error_handler(HTTPException, _http_error)
+    app.register_error_handler(Exception, _bug)
+    app.before_request(_start)
+    app.after_request(_finish)
+    return app
+
+
+def _view(route: Route, library: Library, public: bool) -> Callable[..., Response]:
+    def view(**parts: Any) -> Response:
+        name = parts.get("name")
+        grant = guard.admit(library.keys, public, route.role, name) if route.role else None
+        offered = {"library": library, "grant": grant, "asked": route.asked(), **parts}
+        if name is not None:
+            offered["collection"] = library.collection(name)
+        result = route.handler(**{wanted: offered[wanted] for wanted in route.wants})
+        return result if isinstance(result, Response) else json_reply(result, route.status)
+
+    return view
+
+
+def _start() -> None:
+    g.started = time.perf_counter()
+
+
+def _finish(response: Response) -> Response:
+    response.headers.setdefault("Content-Security-Policy", _POLICY)
+    response.headers.setdefault("Cache-Control", "no-store")
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    pattern = request.url_rule.rule if request.url_rule else "unmatched"
+    name = (request.view_args or {}).get("name")
+    observing.record(request.method, pattern, name, response.status_code, time.perf_counter() - g.started)
+    return response
+
+
+def _known_error(error: NearfoldError) -> Response:
+    response = json_reply({"code": error.code, "message": error.message}, error.status)
+    if error.status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    if error.status == 503:
+        response.headers["Retry-After"] = "2"
+    return response
+
+
+def _http_error(error: HTTPException) -> Response:
+    allowed = ", ".join(sorted(error.valid_methods or ())) if isinstance(error, MethodNotAllowed) else ""
+    code, message = {
+        404: ("route_not_found", "There is no such route. /openapi.json lists them all."),
+        405: ("method_not_allowed", f"This route does not take {request.method}. Use one of: {allowed}."),
+        413: (
+            "too_large",
+            f"A request may have {limits().request_bytes:,} bytes and 10,000 files. Send it in parts.",
+        ),
+    }.get(error.code or 0, (error.name.lower().replace(" ", "_"), error.description or error.name))
+    response = json_reply({"code": code, "message": message}, error.code or 500)
+    if allowed:
+        response.headers["Allow"] = allowed
+    return response
+
+
+def _bug(error: Exception) -> Response:
+    # Without the exception's message, which may quote a document.
+    logger.error(
+        "%s in a request:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
+    )
+    return json_reply(
+        {"code": "internal_error", "message": "This is a bug. The server's log says where."}, 500
+    )

@@ -1,0 +1,62 @@
+"""The commands that need the server. They join the command line through an entry point."""
+
+import os
+
+import click
+
+from indexer.cli import output
+from indexer.cli.common import command, open_library, options
+
+_serving_options = options(
+    click.option("--host", default="127.0.0.1", show_default=True, help="Anything but loopback needs a key."),
+    click.option(
+        "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes any free one."
+    ),
+    click.option(
+        "--workers", type=click.IntRange(1), help="Processes that answer. [default: one a core, up to 8]"
+    ),
+)
+
+
+def _serve(host: str, port: int, workers: int | None) -> None:
+    from server.serving import run_server
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    library = open_library()
+    run_server(
+        library,
+        host,
+        port,
+        workers or min(cores, 8),
+        lambda url: output.warn(f"Serving {library.path} at {url}"),
+    )
+
+
+@command()
+@_serving_options
+def serve(host: str, port: int, workers: int | None) -> None:
+    """Serve the API and the web app, and run their tasks."""
+    _serve(host, port, workers)
+
+
+@command()
+@_serving_options
+@click.option("--no-serve", is_flag=True, help="Stop after the report.")
+def demo(host: str, port: int, workers: int | None, no_serve: bool) -> None:
+    """Build a collection of Python's own docstrings, evaluate it and serve it."""
+    from indexer.cli.evaluating import report_by_task
+    from indexer.cli.training import print_model, run_training
+    from indexer.demo import docstrings
+
+    collection = open_library().collection("demo")
+    with output.progress_shown() as progress:
+        collection.add(docstrings(), progress=progress)
+    state = collection.indexes.state()
+    output.warn(f"The demo collection holds {output.counted(state.size, 'docstring')}.")
+    if state.model is None:
+        print_model(run_training(collection, {"holdout": 0.2}))
+    if not collection.reports():
+        report_by_task(collection, "evaluate", {}, None)
+    output.warn('Try: nearfold search demo "find the shortest path in a graph"')
+    if not no_serve:
+        _serve(host, port, workers)

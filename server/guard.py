@@ -1,0 +1,70 @@
+"""Who may make a request."""
+
+import ipaddress
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from flask import request
+
+from retrieval.access import ROLES, Keys, hashed
+from retrieval.errors import NearfoldError
+from retrieval.store.access_keys import Grant
+
+_ANYONE = Grant("admin", None)
+
+
+class Unauthorized(NearfoldError):
+    status = 401
+    code = "unauthorized"
+
+
+class Forbidden(NearfoldError):
+    status = 403
+    code = "forbidden"
+
+
+@lru_cache(maxsize=64)
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def admit(keys: Keys, public: bool, role: str, collection: str | None) -> Grant:
+    """A `public` server, bound beyond loopback, stays shut even if its last key is revoked."""
+    grants = keys.grants()
+    if not grants and not public:
+        _check_local()
+        return _ANYONE
+    scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        raise Unauthorized("Send a key as `Authorization: Bearer KEY`. `nearfold keys create` makes one.")
+    grant = grants.get(hashed(key.strip()))
+    if grant is None:
+        raise Unauthorized("This key is not known. It may have been revoked.")
+    if ROLES.index(grant.role) < ROLES.index(role):
+        raise Forbidden(f"This takes a key with the {role} role, and yours has {grant.role}.")
+    if collection is not None and not reaches(grant, collection):
+        raise Forbidden(f"This key is only for the collection {grant.collection!r}.")
+    return grant
+
+
+def reaches(grant: Grant, collection: str) -> bool:
+    return grant.collection in (None, collection)
+
+
+def _check_local() -> None:
+    """Any web page can make a browser call loopback, and by DNS rebinding read the reply."""
+    host, origin = request.environ.get("HTTP_HOST", "localhost"), request.environ.get("HTTP_ORIGIN")
+    try:
+        local = is_loopback(urlsplit(f"//{host}").hostname or "") and "@" not in host
+    except ValueError:
+        local = False
+    if not local:
+        message = "Without keys this server answers only to localhost. Make one with `nearfold keys create`."
+        raise Forbidden(message, "foreign_host")
+    if origin is not None and origin.lower() != f"http://{host.lower()}":
+        raise Forbidden(
+            "Without keys this server refuses requests from other sites' pages.", "foreign_origin"
+        )

@@ -1,0 +1,102 @@
+"""Running the application on granian, with a task worker beside it."""
+
+import logging
+import multiprocessing
+import os
+import socket
+import tempfile
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from retrieval.errors import InvalidInput
+from retrieval.library import Library
+from server.guard import is_loopback
+
+_THREADS = 4
+_DRAIN_SECONDS = 20
+_LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
+
+
+def run_server(library: Library, host: str, port: int, workers: int, announce: Callable[[str], None]) -> None:
+    """Until SIGINT or SIGTERM. Requests in flight are answered, and a running task goes back to the queue."""
+    from granian import Granian
+    from granian.constants import Interfaces
+    from granian.log import LogLevels
+
+    from indexer.tasks.worker import work
+
+    public = not is_loopback(host)
+    if public and not library.keys.grants():
+        raise InvalidInput(
+            f"Serving on {host} would open every document to the network. "
+            "Make a key first: nearfold keys create --role admin"
+        )
+    address, port = _free_address(host, port)
+    logging.basicConfig(format=_LOG_FORMAT)
+    # A process forked after faiss or BLAS has used threads hangs.
+    multiprocessing.set_start_method("spawn", force=True)
+    server = Granian(
+        "nearfold",
+        address=address,
+        port=port,
+        interface=Interfaces.WSGI,
+        workers=workers,
+        blocking_threads=_THREADS,
+        respawn_failed_workers=True,
+        workers_kill_timeout=_DRAIN_SECONDS,
+        log_level=LogLevels.error,
+    )
+    stop = threading.Event()
+    tasks = threading.Thread(target=work, args=(library, stop))
+    with tempfile.TemporaryDirectory(prefix="nearfold-metrics-") as counters:
+        tasks.start()
+        announce(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
+        try:
+            server.serve(
+                target_loader=partial(_load, str(library.path), library.url, public, counters),
+                wrap_loader=False,
+            )
+        finally:
+            stop.set()
+            tasks.join()
+
+
+def _free_address(host: str, port: int) -> tuple[str, int]:
+    """granian would share a port with another server in silence, so try it alone first."""
+    try:
+        family, kind, _, _, address = socket.getaddrinfo(
+            "127.0.0.1" if host == "localhost" else host, port, type=socket.SOCK_STREAM
+        )[0]
+        with socket.socket(family, kind) as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind(address)
+            return str(address[0]), probe.getsockname()[1]
+    except OSError as error:
+        raise InvalidInput(
+            f"Cannot serve on {host}:{port}: {error.strerror}. Try another --host or --port."
+        ) from None
+
+
+def _load(path: str, database: str | None, public: bool, counters: str) -> Any:
+    """Runs in each worker process."""
+    # prometheus_client reads this when it is imported.
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = counters
+    from threadpoolctl import threadpool_limits
+
+    from server.app import create_app
+
+    # There is a worker for each core, so more threads would only fight.
+    threadpool_limits(1)
+    logging.basicConfig(format=_LOG_FORMAT)
+    logging.getLogger("nearfold").setLevel(os.environ.get("NEARFOLD_LOG_LEVEL", "INFO").upper())
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    return create_app(Library(path, database), public)
+
+
+def _exit_with_parent() -> None:
+    """Or a killed server's workers would hold its port."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
