@@ -10,8 +10,8 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-# The first wins a tie: Windows, then what Excel saves in Central Europe, on a Mac and for MS-DOS.
-_LATIN = ("cp1252", "cp1250", "mac_roman", "cp850")
+# The first wins a tie: Windows, then what Excel saves in Turkey, Central Europe, on a Mac and for DOS.
+_LATIN = ("cp1252", "cp1254", "cp1250", "mac_roman", "cp850")
 _OTHER = [
     "cp1251",
     "gb18030",
@@ -33,6 +33,7 @@ _ODD = re.compile(
     | (?<=[^\W\d])[‚„ƒ†‡ˆ‰˜¡¢£¤¥¦§¨¬¯±¶¸¿×÷ˇ˘˛˝˙˚\u2200-\u25ff]  # a symbol after a letter
     | [^\W\d][¹³¼½¾“”‹›•™©®°«»][a-z]                # or between two
     | [a-z]{2}[¹³]
+    | [þðý].{0,80}[üç] | [üç].{0,80}[þðý]           # Turkish, read as Western
     | [šž].{0,80}[øìù] | [øìù].{0,80}[šž]           # Czech, read as Western
     """,
     re.VERBOSE,

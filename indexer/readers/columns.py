@@ -8,7 +8,7 @@ from indexer.readers.cells import METADATA_PREFIX, RESERVED
 from indexer.readers.conventions import Evidence
 from indexer.readers.dates import parse_day_number
 from indexer.readers.entry import Unreadable
-from indexer.readers.names import FLAGS, OPTIONS, find_name, fold, listed, usual_matches
+from indexer.readers.names import FLAGS, OPTIONS, VAGUE, find_name, fold, listed, usual_matches
 from indexer.readers.options import ReadOptions
 
 Roles = dict[str, list[str]]
@@ -94,7 +94,18 @@ def complete_roles(roles: Roles, columns: list[Column]) -> Roles:
         roles["text"] = _text_by_content(
             [c for c in columns if c.name in free and c.mean_words()], roles, names
         )
+    if not roles["text"] and any(fold(name) == "summary" for name in roles.get("title", ())):
+        roles["text"] = roles.pop("title")
     return roles
+
+
+def unread_prose(roles: Roles, columns: list[Column], options: ReadOptions) -> list[str]:
+    """Columns of prose that become metadata. Beside them, a name as vague as "notes" settles nothing."""
+    free = _free([column.name for column in columns], roles)
+    prose = [column.name for column in columns if column.name in free and column.mean_words() >= 4]
+    if prose and not options.text_columns and any(fold(name) in VAGUE for name in roles["text"]):
+        raise _ambiguous("text", roles["text"] + prose)
+    return prose
 
 
 def _text_by_content(strings: list[Column], roles: Roles, names: list[str]) -> list[str]:

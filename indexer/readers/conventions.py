@@ -16,11 +16,6 @@ Parser = Callable[[str], Any]
 _TRUTH = dict.fromkeys(("true", "wahr", "vrai", "verdadero"), True) | dict.fromkeys(
     ("false", "falsch", "faux", "falso"), False
 )
-_PARSERS: dict[str, Parser] = {
-    **{decimal: partial(parse_number, decimal=decimal) for decimal in DECIMALS},
-    **{order: partial(parse_date, order=order) for order in DATE_ORDERS},
-    "truth": lambda text: _TRUTH.get(text.lower()),
-}
 _WORDS = {
     "point": "numbers with a decimal point",
     "comma": "numbers with a decimal comma",
@@ -36,8 +31,14 @@ _DIGIT = re.compile(r"\d")
 
 @lru_cache(maxsize=1 << 14)
 def _readings(text: str) -> dict[str, Any]:
+    """The cell's value under each convention that fits it."""
+    if text.lower() in _TRUTH:
+        return {"truth": _TRUTH[text.lower()]}
+    if not _DIGIT.search(text):
+        return {}
     text = text.translate(_FULL_WIDTH)
-    return {name: value for name, parse in _PARSERS.items() if (value := parse(text)) is not None}
+    numbers = {mark: value for mark in DECIMALS if (value := parse_number(text, mark)) is not None}
+    return numbers or {order: value for order in DATE_ORDERS if (value := parse_date(text, order))}
 
 
 @dataclass
@@ -61,7 +62,7 @@ class Evidence:
         self.with_digits += bool(_DIGIT.search(text))
         if len(text) > 60:
             return
-        self.has_code = is_code(text.translate(_FULL_WIDTH))
+        self.has_code = is_code(text if text.isascii() else text.translate(_FULL_WIDTH))
         if not (readings := _readings(text)):
             return
         for name in readings:
@@ -96,7 +97,7 @@ class Evidence:
             return []
         if most < 0.9 * self.with_digits and self.numbers > self.dates:
             return []
-        best = [name for name in _PARSERS if self.fits[name] == most]
+        best = [name for name in (*DECIMALS, *DATE_ORDERS, "truth") if self.fits[name] == most]
         # Hardly anyone starts a date with a two-digit year.
         return [name for name in best if name != "ymd"] or best
 
@@ -117,7 +118,8 @@ def choose_parsers(
             ("--decimal", options.decimal) if family == DECIMALS else ("--date-order", options.date_order)
         )
         best = evidence.best()
-        if asked in family and evidence.fits[asked] and (best or evidence.is_mixed()):
+        # A flag settles doubt. It does not overrule a column that proves another convention.
+        if asked in best or (asked and evidence.is_mixed()):
             chosen: str | None = asked
         else:
             chosen = _settle(best, evidence, proven, separator) if best else None

@@ -52,9 +52,9 @@ def _is_lines(entry: Entry, kind: str) -> bool:
     first, _, rest = text.partition("\n")
     first = first.rstrip()
     if text.startswith("["):
-        return kind == "jsonl" and first.endswith("]") and rest.lstrip().startswith("{")
+        return kind == "jsonl" and first.endswith("]") and bool(rest.strip()) and not first.endswith("}]")
     if kind == "jsonl":
-        return first != "{"
+        return first != "{" or rest.startswith("{")
     return first.endswith("}") and bool(_TWO_OBJECT_LINES.match(text, len(first) - 1))
 
 

@@ -32,6 +32,8 @@ _PLUMBING = re.compile(
 )
 # Indented lines at the top continue a header that was cut off.
 _BEFORE_HEADERS = re.compile(rb"\A(?:\xef\xbb\xbf)?(?:\r?\n|[ \t].*\n)*")
+# A larger picture may be a pasted scan, which is worth a stored skip.
+_LOGO_BYTES = 100_000
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 _ENCODED_WORDS = re.compile(r"=\?[^?\s]+\?[bq]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bq]\?[^?]*\?=)*", re.IGNORECASE)
 
@@ -58,7 +60,7 @@ def read_message(entry: Entry, data: bytes, file_type: str = "eml") -> Iterator[
     holder = replace(entry, origin=entry.origin_of(own_name), parent=fit_id(entry.id))
     for name, part in zip(names, attachments, strict=True):
         if _is_decoration(part):
-            yield Notice(holder.origin_of(name), "Left out: an inline picture or a signature.")
+            yield Notice(holder.origin_of(name), "Left out: a small inline picture or a signature.")
         else:
             yield holder.member(name, io.BytesIO(_payload(part)))
 
@@ -177,6 +179,7 @@ def _file_name(part: Message) -> str:
 
 def _is_decoration(part: Message) -> bool:
     inline = "content-id" in part and part.get_content_disposition() != "attachment"
+    inline = inline and len(_payload(part)) < _LOGO_BYTES
     return (inline and part.get_content_maintype() == "image") or part.get_content_type().endswith(
         "-signature"
     )

@@ -135,7 +135,7 @@ def _attachment(storage: _Storage, gaps: list[str]) -> Message | None:
         part = MIMEApplication(data)
     elif storage.file.exists(f"{inner}__properties_version1.0"):
         part = MIMEMessage(_message(_Storage(storage.file, inner, 24, storage.charset), gaps))
-        name = f"{name.replace('/', ' ')}.eml"
+        name = name.replace("/", " ").removesuffix(".eml") + ".eml"
     else:
         gaps.append(f"The attachment {name} is a link or an embedded object, and was not read.")
         return None

@@ -37,6 +37,7 @@ USUAL = {
         _names("tags tag topics"),
     ),
 }
+VAGUE = USUAL["text"][-1] | {"article", "document", "review"}
 FLAGS = {"id": "--id-column", "title": "--title-column", "text": "--text-column", "labels": "--label-column"}
 OPTIONS = {"id": "id_column", "title": "title_column", "text": "text_columns", "labels": "label_column"}
 _ROLES = {name: role for role, groups in USUAL.items() for group in groups for name in group}

@@ -9,8 +9,8 @@ from typing import IO, Any
 import orjson
 
 from indexer.readers.cells import unprotect
-from indexer.readers.columns import Column, Roles, complete_roles, describe, roles_by_name
-from indexer.readers.conventions import choose_parsers
+from indexer.readers.columns import Column, Roles, complete_roles, describe, roles_by_name, unread_prose
+from indexer.readers.conventions import Parser, choose_parsers
 from indexer.readers.dates import parse_day_number
 from indexer.readers.entry import Read, Unreadable
 from indexer.readers.header import Row, column_names, filled, find_header, is_total
@@ -56,17 +56,28 @@ def read_table(table: Table, options: ReadOptions) -> Iterator[Read]:
             yield Notice(table.origin, "The table has no rows under its header.")
             return
         roles = complete_roles(roles, columns)
-        named = {name for chosen in roles.values() for name in chosen}
-        evidence = {c.name: c.evidence for c in columns if c.evidence and c.name not in named}
-        parsers, notes = choose_parsers(evidence, options, table.separator)
-        if dated := [c.name for c in columns if c.name not in named and c.cells == c.day_numbers > 0]:
-            parsers |= dict.fromkeys(dated, parse_day_number)
-            notes.append(f"Read as dates, not numbers: {listed(dated)}.")
+        parsers, notes = _parsers(table, columns, roles, options)
+        if not table.exact and (prose := unread_prose(roles, columns, options)):
+            notes.append(
+                f"Kept as metadata, which is not searched: {listed(prose)}. --text-column can be repeated."
+            )
         yield from (Notice(table.origin, note) for note in [describe(roles), *notes])
         reader = RowReader(names, roles, parsers, table.exact)
         spool.seek(0)
         for line, cells in map(orjson.loads, spool):
             yield _record(reader.fields(cells), table.at(line))
+
+
+def _parsers(
+    table: Table, columns: list[Column], roles: Roles, options: ReadOptions
+) -> tuple[dict[str, Parser], list[str]]:
+    others = [c for c in columns if not any(c.name in chosen for chosen in roles.values())]
+    dated = [c.name for c in others if c.cells == c.day_numbers > 0]
+    evidence = {c.name: c.evidence for c in others if c.evidence and c.name not in dated}
+    parsers, notes = choose_parsers(evidence, options, table.separator)
+    if dated:
+        notes.append(f"Read as dates, not numbers: {listed(dated)}.")
+    return parsers | dict.fromkeys(dated, parse_day_number), notes
 
 
 def _record(fields: dict[str, Any], origin: Origin) -> Record | Skip:

@@ -6,7 +6,6 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from itertools import islice
 from typing import IO, Any
@@ -48,7 +47,9 @@ def read(entry: Entry) -> Iterator[Read]:
                         Table(_rows(sheet), origin, guess_text=len(chosen) == 1), entry.options
                     )
                 except Unreadable as error:
-                    yield Skip(replace(origin, line=error.line), str(error))
+                    # It names the workbook, so that prune spares the rows of a sheet that was renamed.
+                    sheet_name = f"Sheet {listed([sheet.title])}: " if len(sheets) > 1 else ""
+                    yield Skip(entry.at(error.line), f"{sheet_name}{error}")
 
 
 def extract(data: bytes, encoding: str | None) -> Extracted:

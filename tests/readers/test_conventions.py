@@ -78,6 +78,10 @@ def test_an_ambiguous_column_stays_text_until_a_flag_settles_it(column):
     assert column(["1.234"], separator=",")[0] == [1.234]
 
 
+def test_a_flag_does_not_overrule_what_a_column_proves(column):
+    assert column(["03/04/2025", "04/23/2025"], date_order="dmy")[0] == ["2025-03-04", "2025-04-23"]
+
+
 def test_other_columns_settle_an_ambiguous_one(read_file):
     result = read_file("t.csv", "text;a;b;c\nx;1.234;2,5;03/04/2025\n")
     assert result.records[0]["metadata"] == {"a": 1234, "b": 2.5, "c": "2025-04-03"}

@@ -44,6 +44,12 @@ def test_a_bad_line_is_named_and_the_rest_is_read(read_file):
     assert [str(skip.origin) for skip in result.skips] == [f"a.jsonl, line {n}" for n in (2, 3, 4)]
 
 
+@pytest.mark.parametrize("first", ["{", "[1, 2]"])
+def test_a_bad_first_line_does_not_change_the_format(read_file, first):
+    result = read_file("a.jsonl", first + '\n{"text": "a"}')
+    assert (result.records, len(result.skips)) == ([{"text": "a"}], 1)
+
+
 def test_a_truncated_array_keeps_its_start_and_says_so(read_file):
     result = read_file("a.json", '[\n{"text": "a"},\n{"text": "b')
     assert result.records == [{"text": "a"}]

@@ -86,12 +86,16 @@ def test_the_only_column_of_prose_is_the_text(read_file):
     assert record == {"text": "the pump seal leaks again", "metadata": {"who": "Ann Lee"}}
 
 
+def test_prose_that_will_not_be_searched_is_reported(read_file):
+    assert 'not searched: "fix"' in read_file("t.csv", "body,fix\nleak,we changed the old seal\n").notes
+
+
 def test_one_column_with_unquoted_commas(read_file):
     records = read_file("t.csv", "text\nred, green\nblue; cyan, pink\n").records
     assert [record["text"] for record in records] == ["red, green", "blue; cyan, pink"]
 
 
-@pytest.mark.parametrize("names", [("body", "description"), ("question", "answer")])
+@pytest.mark.parametrize("names", [("body", "description"), ("question", "answer"), ("problem", "notes")])
 def test_an_ambiguous_table_names_the_columns_and_the_flag(read_file, names):
     content = f"id,{','.join(names)}\n1,why does it leak,the seal is worn\n"
     result = read_file("t.csv", content)
@@ -176,7 +180,7 @@ def test_xlsx_sheets(read_file):
     book = workbook(A=[["text"], ["a"]], B=[["text"], ["b"]], Rates=[["unit", "rate"], ["kg", 2]])
     result = read_file("t.xlsx", book)
     assert [record["text"] for record in result.records] == ["a", "b"]
-    assert "--sheet" in result.reasons["t.xlsx/Rates"]
+    assert all(word in result.reasons["t.xlsx"] for word in ("Rates", "--sheet"))
     assert read_file("t.xlsx", book, sheet="b").records == read_file("t.xlsx", book, sheet="2").records
     assert '"A", "B", "Rates"' in read_file("t.xlsx", book, sheet="C").skips[0].reason
 
