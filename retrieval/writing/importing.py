@@ -100,6 +100,11 @@ class Import:
                 self._store_skips(change)
         else:
             return
+        for old in planned.displaced:
+            self._notices.append(
+                f"The id {old.id!r} belonged to a file of {old.source}, whose text this one replaces. "
+                "If they are different files, import both again, one with --id-prefix."
+            )
         for id, outcome in planned.outcomes.items():
             if self._outcomes.get(id, "unchanged") == "unchanged":
                 self._outcomes[id] = outcome
@@ -130,7 +135,7 @@ class Import:
             if doubt and not self._rules.force:
                 self._refuse(f"Pruning would remove {len(missing)} documents of {source}, and {doubt}.")
             gone += missing
-        return gone
+        return sorted(gone, key=lambda entry: entry.id)
 
     def _refuse(self, doubt: str) -> None:
         if not self._rules.dry_run:

@@ -25,6 +25,8 @@ class Plan:
     replaced: list[int] = field(default_factory=list)
     outcomes: dict[str, str] = field(default_factory=dict)
     """For each id: `added`, `updated` or `unchanged`."""
+    displaced: list[Stored] = field(default_factory=list)
+    """Files whose text was replaced by that of a file with the same id from another source."""
 
     def apply(self, change: Change) -> None:
         change.remove(self.replaced)
@@ -44,6 +46,7 @@ def plan(connection: sa.Connection, collection: int, batch: list[Incoming], over
         if old is None or old.digest != new.digest:
             result.inserts.append(new)
             result.replaced += [old.key] if old else []
+            result.displaced += [old] if old and old.checksum and old.source != new.source else []
         elif old != new:
             result.updates.append(new)
         result.outcomes[id] = "added" if old is None else "unchanged" if _same(old, new) else "updated"

@@ -1,0 +1,132 @@
+import pytest
+
+from retrieval.errors import InvalidInput
+from retrieval.index import keywords
+from tests import corpus
+from tests.corpus import ids
+
+DOCUMENTS = [
+    {
+        "id": "a",
+        "text": "pump terms of service",
+        "labels": ["x"],
+        "year": 2019,
+        "on": True,
+        "tags": ["p", "q"],
+    },
+    {
+        "id": "b",
+        "text": "pump",
+        "labels": ["x", "y"],
+        "year": 2021.5,
+        "date": "2025-04-03",
+        "by": {"name": "n"},
+    },
+    {"id": "c", "text": "pump", "year": "2020", "on": 1, "date": "2024-12-31", "topic": "own"},
+    {"id": "d", "text": "pump", "metadata": {"year": None, "labels": "inner"}},
+]
+
+
+@pytest.mark.parametrize(
+    ("filter", "expected"),
+    [
+        ({"labels": "x"}, "ab"),
+        ({"labels": {"$nin": ["y"]}}, "acd"),
+        ({"labels": {"$exists": False}}, "cd"),
+        ({"metadata.labels": "inner"}, "d"),
+        ({"id": {"$in": ["a", "d", "z"]}}, "ad"),
+        ({"year": {"$gte": 2020}}, "b"),
+        ({"year": {"$gt": 2000, "$lt": 2020}}, "a"),
+        ({"year": {"$lte": "2020"}}, "c"),
+        ({"year": 2019.0}, "a"),
+        ({"year": {"$ne": 2019}}, "bcd"),
+        ({"year": None}, "d"),
+        ({"on": True}, "a"),
+        ({"on": 1}, "c"),
+        ({"tags": "q"}, "a"),
+        ({"by.name": "n"}, "b"),
+        ({"by": {"$exists": True}}, "b"),
+        ({"date": {"$gte": "2025-01-01"}}, "b"),
+        ({"topic": "own"}, "c"),
+        ({"$or": [{"labels": "y"}, {"on": 1}]}, "bc"),
+        ({"$and": [{"labels": "x"}, {"$not": {"labels": "y"}}]}, "a"),
+        ({"year": {"$not": {"$gt": 2020}}}, "acd"),
+        ({"$text": "terms of service"}, "a"),
+        ({"$text": "terms service"}, ""),
+    ],
+)
+def test_operators(collection, filter, expected):
+    collection.add(DOCUMENTS)
+    reply = collection.search("pump", filter=filter)
+    assert ("".join(sorted(ids(reply))), reply["total"], reply["warnings"]) == (expected, len(expected), [])
+
+
+def nested(depth):
+    return {"$not": nested(depth - 1)} if depth else {"year": 1}
+
+
+@pytest.mark.parametrize(
+    "filter",
+    [
+        {"year": {"$like": 1}},
+        {"year": {"$in": 1}},
+        {"year": {"$gt": [1]}},
+        {"year": [1, 2]},
+        {"year": {}},
+        {"$or": {"year": 1}},
+        {"$and": [1]},
+        {"$gt": 1},
+        {"$text": "!"},
+        nested(40),
+    ],
+)
+def test_bad_filters_are_refused(collection, filter):
+    collection.add(DOCUMENTS)
+    with pytest.raises(InvalidInput, match="Bad filter"):
+        collection.search("pump", filter=filter)
+
+
+def test_a_key_that_nobody_has_brings_a_warning(collection):
+    collection.add(DOCUMENTS)
+    assert collection.search("pump", filter={"yaer": 1})["warnings"] == ["No document has the key 'yaer'."]
+
+
+def test_filters_follow_changes(collection):
+    collection.add(DOCUMENTS)
+    recent = {"year": {"$gte": 2020}}
+    assert ids(collection.search("pump", filter=recent)) == ["b"]
+    collection.update("d", {"metadata": {"year": 2030}})
+    collection.add({"id": "b", "text": "pump again", "year": 1990})
+    assert ids(collection.search("pump", filter=recent)) == ["d"]
+
+
+def test_facets_count_every_match(collection):
+    collection.add(DOCUMENTS)
+    reply = collection.search("pump -terms", facets=["labels", "year"], limit=1)
+    assert reply["facets_over"] == reply["total"] == 3
+    assert reply["facets"] == {
+        "labels": [{"value": "x", "count": 1}, {"value": "y", "count": 1}],
+        "year": [{"value": 2021.5, "count": 1}, {"value": "2020", "count": 1}],
+    }
+
+
+def test_wide_filters_rank_as_narrow_ones_do(collection, monkeypatch):
+    collection.add(corpus.documents(400))
+    asked = {"filter": {"year": {"$gte": 2020}}, "limit": 20}
+    narrow = collection.search("pump report", **asked)
+    monkeypatch.setattr(keywords, "_SMALL_SET", 0)
+    wide = collection.search("pump report", **asked)
+    assert (ids(wide), wide["total"], wide["total_exact"]) == (ids(narrow), narrow["total"], True)
+    monkeypatch.setattr(keywords, "_COUNTED", 0)
+    estimated = collection.search("pump report", **asked)
+    assert (ids(estimated), estimated["total_exact"]) == (ids(narrow), False)
+
+
+def test_forty_thousand_ids(collection):
+    every = [str(number) for number in range(40_000)]
+    collection.add({"id": id, "text": "pump"} for id in [*every, "last"])
+    chosen = {"id": {"$in": every}}
+    assert collection.search("pump", filter=chosen, min_score=0)["total"] == 40_000
+    assert [document["id"] for document in collection.export(filter=chosen)] == every
+    assert collection.delete(every)["deleted"] == 40_000
+    assert ids(collection.search("pump")) == ["last"]

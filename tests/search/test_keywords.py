@@ -1,0 +1,176 @@
+import unicodedata
+
+import bm25s
+import pytest
+
+from retrieval.errors import Conflict, InvalidInput, TooLarge
+from retrieval.text.analyzer import Analyzer
+from tests import corpus
+from tests.corpus import ids
+
+
+def holding(collection, **texts):
+    collection.add({"id": id, "text": text} for id, text in texts.items())
+    return lambda query, **parameters: ids(collection.search(query, **parameters))
+
+
+def test_scores_agree_with_bm25s(collection):
+    documents = corpus.documents(60)
+    collection.add(documents)
+    reference = bm25s.BM25(k1=1.2, b=0.75)
+    terms = [Analyzer().indexed(f"{d['title']}\n{d['text']}").split() for d in documents]
+    reference.index(terms, show_progress=False)
+    expected = reference.get_scores(["pump", "honey", "week"])
+    hits = collection.search("pumps honey week", limit=60)["hits"]
+    assert len(hits) == (expected > 0).sum()
+    for hit in hits:
+        assert hit["score"] == pytest.approx(expected[int(hit["id"][1:])] / expected.max(), abs=0.02)
+
+
+def test_the_document_with_every_word_wins(collection):
+    assert holding(collection, valve="red pump valve", seal="red pump seal")("red pump seal") == [
+        "seal",
+        "valve",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("query", "id"),
+    [
+        ("किताब", "hindi"),
+        ("图书馆", "library"),
+        ("C++", "cpp"),
+        ("R", "r"),
+        ("B-52", "bomber"),
+        ("b52", "bomber"),
+    ],
+)
+def test_finds_words_of_every_kind(collection, query, id):
+    search = holding(
+        collection,
+        hindi="किताब पानी",
+        library="图书馆今天关门",
+        cpp="in C++",
+        r="in R",
+        bomber="a B-52",
+        c="in C",
+    )
+    assert search(query) == [id]
+
+
+def test_accents_match_but_voicing_does_not(collection):
+    search = holding(
+        collection, a="café", b=unicodedata.normalize("NFD", "café"), c="cafe", gas="ガス", dregs="カス"
+    )
+    assert search("café") == search("cafe") == ["a", "b", "c"]
+    assert (search("ガス"), search("カス")) == (["gas"], ["dregs"])
+
+
+def test_german_compounds_and_umlauts(collection):
+    search = holding(
+        collection,
+        fault="Ein Druckerfehler ist im Büro aufgetreten",
+        laser="Der Laserdrucker ist nicht da",
+        plain="Der Drucker ist nicht da",
+        name="Herr Müller ist nicht im Haus",
+    )
+    assert collection.status()["language"] == "de"
+    assert search("Drucker") == ["plain", "laser", "fault"]
+    assert search("Mueller") == ["name"]
+    hit = collection.search("Drucker")["hits"][2]
+    assert [hit["snippet"][start:end] for start, end in hit["highlights"]] == ["Druckerfehler"]
+
+
+def test_setting_the_language_rebuilds_the_index(collection):
+    search = holding(collection, a="Häusern")
+    assert search("Haus") == []
+    collection.create(language="de")
+    assert search("Haus") == ["a"]
+
+
+def test_phrases_and_excluded_words(collection):
+    search = holding(
+        collection, a="terms of service", b="service terms", c="terms for service pump", d="the who"
+    )
+    assert search('"terms of service"') == search("“term of services”") == ["a"]
+    assert sorted(search("service -pump")) == ["a", "b"]
+    assert sorted(search('service -"service terms"')) == ["a", "c"]
+    assert search('"the who"') == ["d"]
+    assert search("-pump") == []
+
+
+def test_operators_are_plain_text_in_prose_unless_asked_for(collection):
+    search = holding(collection, a="seal", b="seal pump")
+    prose = "seal -pump" + " and" * 60
+    assert search(prose) == search("seal -pump", syntax=False) == ["b", "a"]
+    assert search(prose, syntax=True) == ["a"]
+
+
+@pytest.mark.parametrize(
+    "query", ["", "!!!", "the of and", '"', '""', "-", "a:b (", "\0", "\ud800", "x" * 5000]
+)
+def test_any_text_is_a_query(collection, query):
+    assert holding(collection, a="pump seal")(query) == []
+
+
+def test_few_documents_and_none(collection):
+    collection.create()
+    assert collection.search("pump")["total"] == 0
+    assert sorted(holding(collection, a="pump", b="pump", c="pump")("pump", limit=10)) == ["a", "b", "c"]
+    assert collection.search("pump", limit=0) | {"took_ms": 0} == {
+        "hits": [],
+        "total": 3,
+        "total_exact": True,
+        "mode": "keyword",
+        "model": None,
+        "unknown_terms": [],
+        "warnings": [],
+        "took_ms": 0,
+    }
+
+
+def test_highlights_count_code_points(collection):
+    holding(collection, a="Straße 🙂 图书馆 pump <b>")
+    hit = collection.search("pump")["hits"][0]
+    assert hit["snippet"] == "Straße 🙂 图书馆 pump <b>"
+    assert [hit["snippet"][start:end] for start, end in hit["highlights"]] == ["pump"]
+
+
+def test_a_hit_gives_its_page(collection):
+    holding(collection, paged="one\ftwo\fthe pump\f", plain="the pump")
+    assert {hit["id"]: hit.get("page") for hit in collection.search("pump")["hits"]} == {
+        "paged": 3,
+        "plain": None,
+    }
+
+
+def test_a_rare_identifier_is_not_outvoted_by_its_parts(collection):
+    others = {f"o{n}": f"KX-{n} replaces part 4471 of KX" for n in range(30)}
+    search = holding(collection, manual="filler words here " * 3000 + "KX-4471", **others)
+    assert search("KX-4471")[0] == "manual"
+
+
+def test_did_you_mean(collection):
+    holding(collection, a="The launch was delayed by weather", b="lunch")
+    reply = collection.search("launhc delayed by weathr zzzzzz")
+    assert reply["unknown_terms"] == ["launhc", "weathr", "zzzzzz"]
+    assert reply["did_you_mean"] == "launch delayed by weather zzzzzz"
+    assert "did_you_mean" not in collection.search("launch")
+
+
+def test_similar_uses_keywords_without_a_model(collection):
+    holding(collection, a="pump seal leak", b="pump seal", c="honey")
+    reply = collection.similar("a")
+    assert (ids(reply), reply["mode"]) == (["b"], "keyword")
+
+
+def test_refusals_name_the_cause(collection):
+    holding(collection, a="pump")
+    with pytest.raises(Conflict, match="nearfold train"):
+        collection.search("pump", mode="topic")
+    with pytest.raises(InvalidInput, match="'limt'"):
+        collection.search("pump", limt=3)
+    with pytest.raises(InvalidInput, match="export"):
+        collection.search("pump", offset=9995)
+    with pytest.raises(TooLarge):
+        collection.search("x" * 100_001)

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from retrieval.codes.encoder import unit
+from retrieval.index import table
+from retrieval.index.codes import Codes
+from retrieval.index.segment import read_segment, write_segment
+from retrieval.index.table import Table
+
+
+def codes_over(folder, rows, keys=None, alive=None):
+    keys = np.arange(len(rows)) if keys is None else keys
+    write_segment(folder / "0-1", [{"detail": Table(keys, rows)}])
+    alive = np.ones(keys.max() + 1, dtype=bool) if alive is None else alive
+    return Codes(None, [read_segment(folder / "0-1")], alive)
+
+
+@pytest.fixture
+def rows():
+    rng = np.random.default_rng(0)
+    return unit(
+        (rng.normal(size=(50, 64))[rng.integers(50, size=6000)] + rng.normal(size=(6000, 64))).astype("f")
+    )
+
+
+@pytest.mark.parametrize("share", [1, 0.6, 0.01])
+def test_faiss_equals_brute_force_under_a_mask(tmp_path, rows, share):
+    alive = np.random.default_rng(1).random(len(rows)) < share
+    found = codes_over(tmp_path, rows, alive=alive).top(["detail"], rows[0], 20, None)
+    assert found.keys.tolist() == np.argsort(-np.where(alive, rows @ rows[0], -2))[:20].tolist()
+
+
+def test_hamming_search_reads_through_ties(tmp_path, rows):
+    bits = rows[:, :16] > 0
+    allowed = np.arange(len(rows)) % 3 > 0
+    packed = np.packbits(bits, axis=1)
+    found = codes_over(tmp_path, packed).top(["detail"], packed[0], 50, allowed)
+    distances = np.where(allowed, (bits != bits[0]).sum(axis=1), 99)
+    assert found.keys.tolist() == np.argsort(distances, kind="stable")[:50].tolist()
+
+
+def test_a_document_scores_as_its_best_row(tmp_path, rows):
+    codes = codes_over(tmp_path, rows, keys=np.arange(len(rows)) // 3 * 2)
+    expected = (rows @ rows[0]).reshape(-1, 3).max(axis=1)
+    scores = codes.scores(["detail"], rows[0], np.array([10, 11, 0]))
+    assert scores == pytest.approx([expected[5], np.nan, expected[0]], abs=1e-6, nan_ok=True)
+
+
+def test_the_compressed_index_finds_the_nearest(tmp_path, rows, monkeypatch):
+    monkeypatch.setattr(table, "_APPROXIMATE_ROWS", 5000)
+    codes, allowed = codes_over(tmp_path, rows), np.arange(len(rows)) % 2 == 0
+    assert (tmp_path / "0-1" / "detail.faiss").exists()
+    for query in rows[:20]:
+        exact, approximate = (codes.top(["detail"], query, 10, allowed, exact) for exact in (True, False))
+        assert approximate.keys.tolist() == exact.keys.tolist()

@@ -1,0 +1,104 @@
+import unicodedata
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from retrieval.errors import Conflict, InvalidInput
+from retrieval.text.analyzer import Analyzer
+from retrieval.text.languages import detect
+from retrieval.text.snippets import WIDTH, snippet
+
+english = Analyzer()
+PIECES = [
+    *"abKé ß.-_'+#,\n图书ガｶﾞー。ก้한ＡİकिR4½🙂",
+    "\u0301",
+    "\u3099",
+    "\u00ad",
+    "\ud800",
+    "the ",
+    "pumps",
+    ". ",
+]
+mixed_text = st.lists(st.sampled_from(PIECES), max_size=25).map("".join) | st.text(max_size=30)
+
+
+def test_stems_and_drops_stop_words():
+    assert english.terms("The pumps' seals were leaking") == ["pump", "seal", "leak"]
+
+
+@pytest.mark.parametrize(
+    ("language", "spellings"),
+    [
+        ("en", ["café", unicodedata.normalize("NFD", "café"), "cafe", "CAFÉ", "ｃａｆｅ"]),
+        ("en", ["hyphen", "hy\u00adphen"]),
+        ("en", ["pump's", "pump’s", "Pumps"]),
+        ("de", ["Müller", "Mueller", "MÜLLER"]),
+        ("de", ["Straße", "Strasse"]),
+        ("fr", ["l'université", "universite", "Universités"]),
+        ("ru", ["ёлка", "Елки"]),
+        ("ja", ["ガス", "ｶﾞｽ", unicodedata.normalize("NFD", "ガス")]),
+    ],
+)
+def test_spellings_of_one_word_agree(language, spellings):
+    assert len({tuple(Analyzer(language).terms(spelling)) for spelling in spellings}) == 1
+
+
+def test_marks_that_change_a_letter_stay():
+    assert english.terms("किताब पानी") == ["किताब", "पानी"]
+    assert english.terms("мой") != english.terms("мои")
+
+
+def test_identifiers_are_kept_whole_and_in_parts():
+    assert english.terms("KX-4471") == ["kx4471", "kx", "4471"]
+    assert english.terms("C++ C# C R") == ["c++", "c#", "c", "r"]
+    assert english.terms("3.14")[0] != english.terms("314")[0]
+
+
+def test_unspaced_scripts_give_characters_and_pairs():
+    assert english.terms("图书馆 x") == ["图", "图书", "书", "书馆", "馆", "x"]
+
+
+@settings(max_examples=500, derandomize=True, deadline=None)
+@given(mixed_text)
+def test_the_fast_paths_agree_with_the_tokens(text):
+    tokens = list(english.tokens(text))
+    content = [token for token in tokens if not token.is_stop_word]
+    assert english.indexed(text).split() == [token.term for token in tokens]
+    assert english.terms(text) == [token.term for token in content]
+    assert english.find(text, {token.term for token in content}) == content
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        ("The printer is broken and we cannot print the report", "en"),
+        ("Der Drucker ist kaputt und wir können nicht drucken", "de"),
+        ("Les imprimantes sont en panne et nous ne pouvons pas imprimer", "fr"),
+        ("La impresora está rota y no podemos imprimir los informes", "es"),
+        ("Принтер сломан", "ru"),
+        ("图书馆今天关门", "zh"),
+        ("図書館は今日お休みです", "ja"),
+        ("किताब पानी", "hi"),
+        ("t440 t587", "en"),
+    ],
+)
+def test_detects_the_language(text, language):
+    assert detect([text]).language == language
+
+
+def test_names_and_refuses_languages():
+    assert Analyzer("German") == Analyzer("de-AT")
+    with pytest.raises(InvalidInput, match="klingon"):
+        Analyzer("klingon")
+    with pytest.raises(Conflict, match="newer"):
+        Analyzer(version=99)
+
+
+def test_the_snippet_is_the_passage_with_the_rarest_words():
+    text = "pump " * 200 + "filler " * 100 + "the gasket of the pump failed " + "filler " * 100
+    weights = {"pump": 1.0, "gasket": 5.0}
+    best = snippet(text, english.find(text, weights.keys()), weights)
+    assert [best.text[start:end] for start, end in best.highlights] == ["gasket", "pump"]
+    assert len(best.text) <= WIDTH
+    assert best.text.split()[0] == best.text.split()[-1] == "filler"
