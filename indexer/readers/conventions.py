@@ -38,7 +38,7 @@ def _readings(text: str) -> dict[str, Any]:
         return {}
     text = text.translate(_FULL_WIDTH)
     numbers = {mark: value for mark in DECIMALS if (value := parse_number(text, mark)) is not None}
-    return numbers or {order: value for order in DATE_ORDERS if (value := parse_date(text, order))}
+    return numbers or {order: day for order in DATE_ORDERS if (day := parse_date(text, order))}
 
 
 @dataclass
