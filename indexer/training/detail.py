@@ -11,7 +11,7 @@ from retrieval.arrays import Keys
 from retrieval.codes.encoder import weigh
 from retrieval.codes.network import Network
 from retrieval.networks.layers import Dense
-from retrieval.networks.neighbours import keep_words
+from retrieval.networks.neighbours import fragments
 from retrieval.networks.training import Run, train
 
 FRAGMENT = 0.15
@@ -33,8 +33,8 @@ def train_detail(material: Material, run: Run) -> Network:
         count = len(chosen)
         others = neighbours[chosen, run.rng.integers(neighbours.shape[1], size=count)]
         answers = rows[np.where(run.rng.random(count) < NEIGHBOUR_SHARE, others, chosen)]
-        fragments = keep_words(own[chosen], FRAGMENT, run.rng)
-        codes = functional.normalize(layer(run.batch(sparse.vstack([fragments, answers], format="csr"))))
+        queries = fragments(own[chosen], FRAGMENT, run.rng)
+        codes = functional.normalize(layer(run.batch(sparse.vstack([queries, answers], format="csr"))))
         scores = codes[:count] @ codes[count:].T / TEMPERATURE
         return functional.cross_entropy(scores, torch.arange(count, device=run.device))
 

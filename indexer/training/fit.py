@@ -81,12 +81,22 @@ def _request(counted: Counted, options: TrainOptions) -> Packet:
         "options": asdict(options),
         "words": min(options.vocabulary or WORDS, len(vocabulary)),
         "dimensions": options.dimensions or DIMENSIONS,
-        "lsa_words": min(WORDS, len(vocabulary)),
     }
+    stems = _stems_first(vocabulary.terms)
     # Numbers and single letters tell topics apart, but tell a reader nothing.
     nameable = np.array([len(word) > 1 and word[0].isalpha() for word in vocabulary.words])
     counts = sparse_to_arrays(counted.whole, "whole") | sparse_to_arrays(counted.own, "own")
-    return header, {"idf": vocabulary.idf, "nameable": nameable, **counts}
+    return header, {"idf": vocabulary.idf, "nameable": nameable, **counts} | {
+        "stems": stems,
+        "lsa.columns": np.sort(stems[:WORDS]),
+    }
+
+
+def _stems_first(terms: list[str]) -> Keys:
+    """The papers count the commonest stems, so numbers and lone letters go last."""
+    return np.argsort(
+        [term.isascii() and (len(term) == 1 or term.isdigit()) for term in terms], kind="stable"
+    )
 
 
 def _assemble(reply: Packet, analyzer: Analyzer, counted: Counted, info: dict[str, Any]) -> Model:
@@ -102,10 +112,12 @@ def _assemble(reply: Packet, analyzer: Analyzer, counted: Counted, info: dict[st
         return Encoder(columns, vocabulary.idf[columns], weighting, network)
 
     encoders = {
-        "topic": encoder(topic, "log", arrays["columns"]),
-        "map": encoder(Network(topic.layers[: -len(above)] + above), "log", arrays["columns"]),
+        "topic": encoder(topic, header["weighting"], arrays["topic.columns"]),
+        "map": encoder(
+            Network(topic.layers[: -len(above)] + above), header["weighting"], arrays["topic.columns"]
+        ),
         "detail": encoder(networks["detail"], "tfidf"),
-        "lsa": encoder(networks["lsa"], "log"),
+        "lsa": encoder(networks["lsa"], "log", arrays["lsa.columns"]),
     }
     if "hash" in networks:
         encoders["hash"] = encoder(networks["hash"], "tfidf")

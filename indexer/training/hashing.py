@@ -8,11 +8,8 @@ from retrieval.arrays import Keys
 from retrieval.codes.encoder import weigh
 from retrieval.codes.network import Network
 from retrieval.networks.layers import Dense, Stack
-from retrieval.networks.neighbours import cosines, keep_words, neighbour_loss
+from retrieval.networks.neighbours import fragments, neighbour_loss
 from retrieval.networks.training import Run, train
-
-TEMPERATURE = 0.2
-KEPT_WORDS = 0.6
 
 
 def train_hash(material: Material, bits: int, run: Run) -> Network:
@@ -25,8 +22,8 @@ def train_hash(material: Material, bits: int, run: Run) -> Network:
     positions = torch.tensor(material.graph.positions, device=run.device)
 
     def loss(chosen: Keys) -> Tensor:
-        codes = torch.tanh(network(run.batch(keep_words(rows[chosen], KEPT_WORDS, run.rng))))
-        return neighbour_loss(cosines(codes) / TEMPERATURE, cosines(positions[chosen]) / TEMPERATURE)
+        codes = torch.tanh(network(run.batch(fragments(rows[chosen], 0.5, run.rng))))
+        return neighbour_loss(codes, positions[chosen])
 
     train(network, loss, len(material), material.schedule(400, 30, 256, learning_rate=0.01), run, "Hash")
     return network.export()

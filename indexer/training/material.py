@@ -37,18 +37,23 @@ class Material:
     def __len__(self) -> int:
         return int(self.own.shape[0])
 
-    def topical_columns(self, count: int) -> Keys:
-        """The terms whose passages lie together in the graph, and are many, in ascending order."""
+    def topical_columns(self) -> Keys:
+        """Every term, by how closely its passages lie together in the graph and how many they are."""
         present = self.own.sign().T.tocsr()
         pull = present @ (self.graph.positions - self.graph.positions.mean(axis=0))
-        # About 1 for a term scattered at random, and up to its number of passages for a topic's own.
-        topicality = (pull**2).sum(axis=1) / np.maximum(present.getnnz(axis=1), 1)
-        return np.sort(np.argsort(-topicality, kind="stable")[:count])
+        passages = np.maximum(present.getnnz(axis=1), 1)
+        # The mean cosine between two of a term's passages, times the root of their number.
+        topicality = ((pull**2).sum(axis=1) - passages) / passages**1.5
+        return np.argsort(-topicality, kind="stable")
 
     def steps(self, most: int, epochs: int, batch_size: int) -> int:
         """A budget that small collections do not use up."""
         return min(most, max(epochs * math.ceil(len(self) / batch_size), FEWEST_STEPS))
 
-    def schedule(self, most: int, epochs: int, batch_size: int, learning_rate: float) -> Schedule:
+    def schedule(
+        self, most: int, epochs: int, batch_size: int, learning_rate: float, weight_decay: float = 0.0
+    ) -> Schedule:
         steps = self.steps(most, epochs, batch_size)
-        return Schedule(steps=steps, batch_size=batch_size, learning_rate=learning_rate)
+        return Schedule(
+            steps=steps, batch_size=batch_size, learning_rate=learning_rate, weight_decay=weight_decay
+        )

@@ -12,7 +12,8 @@ from indexer.training.detail import train_detail
 from indexer.training.hashing import train_hash
 from indexer.training.material import Material
 from indexer.training.options import TrainOptions
-from indexer.training.topic import train_default, train_map, train_paper
+from indexer.training.plane import train_map
+from indexer.training.topic import train_default, train_paper
 from retrieval.arrays import Array
 from retrieval.codes.encoder import weigh
 from retrieval.codes.lsa import fit_lsa
@@ -40,9 +41,12 @@ def train_spaces(header: dict[str, Any], arrays: dict[str, Array], progress: Pro
 
     run = Run(options.seed, options.device, record)
     material = Material.study(whole, own, arrays["idf"], run)
-    topic = (train_paper if options.preset == "paper" else train_default)(material, words, dimensions, run)
+    if options.preset == "paper":
+        topic = train_paper(material, np.sort(arrays["stems"][:words]), dimensions, options.seed, run)
+    else:
+        topic = train_default(material, words, dimensions, run)
     codes = topic.encoder(whole)
-    commonest = weigh(own[:, : header["lsa_words"]], "log", arrays["idf"])
+    commonest = weigh(own[:, arrays["lsa.columns"]], "log", arrays["idf"])
     networks = {
         "topic": topic.encoder.network,
         "decoder": topic.decoder,
@@ -53,11 +57,16 @@ def train_spaces(header: dict[str, Any], arrays: dict[str, Array], progress: Pro
     centres, naming = find_topics(codes, own, arrays["nameable"], run.new_seed())
     if options.bits is not None:
         networks["hash"] = train_hash(material, options.bits, run)
-    trained = {"columns": topic.encoder.columns, "centres": centres}
+    trained = {
+        "topic.columns": topic.encoder.columns,
+        "lsa.columns": arrays["lsa.columns"],
+        "centres": centres,
+    }
     for name, network in networks.items():
         trained |= network.to_arrays(name)
     return {
         "activations": {name: network.activations for name, network in networks.items()},
+        "weighting": topic.encoder.weighting,
         "naming": naming,
         "losses": {stage: _curve(values) for stage, values in losses.items()},
         "device": str(run.device),

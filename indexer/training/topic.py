@@ -1,4 +1,4 @@
-"""The `topic` space in both presets, and the `map` that grows from it."""
+"""The `topic` space in both presets."""
 
 from dataclasses import dataclass
 
@@ -7,24 +7,29 @@ import torch
 from torch import Tensor, nn
 
 from indexer.training.material import Material
-from retrieval.arrays import Floats, Keys
+from retrieval.arrays import Keys, Sparse
 from retrieval.codes.encoder import Encoder, weigh
 from retrieval.codes.network import Network
 from retrieval.networks.autoencoder import DeepAutoencoder
 from retrieval.networks.boltzmann import reconstruction_loss
+from retrieval.networks.centring import CentredDense, centre_autoencoder
 from retrieval.networks.layers import Dense, Stack
-from retrieval.networks.neighbours import closeness, cosines, keep_words, neighbour_loss
+from retrieval.networks.neighbours import fragments, neighbour_loss
 from retrieval.networks.rbm import RBM, pretrain
 from retrieval.networks.training import Run, train
 
 HIDDEN = (500, 250, 125)
-SHARED_LAYERS = 2
-"""The lower layers of `topic` that `map` reads too."""
-TEMPERATURE = 0.2
-KEPT_WORDS = 0.6
+PAPER_SAMPLE = 12_000
+"""Passages. The recipe was published for about this many, and its cost grows with each one."""
+CORE_WORDS = 2000
+"""A softmax over a wider vocabulary is too dear for every step, so further words join after pretraining."""
+LENGTH = 20.0
+"""Of an input row, in the Euclidean sense. The first RBM then sees every text as about 130 words long."""
+KEPT_WORDS = (0.2, 0.6, 0.6, 0.8)
+"""A row shows one of these shares of its words. The smallest teaches the network short queries."""
 RECONSTRUCTION_WEIGHT = 0.1
 RECONSTRUCTED_ROWS = 64
-"""Of each batch. The softmax over all words is the dearest part of a step."""
+"""Of each batch. The softmax over words is the dearest part of a step."""
 
 
 @dataclass(frozen=True)
@@ -39,58 +44,85 @@ def layer_sizes(passages: int, words: int, dimensions: int) -> list[int]:
     return [*(max(round(size * scale), dimensions, 16) for size in HIDDEN), dimensions]
 
 
-def train_paper(material: Material, words: int, dimensions: int, run: Run) -> TopicSpace:
-    columns = np.arange(words)
-    rows = weigh(material.own[:, columns], "log", material.idf[columns])
+def train_paper(material: Material, columns: Keys, dimensions: int, seed: int, run: Run) -> TopicSpace:
+    idf = material.idf[columns]
     autoencoder = DeepAutoencoder(
-        layer_sizes(len(material), words, dimensions),
+        layer_sizes(len(material), len(columns), dimensions),
         visible="counts",
         rbm_settings={"sample_visible": False},
-        patience=5,
-        random_state=run.new_seed(),
+        patience=3,
+        random_state=seed,
         device=str(run.device),
         progress=run.progress,
-    ).fit(rows)
-    return TopicSpace(
-        Encoder(columns, material.idf[columns], "log", autoencoder.encoder_), autoencoder.decoder_
-    )
+    ).fit(material.own[:PAPER_SAMPLE, columns])
+    return TopicSpace(Encoder(columns, idf, "counts", autoencoder.encoder_), autoencoder.decoder_)
 
 
 def train_default(material: Material, words: int, dimensions: int, run: Run) -> TopicSpace:
-    columns = material.topical_columns(words)
-    idf = material.idf[columns]
-    inputs, targets = (weigh(counts[:, columns], "log", idf) for counts in (material.whole, material.own))
-    first, *middle, top = layer_sizes(len(material), words, dimensions)
+    ranked = material.topical_columns()
+    columns, core = np.sort(ranked[:words]), np.sort(ranked[: min(words, CORE_WORDS)])
+    places, idf = np.searchsorted(columns, core), material.idf[columns]
+    encoder, decoder = _pretrain(material, core, dimensions, run)
+    bottom = encoder.layers[0]
+    bottom.weight = nn.Parameter(_spread(bottom.weight, places, len(columns)))
+    inputs = weigh(material.whole[:, columns], "tfidf", idf)
+    targets = weigh(material.own[:, columns], "log", idf)
+    encoder, decoder = centre_autoencoder(encoder, decoder, run.batch(inputs[:1000] * LENGTH))
+    _fine_tune(encoder, decoder, inputs, targets[:, places], material, run)
+    with torch.no_grad():
+        bottom.weight *= LENGTH
+    topic = Encoder(columns, idf, "tfidf", encoder.export())
+    if len(core) < len(columns):
+        return TopicSpace(topic, _widen(decoder.export(), topic, places, targets, material, run))
+    return TopicSpace(topic, decoder.export())
+
+
+def _pretrain(material: Material, columns: Keys, dimensions: int, run: Run) -> tuple[Stack, Stack]:
+    first, *middle, top = layer_sizes(len(material), len(columns), dimensions)
     rbms = [
-        RBM(first, visible="counts", steps=material.steps(500, 8, 100)),
-        *(RBM(size, steps=material.steps(300, 8, 100)) for size in middle),
-        RBM(top, hidden="linear", steps=material.steps(200, 8, 100)),
+        RBM(first, visible="counts", steps=material.steps(400, 8, 100), initial_scale=0.03),
+        *(RBM(size, steps=material.steps(200, 8, 100)) for size in middle),
+        RBM(top, hidden="linear", steps=material.steps(100, 8, 100)),
     ]
-    encoder, decoder = pretrain(rbms, targets, run)
+    return pretrain(rbms, weigh(material.own[:, columns], "tfidf", material.idf[columns]) * LENGTH, run)
+
+
+def _fine_tune(
+    encoder: Stack, decoder: Stack, inputs: Sparse, targets: Sparse, material: Material, run: Run
+) -> None:
     positions = torch.tensor(material.graph.positions, device=run.device)
 
     def loss(chosen: Keys) -> Tensor:
-        codes = encoder(run.batch(keep_words(inputs[chosen], KEPT_WORDS, run.rng) / KEPT_WORDS))
-        together = neighbour_loss(cosines(codes) / TEMPERATURE, cosines(positions[chosen]) / TEMPERATURE)
+        shares = run.rng.choice(KEPT_WORDS, size=len(chosen))
+        codes = encoder(run.batch(fragments(inputs[chosen], shares, run.rng) * LENGTH))
         logits = decoder.logits(codes[:RECONSTRUCTED_ROWS])
         rebuilt = reconstruction_loss(logits, run.batch(targets[chosen[:RECONSTRUCTED_ROWS]]), "counts")
-        return together + RECONSTRUCTION_WEIGHT * rebuilt
+        return neighbour_loss(codes, positions[chosen]) + RECONSTRUCTION_WEIGHT * rebuilt
 
-    schedule = material.schedule(600, 30, 256, learning_rate=0.01)
+    schedule = material.schedule(700, 30, 256, learning_rate=0.01, weight_decay=0.3)
     train(nn.ModuleList([encoder, decoder]), loss, len(material), schedule, run, "Fine-tuning")
-    return TopicSpace(Encoder(columns, idf, "log", encoder.export()), decoder.export())
 
 
-def train_map(material: Material, topic: Encoder, codes: Floats, run: Run) -> Network:
-    """The layers above the shared ones: they lay out in a plane what is close in the topic `codes`."""
-    layers = topic.network.layers
-    features = torch.tensor(Network(layers[:SHARED_LAYERS])(topic.inputs(material.whole)), device=run.device)
-    wanted = torch.tensor(codes, device=run.device)
-    hidden = Dense.load(layers[SHARED_LAYERS], run.device)
-    head = Stack([hidden, Dense.random(len(hidden.bias), 2, "linear", run.generator)])
+def _widen(
+    decoder: Network, topic: Encoder, places: Keys, targets: Sparse, material: Material, run: Run
+) -> Network:
+    """Give the decoder's last layer all of the encoder's words."""
+    *below, last = decoder.layers
+    features = torch.tensor(Network(below)(topic(material.own)), device=run.device)
+    mean = features.mean(dim=0)
+    weight = _spread(Dense.load(last, run.device).weight.T, places, targets.shape[1]).T
+    frequencies = torch.tensor(np.log(np.asarray(targets.sum(axis=0)).ravel() + 1), device=run.device)
+    layer = CentredDense(Dense(weight, frequencies - mean @ weight, "softmax"), mean)
 
     def loss(chosen: Keys) -> Tensor:
-        return neighbour_loss(closeness(head(features[chosen])), cosines(wanted[chosen]) / 0.1)
+        return reconstruction_loss(layer.logits(features[chosen]), run.batch(targets[chosen]), "counts")
 
-    train(head, loss, len(material), material.schedule(300, 60, 256, learning_rate=0.03), run, "Map")
-    return head.export()
+    train(layer, loss, len(material), material.schedule(80, 2, 128, learning_rate=0.01), run, "Decoder")
+    return Network([*below, layer.export()])
+
+
+def _spread(rows: Tensor, places: Keys, count: int) -> Tensor:
+    """`count` rows: these at their `places`, and zeros between."""
+    spread = rows.new_zeros(count, rows.shape[1])
+    spread[places] = rows.detach()
+    return spread

@@ -15,9 +15,15 @@ def weigh(counts: Sparse, weighting: str, idf: Floats) -> Sparse:
         np.log1p(weighted.data, out=weighted.data)
     elif weighting == "tfidf":
         weighted.data = (1 + np.log(weighted.data)) * idf[weighted.indices]
-        rows = np.repeat(np.arange(counts.shape[0]), np.diff(weighted.indptr))
-        weighted.data /= np.sqrt(np.bincount(rows, weighted.data**2))[rows].astype(np.float32)
+        unit_rows(weighted)
     return weighted
+
+
+def unit_rows(matrix: Sparse) -> Sparse:
+    """`unit` for a CSR matrix with no stored zeros, in place."""
+    rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+    matrix.data /= np.sqrt(np.bincount(rows, matrix.data**2))[rows].astype(np.float32)
+    return matrix
 
 
 def unit(codes: Floats) -> Floats:

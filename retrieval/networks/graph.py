@@ -18,7 +18,11 @@ CANDIDATES = 100
 CODE_WEIGHT = 0.2
 """Similarity is this much cosine of codes, and the rest cosine of rows."""
 HOPS = 4
-ROUNDS = 2
+RERANK_WEIGHT = 0.3
+STRONG = 24
+COARSE = 16
+SHARES = (0.45, 0.35, 0.2)
+"""Of a position: the walk; the walk as the columns remember it; LSA's first COARSE numbers, for broad themes."""
 DENSE_COLUMNS = 192
 """The commonest columns would be most of a sparse product's work, so they are multiplied densely."""
 BLOCK = 256
@@ -32,22 +36,25 @@ class Graph:
     """Unit rows that are close where walks on the graph end in the same places."""
 
 
-def neighbour_graph(rows: Sparse, codes: Floats, run: Run) -> Graph:
-    """`rows` are of unit length, such as TF-IDF; `codes` are a dense summary of them, such as LSA.
+def neighbour_graph(rows: Sparse, lsa: Floats, run: Run) -> Graph:
+    """`rows` are non-negative and of unit length, such as TF-IDF; `lsa` is their SVD, strongest first.
 
-    A row's own neighbours are noisy. Averaging codes along the graph cancels the noise, and the
+    A row's own neighbours are noisy. Averaging LSA codes along the graph cancels the noise, and the
     averages then choose better neighbours.
     """
-    start = normalize(torch.tensor(codes, device=run.device))
-    candidates, cosines = _candidates(rows, start, run)
+    codes = normalize(torch.tensor(lsa, device=run.device))
+    columns = SparseBatch(rows, run.device)
+    candidates, cosines = _candidates(rows, codes, run)
     # In a small collection, many neighbours would join every topic to every other.
-    count = min(NEIGHBOURS, max(len(start) // 20, 1))
-    neighbours = nearest = candidates[:, :count]
-    positions = _diffuse(start, neighbours, run)
-    for _ in range(ROUNDS - 1):
-        scores = (1 - CODE_WEIGHT) * cosines + CODE_WEIGHT * _cosines_with(positions, candidates)
-        neighbours = candidates.gather(1, scores.topk(count).indices)
-        positions = _diffuse(start, neighbours, run)
+    count = min(NEIGHBOURS, max(len(codes) // 20, 1))
+    nearest = candidates[:, :count]
+    rough = _through_columns(_diffuse(codes, nearest, run), columns)
+    scores = (1 - RERANK_WEIGHT) * cosines + RERANK_WEIGHT * _cosines_with(rough, candidates)
+    walked = _diffuse(codes, candidates.gather(1, scores.topk(count).indices), run)
+    # The weak directions are small cliques, such as one thread or one author.
+    walked = normalize(walked @ torch.linalg.eigh(walked.T @ walked).eigenvectors[:, -STRONG:])
+    views = (walked, _through_columns(walked, columns), _centred(codes[:, :COARSE]))
+    positions = torch.cat([view * share**0.5 for view, share in zip(views, SHARES, strict=True)], dim=1)
     return Graph(nearest.cpu().numpy(), to_array(positions))
 
 
@@ -81,6 +88,16 @@ def _diffuse(codes: Tensor, neighbours: Tensor, run: Run) -> Tensor:
     codes = codes - codes.mean(dim=0)
     for _ in range(HOPS):
         codes = walk.times(codes)
+    return _centred(codes)
+
+
+def _through_columns(positions: Tensor, rows: SparseBatch) -> Tensor:
+    """Put each column where its rows are, then each row where its columns are. This reaches past neighbours."""
+    totals = rows.transposed.times(torch.ones_like(positions[:, :1]))
+    return _centred(rows.times(rows.transposed.times(positions) / (totals + 1)))
+
+
+def _centred(codes: Tensor) -> Tensor:
     codes = normalize(codes)
     return normalize(codes - codes.mean(dim=0))
 

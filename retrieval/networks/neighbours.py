@@ -5,34 +5,40 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from retrieval.arrays import Sparse
+from retrieval.arrays import Array, Sparse
+from retrieval.codes.encoder import unit_rows
+
+TARGET_TEMPERATURE = 0.1
+CODE_TEMPERATURE = 0.2
+"""Warmer than the target's, so codes must push groups further apart than the target has them."""
 
 
-def cosines(codes: Tensor) -> Tensor:
-    codes = functional.normalize(codes)
-    return codes @ codes.T
+def neighbour_loss(codes: Tensor, positions: Tensor) -> Tensor:
+    """Each row picks a neighbour in the batch by cosine, and should pick as its unit row of `positions` does.
 
-
-def closeness(points: Tensor) -> Tensor:
-    """The log of t-SNE's heavy-tailed kernel, which leaves room between clusters in a plane."""
-    squares = points.square().sum(dim=1)
-    return -torch.log1p((squares[:, None] + squares - 2 * points @ points.T).clamp(min=0))
-
-
-def neighbour_loss(scores: Tensor, wanted: Tensor) -> Tensor:
-    """How far each row's choice of a neighbour within the batch is from the wanted choice (KL divergence).
-
-    Both are square matrices of logits. Every pair teaches something, where a contrastive loss with one
-    positive a row needs many more steps.
+    Every pair teaches something, where a contrastive loss learns from one positive a row.
     """
-    itself = torch.eye(len(scores), device=scores.device) * -1e4
-    chosen, target = torch.log_softmax(scores + itself, dim=1), torch.log_softmax(wanted + itself, dim=1)
-    return functional.kl_div(chosen, target, reduction="batchmean", log_target=True)
+    codes = functional.normalize(codes)
+    return _divergence(codes @ codes.T / CODE_TEMPERATURE, positions)
 
 
-def keep_words(rows: Sparse, share: float, rng: np.random.Generator) -> Sparse:
-    """Each entry is kept with probability `share`."""
+def plane_loss(points: Tensor, positions: Tensor) -> Tensor:
+    """The neighbour loss by distance, with t-SNE's heavy tail, which leaves room between groups in a plane."""
+    squares = points.square().sum(dim=1)
+    return _divergence(-torch.log1p((squares[:, None] + squares - 2 * points @ points.T).relu()), positions)
+
+
+def fragments(rows: Sparse, shares: Array | float, rng: np.random.Generator) -> Sparse:
+    """Rows of unit length that keep each entry with their row's probability in `shares`."""
     kept = rows.copy()
-    kept.data *= rng.random(rows.nnz, dtype=np.float32) < share
+    chances = np.repeat(np.broadcast_to(shares, rows.shape[0]), np.diff(rows.indptr))
+    kept.data *= rng.random(rows.nnz, dtype=np.float32) < chances
     kept.eliminate_zeros()
-    return kept
+    return unit_rows(kept)
+
+
+def _divergence(logits: Tensor, positions: Tensor) -> Tensor:
+    itself = torch.eye(len(logits), device=logits.device) * -1e4
+    target = torch.log_softmax(positions @ positions.T / TARGET_TEMPERATURE + itself, dim=1)
+    chosen = torch.log_softmax(logits + itself, dim=1)
+    return functional.kl_div(chosen, target, reduction="batchmean", log_target=True)

@@ -1,0 +1,94 @@
+"""Same-topic retrieval by each preset, beside the baselines.
+
+python -m benchmarks.same_topic --data DIR [--corpus NAME...] [--run NAME...] [--validate]
+"""
+
+import argparse
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.corpora import LABELLED, Corpus, labelled
+from indexer.training.fit import SAMPLE_SIZE, fit_model
+from indexer.training.options import TrainOptions
+from retrieval.codes.model import Model
+from retrieval.evaluation.baselines import baselines
+from retrieval.evaluation.results import Curve, Result
+from retrieval.evaluation.same_topic import same_topic
+from retrieval.text.analyzer import Analyzer
+from retrieval.text.languages import detect
+
+RUNS = {
+    "default": TrainOptions(),
+    "paper": TrainOptions(preset="paper"),
+    "wide": TrainOptions(vocabulary=20_000),
+    "hash-32": TrainOptions(bits=32),
+    "hash-128": TrainOptions(bits=128),
+}
+RECALLS = np.linspace(0.01, 0.5, 50)
+
+
+def show(name: str, result: Result, note: str = "") -> None:
+    figures = "  ".join(f"{measure} {result.mean(measure):.3f}" for measure in ("P@10", "P@100", "MAP"))
+    print(f"  {name:<28}{figures}  {note}".rstrip(), flush=True)
+
+
+def score_baselines(analyzer: Analyzer, train: Corpus, test: Corpus) -> list[Curve]:
+    """Print them all, and return the curves of the papers' LSA."""
+    curves = []
+    for baseline in baselines(analyzer, train.texts, test.texts):
+        result = same_topic(baseline.codes, test.labels)
+        show(baseline.name, result)
+        if baseline.method == "lsa":
+            curves.append(result.curve)
+    return curves
+
+
+def timed_fit(analyzer: Analyzer, train: Corpus, options: TrainOptions) -> tuple[Model, str]:
+    started, before = time.perf_counter(), sum(os.times()[:4])
+    with tempfile.TemporaryDirectory() as scratch:
+        model = fit_model(train.texts[:SAMPLE_SIZE], analyzer, options, Path(scratch))
+    return model, f"{time.perf_counter() - started:.0f} s, {sum(os.times()[:4]) - before:.0f} s of CPU"
+
+
+def score_run(name: str, analyzer: Analyzer, train: Corpus, test: Corpus, lsa_curves: list[Curve]) -> None:
+    model, took = timed_fit(analyzer, train, RUNS[name])
+    if "hash" in model.encoders:
+        database = (model.encode(train.texts, "hash"), train.labels)
+        show(
+            f"{name}, train as database",
+            same_topic(model.encode(test.texts, "hash"), test.labels, database),
+            took,
+        )
+        return
+    result = same_topic(model.encode(test.texts, "topic"), test.labels)
+    lead = min((result.curve.precision_at(RECALLS) - lsa.precision_at(RECALLS)).min() for lsa in lsa_curves)
+    show(f"{name} topic", result, f"{took}; least lead over the papers' LSA curves {lead:+.3f}")
+    if name == "default":
+        show("default detail", same_topic(model.encode(test.texts, "detail"), test.labels))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder that holds the corpora")
+    parser.add_argument("--corpus", nargs="+", default=LABELLED[:3])
+    parser.add_argument("--run", nargs="+", choices=RUNS, default=list(RUNS))
+    parser.add_argument("--validate", action="store_true", help="score a quarter of train, for tuning")
+    arguments = parser.parse_args()
+    for corpus in arguments.corpus:
+        train = labelled(arguments.data, corpus, "train").shuffled()
+        train, test = (
+            train.split(0.25) if arguments.validate else (train, labelled(arguments.data, corpus, "test"))
+        )
+        analyzer = Analyzer(detect(train.texts[:500]).language)
+        print(f"{corpus}: {len(train):,} to learn from, {len(test):,} queries, language {analyzer.language}")
+        lsa_curves = score_baselines(analyzer, train, test)
+        for name in arguments.run:
+            score_run(name, analyzer, train, test, lsa_curves)
+
+
+if __name__ == "__main__":
+    main()
