@@ -6,7 +6,13 @@ from retrieval.lazy import exports
 
 if TYPE_CHECKING:
     from indexer.readers.sources import read
+    from indexer.training.classifier.collection import train_classifier, train_tangents
     from indexer.training.collection import train
 
-__all__ = ["read", "train"]
-__getattr__ = exports(read="indexer.readers.sources", train="indexer.training.collection")
+__all__ = ["read", "train", "train_classifier", "train_tangents"]
+__getattr__ = exports(
+    read="indexer.readers.sources",
+    train="indexer.training.collection",
+    train_classifier="indexer.training.classifier.collection",
+    train_tangents="indexer.training.classifier.collection",
+)

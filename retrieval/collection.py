@@ -10,9 +10,10 @@ import numpy as np
 
 from retrieval import status
 from retrieval.arrays import Array
+from retrieval.classifying.methods import Classifying, Texts
+from retrieval.classifying.stored import classifier_for
 from retrieval.documents import Json
 from retrieval.errors import InvalidInput
-from retrieval.index.indexes import Indexes
 from retrieval.progress import Progress, silent
 from retrieval.search import atlas, browsing
 from retrieval.search.answer import Answer
@@ -20,7 +21,6 @@ from retrieval.search.exporting import Export, ExportRequest
 from retrieval.search.requests import Page, Search, Similar, check_length
 from retrieval.search.words import related_words
 from retrieval.store import collections, labellings, models, reports, skips
-from retrieval.store.database import Database
 from retrieval.text.languages import language_code
 from retrieval.writing import editing, labelling
 from retrieval.writing.checks import drafts_of, items_of
@@ -28,13 +28,9 @@ from retrieval.writing.importing import Import, Rules
 
 Ids = str | int | Iterable[str | int]
 Filter = Mapping[str, Any]
-Texts = str | Iterable[str | Mapping[str, Any]]
 
 
-class Collection:
-    def __init__(self, name: str, database: Database, indexes: Indexes) -> None:
-        self.name, self.database, self.indexes = name, database, indexes
-
+class Collection(Classifying):
     def create(self, language: str | None = None) -> bool:
         """False if it existed. A `language` replaces the detected one, and the keyword index is rebuilt."""
         code = language and language_code(language)
@@ -77,6 +73,7 @@ class Collection:
         # Only before the sequence moves on can a cache that is ahead of its database be noticed.
         self.indexes.view(progress)
         summary = Import(self.database, self.name, rules, sources).run(items, progress)
+        self._suggest_for_new(progress)
         self.indexes.view(progress)
         return summary
 
@@ -85,7 +82,11 @@ class Collection:
 
     def update(self, id: str | int, changes: Mapping[str, Any]) -> Json:
         """Metadata is merged, and None removes a key. Labels set here count as a user's."""
-        return editing.update(self.database, self.name, id, changes).to_json()
+        updated = editing.update(self.database, self.name, id, changes)
+        if updated.suggested is None and self.indexes.state().suggesting:
+            self._suggest_for_new()
+            return self.get(id)
+        return updated.to_json()
 
     def delete(self, ids: Ids | None = None, *, filter: Filter | None = None) -> Json:
         return editing.delete(self.database, self.name, editing.choose(self.indexes, ids, filter))
@@ -203,10 +204,14 @@ class Collection:
             ]
 
     def activate(self, version: int, progress: Progress = silent) -> Json:
-        """The old model serves until this one's codes are ready."""
+        """The old model serves until this one's codes are ready. A classifier fitted on it comes with it."""
         before = self.indexes.prepare(version, progress)
         with self.database.writing() as connection:
-            collections.update(connection, before.key, model=version)
+            state = collections.get(connection, self.name, lock=True)
+            classifier = classifier_for(connection, state, version)
+            collections.update(connection, before.key, model=version, classifier=classifier)
+        if state.suggesting and classifier != state.classifier:
+            self.suggest(progress)
         self.indexes.tidy([before.model, version])
         return next(model for model in self.models() if model["version"] == version)
 

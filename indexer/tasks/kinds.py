@@ -13,6 +13,10 @@ from retrieval.store import collections, tasks
 _JOBS = {
     "train": "indexer.training.collection:train",
     "evaluate": "indexer.tasks.kinds:evaluate",
+    "classifier": "indexer.training.classifier.collection:train_classifier",
+    "evaluate-classifier": "indexer.tasks.kinds:evaluate_classifier",
+    "suggest": "retrieval.collection:Collection.suggest",
+    "tangents": "indexer.training.classifier.collection:train_tangents",
 }
 
 
@@ -26,8 +30,25 @@ def evaluate(collection: Collection, progress: Progress, **options: Any) -> Json
     return {"report": report["id"], "verdict": report["verdict"]}
 
 
+def evaluate_classifier(collection: Collection, progress: Progress, **options: Any) -> Json:
+    from indexer.training.classifier import evaluating
+
+    report = evaluating.evaluate_classifier(collection, **options, progress=progress)
+    return {"report": report["id"], "verdict": report["verdict"]}
+
+
 def enqueue(collection: Collection, kind: str, options: Json) -> Json:
     """The task, for a worker to take."""
     with collection.database.writing() as connection:
         state = collections.get(connection, collection.name)
         return tasks.get(connection, tasks.enqueue(connection, state.key, kind, options))
+
+
+def enqueue_once(collection: Collection, kind: str) -> Json:
+    """The task of this kind that is already waiting or running, or else a new one."""
+    with collection.database.writing() as connection:
+        state = collections.get(connection, collection.name, lock=True)
+        for id in tasks.unfinished(connection, state.key, kind):
+            if (task := tasks.get(connection, id))["status"] in tasks.OPEN:
+                return task
+        return tasks.get(connection, tasks.enqueue(connection, state.key, kind, {}))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from indexer.training.classifier.collection import refit
 from indexer.training.fit import SAMPLE_SIZE, fit_model
 from indexer.training.options import TrainOptions
 from retrieval.collection import Collection
@@ -41,6 +42,7 @@ def train(
     with collection.database.writing() as connection:
         collections.get(connection, collection.name, lock=True)
         version = models.save(connection, view.state.key, model.info, sample, data)
+    refit(collection, version, progress)
     if activate:
         return collection.activate(version, progress)
     return next(described for described in collection.models() if described["version"] == version)

@@ -78,3 +78,9 @@ def deleted_keys(connection: sa.Connection, collection: int, since: int, until: 
         deletions.c.collection == collection, deletions.c.sequence > since, deletions.c.sequence <= until
     )
     return list(connection.scalars(query))
+
+
+def unsuggested_keys(connection: sa.Connection, collection: int, start: int) -> list[int]:
+    """The documents from key `start` on that no classifier has seen."""
+    query = sa.select(documents.c.key).where(_OWN, documents.c.key >= start, documents.c.suggested.is_(None))
+    return list(connection.scalars(query.order_by(documents.c.key), {"collection": collection}))

@@ -37,3 +37,12 @@ def recent(connection: sa.Connection, collection: int, limit: int) -> list[dict[
         query.where(labellings.c.collection == collection).order_by(labellings.c.number.desc()).limit(limit)
     )
     return [{**row.pop("summary"), **row} for row in map(as_json, connection.execute(query))]
+
+
+def last_touched(connection: sa.Connection, collection: int, label: str) -> dict[str, int]:
+    """For each document's id, the number of the latest standing labelling that judged it for `label`."""
+    query = sa.select(labellings.c.number, labellings.c.before).where(
+        labellings.c.collection == collection, ~labellings.c.undone
+    )
+    rows = connection.execute(query.order_by(labellings.c.number))
+    return {id: number for number, before in rows for id, labels in before.items() if label in labels}

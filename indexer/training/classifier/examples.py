@@ -1,0 +1,132 @@
+"""From a collection's documents to the rows and targets that a classifier learns from."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from retrieval.arrays import Array, Keys, Mask
+from retrieval.classifying.features import Features, Rows
+from retrieval.codes.model import Model
+from retrieval.documents import Stored
+from retrieval.errors import Conflict
+from retrieval.index.ranked import mask_of
+from retrieval.index.view import View
+from retrieval.sampling import shuffled
+from retrieval.text.analyzer import Analyzer
+from retrieval.text.vocabulary import Vocabulary
+
+MOST_JUDGED = 30_000
+MOST_WITH_UNJUDGED = 12_000
+"""Unjudged documents make up the sample to this size."""
+FEWEST_UNJUDGED = 2_000
+KEPT_OF_EACH_LABEL = 50
+MOST_CHARACTERS = 200_000_000
+MOST_TERMS = 100_000
+MOST_WEIGHTS = 6_000_000
+MOST_LABELS = 1000
+NONE_SHARE = 0.1
+"""When more of the judged documents have only rejections, "none of the labels" is an answer too."""
+
+
+class Example(NamedTuple):
+    terms: list[str]
+    labels: list[str]
+    rejected: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    features: Features
+    labels: list[str]
+    rows: Rows
+    targets: Array
+    """Rows × labels: 1, 0, or -1 where it is not known."""
+    exclusive: bool
+    always: bool
+    """Whether every document is taken to have some label."""
+
+
+def judged_rows(targets: Array) -> Mask:
+    return np.asarray((targets >= 0).any(axis=1))
+
+
+def sample_keys(view: View, seed: int) -> Keys:
+    """In random order: the judged documents, or as many as allowed with none of the labels lost, and some others."""
+    keys, size, column = shuffled(view, seed).keys, len(view.alive), view.column("labels")
+    judged = mask_of(np.concatenate([column.keys, view.column("_reviewed").keys]), size)[keys]
+    chosen = judged & (np.cumsum(judged) <= MOST_JUDGED)
+    if judged.sum() > MOST_JUDGED:
+        for number in np.flatnonzero(column.counts(view.alive))[:MOST_LABELS]:
+            holding = column.where([number], size)[keys]
+            chosen |= holding & (np.cumsum(holding) <= KEPT_OF_EACH_LABEL)
+    room = max(MOST_WITH_UNJUDGED - chosen.sum(), FEWEST_UNJUDGED)
+    return keys[chosen | (~judged & (np.cumsum(~judged) <= room))]
+
+
+def read_examples(documents: Iterable[Stored], count: int, analyzer: Analyzer) -> list[Example]:
+    each = MOST_CHARACTERS // max(count, 1) * 4
+    return [
+        Example(
+            analyzer.terms(document.full_text[:each]),
+            document.labels,
+            [label for label in document.review if label not in document.labels],
+        )
+        for document in documents
+    ]
+
+
+def tabulate(
+    given: Sequence[Example], analyzer: Analyzer, model: Model | None, multilabel: bool | None
+) -> Examples:
+    given = [example for example in given if example.terms]
+    labels = sorted({label for example in given for label in example.labels})
+    _check_labels(labels, given)
+    columns = {label: column for column, label in enumerate(labels)}
+    targets = np.full((len(given), len(labels)), -1, dtype=np.int8)
+    for row, example in zip(targets, given, strict=True):
+        row[
+            slice(None) if example.labels else [columns[one] for one in example.rejected if one in columns]
+        ] = 0
+        row[[columns[label] for label in example.labels]] = 1
+    held = (targets == 1).sum(axis=1)[judged_rows(targets)]
+    always = len(labels) > 1 and (multilabel is False or (held == 0).mean() <= NONE_SHARE)
+    exclusive = bool(always and held.max() == 1 and not multilabel)
+    if multilabel is False and not exclusive:
+        cause = (
+            "there is only one label" if len(labels) == 1 else f"{(held > 1).sum():,} documents have several"
+        )
+        raise Conflict(f"A single-label classifier cannot be trained, because {cause}.", "not_single_label")
+    features = Features(analyzer, _vocabulary(given, len(labels)), model)
+    rows = features.of_terms([example.terms for example in given])
+    return Examples(
+        features, labels, rows, targets, exclusive, bool(always and not (multilabel and held.max() == 1))
+    )
+
+
+def _check_labels(labels: list[str], given: Sequence[Example]) -> None:
+    if not labels:
+        problem = (
+            "No document with any words has a label. Label some with `nearfold label`, or import labels."
+        )
+    elif all(example.labels == labels for example in given) and len(labels) == 1:
+        problem = f"Every document has the one label {labels[0]!r}. Add others, or label or reject some."
+    elif len(labels) > MOST_LABELS:
+        message = f"A classifier takes up to {MOST_LABELS:,} labels, and this collection has {len(labels):,}."
+        raise Conflict(f"{message} Was a column of ids imported as labels?", "too_many_labels")
+    else:
+        return
+    raise Conflict(f"There is nothing to learn from. {problem}", "labels_needed")
+
+
+def _vocabulary(given: Sequence[Example], labels: int) -> Vocabulary:
+    """Commonest first. A word that only one document has is kept if that document was judged."""
+    holders = Counter(chain.from_iterable(set(example.terms) for example in given))
+    judged = {term for example in given if example.labels or example.rejected for term in example.terms}
+    useful = sorted((-count, term) for term, count in holders.items() if count > 1 or term in judged)
+    terms = [term for _, term in useful[: min(MOST_TERMS, MOST_WEIGHTS // labels)]]
+    idf = 1 + np.log((1 + len(given)) / (1 + np.array([holders[term] for term in terms])))
+    return Vocabulary(terms, terms, idf.astype(np.float32))

@@ -1,0 +1,99 @@
+"""Routes that classify documents and guide their review."""
+
+from typing import Any
+
+from flask import Response
+
+from indexer.tasks.kinds import enqueue, enqueue_once
+from indexer.training.classifier.options import ClassifierOptions
+from retrieval.classifying.methods import ClassifyOptions, TangentsRequest
+from retrieval.classifying.recall import RecallRequest
+from retrieval.classifying.review import ReviewRequest
+from retrieval.collection import Collection
+from retrieval.documents import Json
+from retrieval.errors import Conflict, NotFound
+from retrieval.writing.checks import drafts_of
+from server.api import replies
+from server.api.routing import COLLECTION, route
+from server.api.training import accepted
+
+
+class ClassifierTraining(ClassifierOptions):
+    suggest: bool = False
+    """Store suggestions once it is trained, and for later documents as they come."""
+
+
+class ClassifierEvaluating(ClassifierOptions):
+    test: list[dict[str, Any]] | None = None
+    """Labelled documents. Without them, a part of the collection's labels is held out."""
+
+
+class Classifying(ClassifyOptions):
+    texts: list[str | dict[str, Any]]
+    """Texts, or documents."""
+
+
+@route("POST", f"{COLLECTION}/classifier", "write", body=ClassifierTraining, status=202, gives=replies.TASK)
+def train_classifier(collection: Collection, asked: ClassifierTraining) -> Response:
+    """Train a classifier on the labelled documents, helped by the unlabelled. The task's result describes it."""
+    return accepted(enqueue(collection, "classifier", asked.model_dump()))
+
+
+@route("GET", f"{COLLECTION}/classifier", "read")
+def get_classifier(collection: Collection) -> Json:
+    """The active classifier."""
+    try:
+        return collection.classifier()
+    except Conflict as error:
+        raise NotFound(error.message, error.code) from None
+
+
+@route(
+    "POST",
+    f"{COLLECTION}/classifier/evaluations",
+    "write",
+    body=ClassifierEvaluating,
+    status=202,
+    gives=replies.TASK,
+)
+def evaluate_classifier(collection: Collection, asked: ClassifierEvaluating) -> Response:
+    """Make a classification report. The task's result names it."""
+    for _ in drafts_of(asked.test or []):
+        pass
+    return accepted(enqueue(collection, "evaluate-classifier", dict(asked)))
+
+
+@route("POST", f"{COLLECTION}/classify", "read", body=Classifying)
+def classify(collection: Collection, asked: Classifying) -> Json:
+    """Labels for each text, best first, storing nothing. The list is empty where the classifier abstains."""
+    return collection.classify(asked.texts, asked.top)
+
+
+@route("POST", f"{COLLECTION}/suggestions", "write", status=202, gives=replies.TASK)
+def store_suggestions(collection: Collection) -> Response:
+    """Store suggestions for every document, and for later ones as they come."""
+    collection.classifier()
+    return accepted(enqueue(collection, "suggest", {}))
+
+
+@route("GET", f"{COLLECTION}/review", "read", query=ReviewRequest)
+def review(collection: Collection, asked: ReviewRequest) -> Json:
+    """The documents most worth judging next for a label. It learns from each judgement at once."""
+    return collection.review(**dict(asked))
+
+
+@route("GET", f"{COLLECTION}/recall", "read", query=RecallRequest)
+def recall(collection: Collection, asked: RecallRequest) -> Json:
+    """The share of a label's documents found so far, estimated from those judged in random order."""
+    return collection.recall(**dict(asked))
+
+
+@route("GET", f"{COLLECTION}/tangents", "read", query=TangentsRequest)
+def tangents(collection: Collection, asked: TangentsRequest) -> Json | Response:
+    """A document's tangents as words. On first need the reply is 202, with the task that trains them."""
+    try:
+        return collection.tangents(asked.id, asked.limit)
+    except Conflict as error:
+        if error.code != "no_tangents":
+            raise
+    return accepted(enqueue_once(collection, "tangents"))
