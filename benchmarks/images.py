@@ -20,7 +20,7 @@ def load_mnist(data: Path, part: str) -> tuple[Floats, Keys]:
     prefix = {"train": "train", "test": "t10k"}[part]
     images = _read_idx(data / "mnist" / f"{prefix}-images-idx3-ubyte.gz")
     digits = _read_idx(data / "mnist" / f"{prefix}-labels-idx1-ubyte.gz")
-    return images.reshape(len(images), -1) / np.float32(255), digits.astype(np.int64)
+    return np.divide(images.reshape(len(images), -1), 255, dtype=np.float32), digits.astype(np.int64)
 
 
 def keep_labels(labels: Keys, count: int, seed: int) -> Keys:

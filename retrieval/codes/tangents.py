@@ -131,7 +131,7 @@ class Atlas:
         gram = spring * np.eye(theirs.shape[1]) - overlap @ overlap.mT / spring
         along = theirs @ left[:, :, None]
         closed = (along * np.linalg.solve(gram, along)).sum(axis=(1, 2))
-        return np.maximum((gaps * left).sum(axis=1) - closed, 0).astype(np.float32)
+        return np.asarray(np.maximum((gaps * left).sum(axis=1) - closed, 0), dtype=np.float32)
 
     def nearest(
         self, queries: "Atlas", count: int, candidates: int = 100, stiffness: float = 0.0

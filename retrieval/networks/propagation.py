@@ -49,7 +49,7 @@ def belief_change(logits: Tensor, change: Tensor, multilabel: bool) -> Tensor:
 
 def mix_tangents(tangents: Floats, rng: np.random.Generator) -> Floats:
     """Add each row's tangents with random signs: a squared penalty on that has their sum as its mean."""
-    signs = rng.choice(np.float32([-1, 1]), size=(len(tangents), 1, tangents.shape[1]))
+    signs = rng.choice(np.array([-1, 1], dtype=np.float32), size=(len(tangents), 1, tangents.shape[1]))
     return np.asarray(signs @ tangents)[:, 0]
 
 
