@@ -4,12 +4,14 @@ import shutil
 from pathlib import Path
 from typing import Self
 
+from retrieval import verifying
 from retrieval.access import Keys
 from retrieval.collection import Collection
 from retrieval.documents import Json
-from retrieval.errors import InvalidInput
+from retrieval.errors import InvalidInput, Unavailable
 from retrieval.index.indexes import Indexes
-from retrieval.store import collections, tasks
+from retrieval.progress import Progress, silent
+from retrieval.store import backups, collections, tasks
 from retrieval.store.database import FILE_NAME, Database
 from retrieval.writing.checks import checked_name
 
@@ -59,6 +61,29 @@ class Library:
         with self.database.writing() as connection:
             tasks.cancel(connection, id)
             return tasks.get(connection, id)
+
+    def backup(self, file: str | Path, progress: Progress = silent) -> Json:
+        """Writes all that cannot be rebuilt to one file, as it stood at one moment."""
+        return backups.write(self.database, Path(file).expanduser().resolve(), progress)
+
+    def restore(self, file: str | Path, *, force: bool = False, progress: Progress = silent) -> Json:
+        """Replaces every collection and key with a backup's, which takes `force` unless there are none."""
+        summary = backups.restore(
+            self.database, Path(file).expanduser().resolve(), self.path, force, progress
+        )
+        self.sweep()
+        try:
+            for restored in summary["collections"]:
+                Indexes(self.database, self.cache, restored["name"]).view(progress)
+        except Unavailable as error:
+            raise Unavailable(f"The backup is restored, but not indexed yet. {error}", error.code) from error
+        return summary
+
+    def verify(self, name: str | None = None, progress: Progress = silent) -> Json:
+        """For each collection, what was `repaired` and what `problems` remain. `ok` if none do."""
+        return verifying.verify(
+            self.database, self.cache, None if name is None else checked_name(name), progress
+        )
 
     def sweep(self) -> None:
         """Removes from the cache what belongs to collections that were dropped or rebuilt elsewhere."""

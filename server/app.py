@@ -4,17 +4,20 @@ import logging
 import time
 import traceback
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from flask import Flask, Response, g, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from retrieval.errors import NearfoldError
+from retrieval.errors import NearfoldError, Unavailable
+from retrieval.index.files import is_disk_full
 from retrieval.library import Library
 from retrieval.limits import limits
 from server import guard, observing
 from server.api import ROUTES
 from server.api.routing import Anything, Route, json_reply
+from server.pages.routes import pages
 
 logger = logging.getLogger("nearfold")
 _POLICY = "default-src 'none'; frame-ancestors 'none'"
@@ -23,17 +26,19 @@ _POLICY = "default-src 'none'; frame-ancestors 'none'"
 def create_app(library: Library, public: bool = False) -> Flask:
     """`public` says that it is bound beyond loopback, and so must always ask for a key."""
     app = Flask("server", static_folder=None)
-    app.config.update(MAX_CONTENT_LENGTH=limits().request_bytes, MAX_FORM_PARTS=10_000)
+    # Flask stops reading a chunked body at its limit without a word. One byte more shows that there was more.
+    app.config.update(MAX_CONTENT_LENGTH=limits().request_bytes + 1, MAX_FORM_PARTS=10_000)
     app.url_map.merge_slashes = False
     app.url_map.converters["anything"] = Anything
     for route in ROUTES:
         app.add_url_rule(
             route.path, f"{route.method} {route.path}", _view(route, library, public), methods=[route.method]
         )
+    app.register_blueprint(pages)
     app.register_error_handler(NearfoldError, _known_error)
     app.register_error_handler(HTTPException, _http_error)
     app.register_error_handler(Exception, _bug)
-    app.before_request(_start)
+    app.before_request(partial(_start, library, public))
     app.after_request(_finish)
     return app
 
@@ -51,8 +56,9 @@ def _view(route: Route, library: Library, public: bool) -> Callable[..., Respons
     return view
 
 
-def _start() -> None:
+def _start(library: Library, public: bool) -> None:
     g.started = time.perf_counter()
+    guard.turn_away_foreign(library.keys, public)
 
 
 def _finish(response: Response) -> Response:
@@ -91,6 +97,10 @@ def _http_error(error: HTTPException) -> Response:
 
 
 def _bug(error: Exception) -> Response:
+    if is_disk_full(error):  # A large upload waits in a temporary file.
+        return _known_error(
+            Unavailable("The server's disk is full. Free some space and try again.", "disk_full")
+        )
     # Without the exception's message, which may quote a document.
     logger.error(
         "%s in a request:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__))

@@ -35,7 +35,8 @@ def admit(keys: Keys, public: bool, role: str, collection: str | None) -> Grant:
     """A `public` server, bound beyond loopback, stays shut even if its last key is revoked."""
     grants = keys.grants()
     if not grants and not public:
-        _check_local()
+        if refusal := _foreign():
+            raise Forbidden(*refusal)
         return _ANYONE
     scheme, _, key = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer":
@@ -50,21 +51,31 @@ def admit(keys: Keys, public: bool, role: str, collection: str | None) -> Grant:
     return grant
 
 
+def turn_away_foreign(keys: Keys, public: bool) -> None:
+    """For every request, also those that need no key. A local one costs no query."""
+    if not public and (refusal := _foreign()) and not keys.grants():
+        raise Forbidden(*refusal)
+
+
 def reaches(grant: Grant, collection: str) -> bool:
     return grant.collection in (None, collection)
 
 
-def _check_local() -> None:
+def _foreign() -> tuple[str, str] | None:
+    environ = request.environ
+    return _refusal(environ.get("HTTP_HOST", "localhost"), environ.get("HTTP_ORIGIN"))
+
+
+@lru_cache(maxsize=64)
+def _refusal(host: str, origin: str | None) -> tuple[str, str] | None:
     """Any web page can make a browser call loopback, and by DNS rebinding read the reply."""
-    host, origin = request.environ.get("HTTP_HOST", "localhost"), request.environ.get("HTTP_ORIGIN")
     try:
         local = is_loopback(urlsplit(f"//{host}").hostname or "") and "@" not in host
     except ValueError:
         local = False
     if not local:
         message = "Without keys this server answers only to localhost. Make one with `nearfold keys create`."
-        raise Forbidden(message, "foreign_host")
+        return message, "foreign_host"
     if origin is not None and origin.lower() != f"http://{host.lower()}":
-        raise Forbidden(
-            "Without keys this server refuses requests from other sites' pages.", "foreign_origin"
-        )
+        return "Without keys this server refuses requests from other sites' pages.", "foreign_origin"
+    return None

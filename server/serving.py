@@ -12,6 +12,8 @@ from typing import Any
 
 from retrieval.errors import InvalidInput
 from retrieval.library import Library
+from retrieval.limits import limits
+from retrieval.store.timing import lease_seconds
 from server.guard import is_loopback
 
 _THREADS = 4
@@ -33,6 +35,8 @@ def run_server(library: Library, host: str, port: int, workers: int, announce: C
             f"Serving on {host} would open every document to the network. "
             "Make a key first: nearfold keys create --role admin"
         )
+    # A slip in the environment is named now, and not by workers that crash one after another.
+    limits(), lease_seconds(), _log_level()
     address, port = _free_address(host, port)
     logging.basicConfig(format=_LOG_FORMAT)
     # A process forked after faiss or BLAS has used threads hangs.
@@ -63,6 +67,13 @@ def run_server(library: Library, host: str, port: int, workers: int, announce: C
             tasks.join()
 
 
+def _log_level() -> str:
+    level = os.environ.get("NEARFOLD_LOG_LEVEL") or "info"
+    if level.upper() not in logging.getLevelNamesMapping():
+        raise InvalidInput(f"NEARFOLD_LOG_LEVEL must be info, warning or error, not {level!r}.")
+    return level.upper()
+
+
 def _free_address(host: str, port: int) -> tuple[str, int]:
     """granian would share a port with another server in silence, so try it alone first."""
     try:
@@ -90,7 +101,7 @@ def _load(path: str, database: str | None, public: bool, counters: str) -> Any:
     # There is a worker for each core, so more threads would only fight.
     threadpool_limits(1)
     logging.basicConfig(format=_LOG_FORMAT)
-    logging.getLogger("nearfold").setLevel(os.environ.get("NEARFOLD_LOG_LEVEL", "INFO").upper())
+    logging.getLogger("nearfold").setLevel(_log_level())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     return create_app(Library(path, database), public)
 

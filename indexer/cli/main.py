@@ -6,7 +6,18 @@ from typing import Any
 
 import click
 
-from indexer.cli import adding, collections, evaluating, keys, labelling, searching, tasks, training
+from indexer.cli import (
+    adding,
+    classifying,
+    collections,
+    evaluating,
+    keys,
+    labelling,
+    maintenance,
+    searching,
+    tasks,
+    training,
+)
 from indexer.cli.common import library_options
 from retrieval.errors import NearfoldError
 
@@ -59,6 +70,17 @@ def main() -> None:
     """
 
 
-for _module in (adding, training, searching, labelling, evaluating, collections, tasks, keys):
+for _module in (
+    adding,
+    training,
+    searching,
+    labelling,
+    classifying,
+    evaluating,
+    collections,
+    tasks,
+    keys,
+    maintenance,
+):
     for _command in _module.COMMANDS:
         main.add_command(_command)

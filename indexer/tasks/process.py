@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import threading
-from contextlib import suppress
+import traceback
 
 from indexer.tasks.kinds import job
 from indexer.tasks.running import run
@@ -23,8 +23,18 @@ def main() -> None:
     order = json.loads(sys.stdin.readline())
     threading.Thread(target=_exit_with_worker, daemon=True).start()
     lease = tasks.Lease(*order["lease"])
-    # Such an error is recorded with the task, where its owner looks for it.
-    with suppress(NearfoldError), Library(order["path"], order["database"]) as library:
+    try:
+        _run(order["path"], order["database"], lease)
+    except NearfoldError as error:
+        print(f"Task {lease.task} ended with {error.code}.", file=sys.stderr)
+    except Exception as error:
+        # The message is recorded with the task. It may quote a document, so it stays out of the log.
+        print(f"{type(error).__name__} in task {lease.task}:", file=sys.stderr)
+        traceback.print_tb(error.__traceback__)
+
+
+def _run(path: str, database: str | None, lease: tasks.Lease) -> None:
+    with Library(path, database) as library:
         with library.database.reading() as connection:
             name, kind, options = tasks.work(connection, lease.task)
         run(

@@ -9,6 +9,7 @@ from indexer.tasks.kinds import job
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.errors import Conflict, NearfoldError, Unavailable
+from retrieval.index.files import is_disk_full
 from retrieval.progress import Progress, Step, silent
 from retrieval.store import collections, tasks
 from retrieval.store.database import Database
@@ -34,18 +35,26 @@ def run(
     heartbeat.start()
     try:
         result = work(heartbeat.report)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemExit):
         heartbeat.end("canceled")
         raise
-    except Exception as error:
-        known = (
-            error if isinstance(error, NearfoldError) else NearfoldError(f"{type(error).__name__}: {error}")
-        )
+    except BaseException as error:  # A panic in a Rust library is no Exception.
+        known = _explained(error)
         with suppress(Unavailable):  # The lease then runs out, which also shows.
             heartbeat.end("failed", error={"code": known.code, "message": known.message})
         raise
     heartbeat.end("succeeded", result=result)
     return result
+
+
+def _explained(error: BaseException) -> NearfoldError:
+    if isinstance(error, NearfoldError):
+        return error
+    if is_disk_full(error):
+        return Unavailable(
+            "The disk is full. Nothing is lost: free some space and start the task again.", "disk_full"
+        )
+    return NearfoldError(f"{type(error).__name__}: {error}")
 
 
 class _Heartbeat(threading.Thread):
@@ -59,6 +68,11 @@ class _Heartbeat(threading.Thread):
         self._losses: dict[str, list[tuple[int, float]]] = {}
 
     def report(self, step: Step) -> None:
+        # What lasts, such as storing or activating a model, comes at a stage's edge. Do not wait for a beat there.
+        if self._step is None or step.stage != self._step.stage or step.done == step.total:
+            with suppress(Unavailable), self._database.reading() as connection:
+                if not tasks.is_held(connection, self._lease):
+                    self._lost.set()
         if self._lost.is_set():
             raise Conflict(f"Task {self._lease.task} was canceled.", "task_canceled")
         self._step = step
@@ -70,7 +84,7 @@ class _Heartbeat(threading.Thread):
 
     def run(self) -> None:
         while not self._ended.wait(_BEAT_SECONDS):
-            with suppress(Unavailable), self._database.writing() as connection:
+            with suppress(NearfoldError), self._database.writing() as connection:
                 if not tasks.renew(connection, self._lease, self._progress()):
                     self._lost.set()
 

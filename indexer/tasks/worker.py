@@ -6,14 +6,17 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 
-from retrieval.errors import Unavailable
+from retrieval.errors import NearfoldError, Unavailable
 from retrieval.library import Library
 from retrieval.store import tasks
 
 logger = logging.getLogger("nearfold")
 _POLL_SECONDS = 0.2
 _SWEEP_SECONDS = 30
+# A task that has lost its lease stops by itself at its next step, and tidies up. It gets this long to do so.
+_GRACE_SECONDS = 3
 
 
 def work(library: Library, stop: threading.Event, until_idle: bool = False) -> None:
@@ -28,7 +31,10 @@ def work(library: Library, stop: threading.Event, until_idle: bool = False) -> N
                 continue
             if until_idle:
                 return
-        except Unavailable as error:
+        except (NearfoldError, OSError) as error:
+            # A server whose worker had given up would accept tasks and never run them.
+            if until_idle:
+                raise
             logger.warning("The worker is waiting: %s", error)
             stop.wait(2)
         stop.wait(_POLL_SECONDS)
@@ -46,15 +52,25 @@ def _take_one(library: Library, stop: threading.Event) -> bool:
     return True
 
 
+def _may_be_held(library: Library, lease: tasks.Lease) -> bool:
+    with suppress(Unavailable), library.database.reading() as connection:
+        return tasks.is_held(connection, lease)
+    return True
+
+
 def _supervise(library: Library, lease: tasks.Lease, stop: threading.Event) -> None:
     command = [sys.executable, "-P", "-m", "indexer.tasks.process"]
     # On standard input, since a URL can hold a password and command lines are public.
     order = json.dumps({"path": str(library.path), "database": library.url, "lease": lease})
     with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True) as process:
         if process.stdin:
-            process.stdin.write(f"{order}\n".encode())
-        while process.poll() is None and not stop.wait(0.05):
-            pass
+            with suppress(BrokenPipeError):  # It died at once, which counts as an attempt.
+                process.stdin.write(f"{order}\n".encode())
+        while process.poll() is None and not stop.wait(0.1):
+            if not _may_be_held(library, lease):
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_GRACE_SECONDS)
+                break
         process.kill()
     # This changes nothing if the task ended, because that gave up the lease.
     with library.database.writing() as connection:

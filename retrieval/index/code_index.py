@@ -44,11 +44,26 @@ class CodeIndex:
         return state.next_key - self._end < PUBLISH_AT
 
     def level(self, state: State, alive: Mask, progress: Progress) -> Codes:
+        if not self.is_intact():
+            self._segments = [segment for segment in self._segments if segment.is_intact()]
+            self._open_published()
         if state.next_key > self._tail.end:
             if not self.is_ready(state):
                 self._publish(state, alive, progress)
             self._extend_tail(state, progress)
-        return Codes(self.model, [*self._segments, self._tail], alive)
+        return Codes(self.model, self.segments, alive)
+
+    @property
+    def segments(self) -> list[Segment]:
+        return [*self._segments, self._tail]
+
+    def is_intact(self) -> bool:
+        return all(segment.is_intact() for segment in self._segments)
+
+    def damaged_segments(self) -> list[str]:
+        # The lock is not taken, since it is held for as long as a whole collection takes to encode.
+        unread = [path for path in self._folder.glob("*-*") if read_segment(path) is None]
+        return [path.name for path in unread if path.exists()]
 
     @property
     def _end(self) -> int:

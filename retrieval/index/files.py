@@ -24,12 +24,18 @@ def locked(folder: Path) -> Iterator[None]:
         raise
 
 
+def is_disk_full(error: BaseException) -> bool:
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
 def _unwritable(folder: Path, error: Exception) -> Unavailable:
-    full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or any(
+    """It cannot tell whether the caller's own write came first, so it promises only what holds either way."""
+    full = is_disk_full(error) or any(
         cause in str(error) for cause in ("No space left", "too large", "uota exceeded")
     )
     return Unavailable(
         f"The index in {folder} could not be written ({'the disk is full' if full else error}). "
-        "Your documents are safe in the database, and the index catches up once this is put right.",
+        "Nothing in the database is lost, and the index catches up once this is put right. "
+        "Then try again: repeating an import is harmless.",
         "disk_full" if full else "cache_unwritable",
     )

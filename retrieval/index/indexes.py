@@ -14,11 +14,13 @@ import numpy as np
 
 from retrieval.arrays import Mask
 from retrieval.codes.model import Model
+from retrieval.errors import NearfoldError
 from retrieval.index.code_index import CodeIndex
 from retrieval.index.columns import Columns
 from retrieval.index.keyword_index import KeywordIndex, home_name
 from retrieval.index.keywords import DamagedIndex
 from retrieval.index.view import View
+from retrieval.index.watch import Watch
 from retrieval.progress import Progress, silent
 from retrieval.store import collections, documents, models
 from retrieval.store.collections import State
@@ -56,29 +58,41 @@ class Indexes:
 
     def view(self, progress: Progress = silent) -> View:
         """Holds every write that was committed before the call."""
-        state, view = self.state(), self._view
-        if view and view.state == state and view.model == state.model:
+        state, view, epoch = self.state(), self._view, self._epoch
+        if view and epoch and view.state == state and view.model == state.model and epoch.watch.is_quiet():
             return view
+        stale = view
         with self._lock:
             # Others may have moved on while this thread waited, and an index cannot go back.
             state = self.state()
             if self._epoch is None or self._epoch.name != state.epoch:
                 self._epoch = _Epoch(self._database, self._cache, state)
-            view = self._epoch.level(state, progress)
-            if self._was_rewound(view):
+            elif (
+                (view := self._view)
+                and view is not stale
+                and (view.state, view.model) == (state, state.model)
+            ):
+                return view
+            try:
+                view = self._epoch.level(state, progress)
+            except (NearfoldError, OSError):
+                if self.state().epoch == state.epoch:
+                    raise
+                return self.view(progress)
+            later = self.state()
+            # A restore or a rebuild took the rows or the folder away in the middle.
+            if later.epoch != state.epoch:
+                return self.view(progress)
+            # An older copy of the database was put back under a newer cache.
+            if max(view.keywords.position.sequence, self._epoch.sequence) > later.sequence:
                 return self.rebuild(progress)
             self._view = view
             return view
 
-    def _was_rewound(self, view: View) -> bool:
-        """An older copy of the database was put back under a newer cache."""
-        reached = max(view.keywords.position.sequence, self._epoch.sequence if self._epoch else 0)
-        return reached > view.state.sequence and reached > self.state().sequence
-
     def prepare(self, version: int, progress: Progress = silent) -> State:
         """Publishes a model's codes, so that every process can switch to it at once."""
         view = self.view(progress)
-        codes = _open_codes(self._database, self.folder(view.state), view.state, version)
+        codes = open_codes(self._database, self.folder(view.state), view.state, version)
         codes.level(view.state, view.alive, progress)
         later = self.view(progress)
         if later.state.epoch == view.state.epoch:  # Takes in what was written meanwhile.
@@ -120,7 +134,7 @@ class Indexes:
             self._view = self._epoch = None
 
 
-def _open_codes(database: Database, folder: Path, state: State, version: int) -> CodeIndex:
+def open_codes(database: Database, folder: Path, state: State, version: int) -> CodeIndex:
     with database.reading() as connection:
         data = models.data(connection, state.key, version)
     name = f"codes-{_CODES_LAYOUT}-{version}-{zlib.crc32(data):08x}"
@@ -139,6 +153,11 @@ class _Epoch:
         self._codes: CodeIndex | None = None
         self._model: int | None = None
         self._coming: tuple[int, CodeIndex, threading.Thread] | None = None
+        self.watch = Watch(self._is_intact)
+
+    def _is_intact(self) -> bool:
+        codes = self._codes
+        return self.keywords.is_intact() and (codes is None or codes.is_intact())
 
     def level(self, state: State, progress: Progress) -> View:
         if self.keywords.analyzer != state.analyzer:
@@ -177,7 +196,7 @@ class _Epoch:
             if builder.is_alive():
                 return
         else:
-            codes = _open_codes(self._database, self._folder, state, state.model)
+            codes = open_codes(self._database, self._folder, state, state.model)
             if self._codes and not codes.is_ready(state):
                 builder = threading.Thread(target=_build, args=(codes, state, self._alive), daemon=True)
                 self._coming = (state.model, codes, builder)

@@ -9,8 +9,10 @@ import tantivy
 
 from retrieval.documents import full_text
 from retrieval.index.files import locked
+from retrieval.index.keyword_files import damaged_file
 from retrieval.index.keyword_schema import LAYOUT, SCHEMA, Position, entry
 from retrieval.index.keywords import Keywords, is_damage
+from retrieval.index.watch import Files
 from retrieval.progress import Progress, Step
 from retrieval.store import documents
 from retrieval.store.collections import State
@@ -35,9 +37,31 @@ class KeywordIndex:
         self._folder: Path | None = None
         self._index: tantivy.Index | None = None
         self._keywords: Keywords | None = None
+        self._files: Files | None = None
         self._checked = Position()
 
+    def is_intact(self) -> bool:
+        return self._files is None or self._files.are_intact()
+
+    def fault(self, state: State) -> str | None:
+        """What is wrong with the files, found by reading them all."""
+        with locked(self._home):
+            folder = self._pointed_at()
+            if folder is None:
+                return "it could not be found" if state.size else None
+            if name := damaged_file(folder):
+                return f"{name} was missing or had changed"
+            try:
+                self._read()
+            except BaseException as error:
+                if not is_damage(error):
+                    raise
+                return "it could not be opened"
+        return None
+
     def level(self, state: State, progress: Progress) -> Keywords:
+        if not self.is_intact():
+            self._index = self._keywords = None
         try:
             return self._level(state, progress)
         except BaseException as error:
@@ -85,6 +109,7 @@ class KeywordIndex:
             self._index.config_reader("manual")
         else:
             self._index.reload()
+        self._files = Files(folder)
         keywords = Keywords(self._index.searcher(), self.analyzer)
         self._checked = keywords.position
         return keywords

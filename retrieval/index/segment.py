@@ -15,6 +15,7 @@ import numpy as np
 from retrieval.arrays import Array
 from retrieval.index.encoding import PASSAGES
 from retrieval.index.table import Table, build_shortlist, load_shortlist
+from retrieval.index.watch import Files
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,11 @@ class Segment:
     start: int
     end: int
     tables: Mapping[str, Table]
+    files: Files | None = None
+    """None for codes that are only in memory."""
+
+    def is_intact(self) -> bool:
+        return self.files is None or self.files.are_intact()
 
     @property
     def name(self) -> str:
@@ -33,6 +39,15 @@ def write_segment(folder: Path, blocks: Iterable[Mapping[str, Table]]) -> None:
     draft = folder.with_name("draft")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
+    try:
+        _write_tables(draft, blocks)
+        draft.rename(folder)
+    finally:
+        # On a full disk, half a segment would hold the space that is needed.
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _write_tables(draft: Path, blocks: Iterable[Mapping[str, Table]]) -> None:
     shapes: dict[str, tuple[str, int]] = {}
     checksums: dict[str, int] = {}
 
@@ -54,17 +69,19 @@ def write_segment(folder: Path, blocks: Iterable[Mapping[str, Table]]) -> None:
             append(f"{name}.faiss", shortlist)
     # No fsync: after a power cut the checksums fail and the segment is built again.
     (draft / "manifest.json").write_text(json.dumps({"shapes": shapes, "checksums": checksums}))
-    draft.rename(folder)
 
 
 def read_segment(folder: Path) -> Segment | None:
     """None if it is damaged, or was merged away a moment ago."""
     try:
+        files = Files(folder)
         manifest = json.loads((folder / "manifest.json").read_bytes())
         if any(_checksum(folder / file) != expected for file, expected in manifest["checksums"].items()):
             return None
         start, end = map(int, folder.name.split("-"))
-        return Segment(start, end, {name: _table(folder, name, manifest) for name in manifest["shapes"]})
+        return Segment(
+            start, end, {name: _table(folder, name, manifest) for name in manifest["shapes"]}, files
+        )
     except (OSError, ValueError, KeyError, TypeError):
         return None
 

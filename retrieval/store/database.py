@@ -1,7 +1,6 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
 import json
-import os
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from retrieval.errors import InvalidInput, NearfoldError, Unavailable
+from retrieval.store.timing import lock_seconds
 from retrieval.store.upgrade import is_current, upgrade
 
 FILE_NAME = "nearfold.db"
@@ -25,6 +25,14 @@ class Database:
         """`location` is a SQLite file or a URL. The schema is brought up to date."""
         self._engine = _engine(location)
         self.is_sqlite = self._engine.dialect.name == "sqlite"
+        self.file = Path(self._engine.url.database or "") if self.is_sqlite else None
+        try:
+            self._bring_up_to_date()
+        except BaseException:
+            self.close()
+            raise
+
+    def _bring_up_to_date(self) -> None:
         with self.reading() as connection:
             if is_current(connection):
                 return
@@ -81,14 +89,15 @@ def _engine(location: str | Path) -> sa.Engine:
     }
     url = _url(location)
     if url.get_backend_name() == "sqlite":
-        patience = float(os.environ.get("NEARFOLD_LOCK_SECONDS", "30"))
-        engine = sa.create_engine(url, connect_args={"timeout": patience}, **options)
+        engine = sa.create_engine(url, connect_args={"timeout": lock_seconds()}, **options)
         sa.event.listen(engine, "connect", _configure_sqlite)
         return engine
     try:
-        return sa.create_engine(url.set(drivername="postgresql+psycopg"), **options)
+        engine = sa.create_engine(url.set(drivername="postgresql+psycopg"), **options)
     except ImportError as error:
         raise InvalidInput('PostgreSQL needs an extra: pip install ".[postgres]"') from error
+    sa.event.listen(engine, "connect", partial(_configure_postgresql, lock_seconds()))
+    return engine
 
 
 def _url(location: str | Path) -> sa.URL:
@@ -98,7 +107,10 @@ def _url(location: str | Path) -> sa.URL:
         url = sa.make_url(location)
     except (sa.exc.ArgumentError, ValueError):
         url = None
-    if url is None or url.get_backend_name() not in ("sqlite", "postgresql", "postgres"):
+    kind = url and url.get_backend_name()
+    # Each connection to SQLite in memory would see a database of its own.
+    is_file = url and kind == "sqlite" and url.database not in (None, "", ":memory:")
+    if url is None or not (is_file or kind in ("postgresql", "postgres")):
         raise InvalidInput("The database URL must be sqlite:///FILE or postgresql://USER@HOST/NAME.")
     return url
 
@@ -117,21 +129,34 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
             time.sleep(0.02)
 
 
+def _configure_postgresql(patience: float, connection: Any, _record: object) -> None:
+    connection.execute(f"SET lock_timeout = {max(1, round(1000 * patience))}")
+
+
+def damaged(cause: str) -> NearfoldError:
+    return NearfoldError(
+        f"The database is damaged ({cause}). Restore a backup with `nearfold restore FILE --force`.",
+        "database_damaged",
+    )
+
+
 def _explain(error: sa.exc.DBAPIError) -> NearfoldError | None:
     cause = str(error.orig).strip().partition("\n")[0]
+    if cause.startswith("Could not decode"):  # The rest quotes a document.
+        return damaged("it holds text that is not UTF-8")
     if "disk is full" in cause or "No space left" in cause or "disk I/O error" in cause:
         return Unavailable(
             f"The database could not be written ({cause}). The disk is probably full. "
             "Nothing stored earlier is lost: free some space and try again.",
             "disk_full",
         )
-    if "locked" in cause:
+    if "locked" in cause or "lock timeout" in cause:
         return Unavailable(
             "Another program holds the database locked. Nothing is lost: try again when it has finished.",
             "database_locked",
         )
-    if "malformed" in cause or "not a database" in cause:
-        return NearfoldError(f"The database is damaged ({cause}). Restore a backup.", "database_damaged")
+    if isinstance(error.orig, sqlite3.Error) and ("malformed" in cause or "not a database" in cause):
+        return damaged(cause)
     if isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError):
         return Unavailable(f"The database cannot be used: {cause}", "database_unavailable")
     return None

@@ -1,6 +1,5 @@
 """Long work, and who holds it. A lease that is not renewed runs out, and the task is taken over."""
 
-import os
 import secrets
 import time
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ import sqlalchemy as sa
 from retrieval.errors import NotFound
 from retrieval.store.rows import as_json, numbered
 from retrieval.store.tables import collections, tasks
+from retrieval.store.timing import lease_seconds
 
 ATTEMPTS = 3
 OPEN = ("enqueued", "processing")
@@ -25,10 +25,6 @@ _SHOWN = sa.select(
 class Lease(NamedTuple):
     task: int
     token: str
-
-
-def lease_seconds() -> float:
-    return float(os.environ.get("NEARFOLD_LEASE_SECONDS", "20"))
 
 
 def _new_lease() -> dict[str, Any]:
@@ -81,6 +77,10 @@ def _held(lease: Lease) -> sa.Update:
     return tasks.update().where(tasks.c.id == lease.task, tasks.c.lease == lease.token)
 
 
+def is_held(connection: sa.Connection, lease: Lease) -> bool:
+    return connection.scalar(sa.select(tasks.c.lease).where(tasks.c.id == lease.task)) == lease.token
+
+
 def renew(connection: sa.Connection, lease: Lease, progress: dict[str, Any] | None) -> bool:
     """False once the task was canceled, taken over or dropped."""
     values = {"leased_until": time.time() + lease_seconds(), "progress": progress}
@@ -89,8 +89,8 @@ def renew(connection: sa.Connection, lease: Lease, progress: dict[str, Any] | No
 
 def release(connection: sa.Connection, lease: Lease, blameless: bool) -> None:
     """Lets another worker have it now. A `blameless` attempt, cut short by a shutdown, does not count."""
-    values = {"status": "enqueued", "lease": None, "attempts": tasks.c.attempts - int(blameless)}
-    connection.execute(_held(lease).values(values))
+    attempts = tasks.c.attempts - int(blameless)
+    connection.execute(_held(lease).values(status="enqueued", lease=None, progress=None, attempts=attempts))
 
 
 def finish(connection: sa.Connection, lease: Lease, status: str, **outcome: Any) -> None:
@@ -103,13 +103,20 @@ def cancel(connection: sa.Connection, id: int) -> None:
     )
 
 
+def fail_unfinished(connection: sa.Connection) -> None:
+    """After a restore. Running them now could replace the very model that was restored."""
+    message = "This task had not finished when the backup was made. Start it again."
+    ending = _ending("failed", error={"code": "task_interrupted", "message": message})
+    connection.execute(tasks.update().where(tasks.c.status.in_(OPEN)), ending)
+
+
 def _ending(status: str, **outcome: Any) -> dict[str, Any]:
     # Options can hold a whole test set, which has served its purpose.
     return {"status": status, "lease": None, "finished_at": time.time(), "options": {}, **outcome}
 
 
 def _interrupted() -> dict[str, str]:
-    message = "The process running this task died, perhaps for want of memory. Start the task again."
+    message = "The process running this task was killed, perhaps for want of memory. Start the task again."
     return {"code": "task_interrupted", "message": message}
 
 
@@ -131,3 +138,8 @@ def get(connection: sa.Connection, id: int) -> dict[str, Any]:
 def recent(connection: sa.Connection, collection: str | None, limit: int) -> list[dict[str, Any]]:
     query = _SHOWN if collection is None else _SHOWN.where(collections.c.name == collection)
     return [_shown(row) for row in connection.execute(query.order_by(tasks.c.id.desc()).limit(limit))]
+
+
+def unfinished(connection: sa.Connection, collection: int, kind: str) -> list[int]:
+    own = (tasks.c.collection == collection) & (tasks.c.kind == kind)
+    return list(connection.scalars(sa.select(tasks.c.id).where(own, tasks.c.status.in_(OPEN))))

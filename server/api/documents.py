@@ -76,7 +76,9 @@ def add_documents(collection: Collection, asked: Adding) -> Json:
         format=options.format or uploads.body_format(),
         encoding=options.encoding or request.mimetype_params.get("charset"),
     )
-    summary = collection.add(uploads.uploaded(options, asked.source), **asked.model_dump(include=_RULES))
+    summary = collection.add(
+        uploads.uploaded(options, asked.source, asked.prune), **asked.model_dump(include=_RULES)
+    )
     remember(collection, given, summary)
     return summary
 

@@ -8,9 +8,11 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from flask import Response, request
+from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.routing import BaseConverter
 
 from retrieval.errors import InvalidInput
+from retrieval.limits import limits
 from retrieval.requests import Request
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -86,7 +88,20 @@ def _query_parameters() -> dict[str, Any]:
 
 def json_body() -> Any:
     """Whatever the Content-Type says, since `curl -d` says the wrong thing."""
-    return _parsed(request.get_data(cache=False) or b"{}", "The body")
+    body = request.get_data(cache=False)
+    check_received(len(body))
+    return _parsed(body or b"{}", "The body")
+
+
+def check_received(size: int) -> None:
+    """To the application, a connection that broke looks like the end of the body."""
+    if size > limits().request_bytes:
+        raise RequestEntityTooLarge
+    if size < (promised := request.content_length or 0):
+        message = (
+            f"Only {size:,} of the body's {promised:,} bytes arrived, so nothing was done. Send it again."
+        )
+        raise InvalidInput(message, "incomplete_body")
 
 
 def _parsed(text: str | bytes, what: str) -> Any:

@@ -7,13 +7,12 @@ from itertools import chain
 from typing import IO
 
 from flask import request
-from werkzeug.exceptions import RequestEntityTooLarge
 
 from indexer.readers.options import ReadOptions
 from indexer.readers.sources import read_stream
 from retrieval.errors import InvalidInput
-from retrieval.limits import limits
 from retrieval.records import Item, Record, Skip
+from server.api.routing import check_received
 
 FORMATS = {
     "application/json": "json",
@@ -29,7 +28,7 @@ def body_format() -> str | None:
     return FORMATS.get(request.mimetype)
 
 
-def uploaded(options: ReadOptions, source: str) -> Iterator[Item]:
+def uploaded(options: ReadOptions, source: str, prune: bool) -> Iterator[Item]:
     """The whole body arrives before anything is stored, so a request that is cut off or too large changes nothing."""
     if request.mimetype == "multipart/form-data":
         files = [file for _, file in request.files.items(multi=True)]
@@ -38,14 +37,19 @@ def uploaded(options: ReadOptions, source: str) -> Iterator[Item]:
         return chain.from_iterable(
             read_stream(file.stream, file.filename or "upload", options) for file in files
         )
+    if prune and request.content_length is None:
+        raise InvalidInput(
+            "A chunked body that broke off cannot be told from a whole one, and pruning would then remove the rest. "
+            "Send a Content-Length, or upload the file in a form.",
+            "length_required",
+        )
     return _or_refused(_read_and_close(_spooled(), source, options))
 
 
 def _spooled() -> IO[bytes]:
     stream = tempfile.SpooledTemporaryFile(4_000_000)  # noqa: SIM115 (the reader closes it)
     shutil.copyfileobj(request.stream, stream)
-    if stream.tell() > limits().request_bytes:
-        raise RequestEntityTooLarge
+    check_received(stream.tell())
     if not stream.tell():
         raise InvalidInput('The body is empty. Send documents, such as [{"text": "..."}].')
     stream.seek(0)
