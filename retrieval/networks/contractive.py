@@ -134,7 +134,8 @@ class ContractiveAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
 
     def transform(self, X: Matrix) -> Floats:
         check_is_fitted(self, "network_")
-        return self.network_(check_matrix(self, X, fitting=False))
+        # Float32 products round differently with a row's place in the batch.
+        return self.network_(check_matrix(self, X, fitting=False).astype(np.float64))
 
     def inverse_transform(self, X: Matrix) -> Floats:
         check_is_fitted(self, "network_")

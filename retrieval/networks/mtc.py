@@ -104,7 +104,8 @@ class ManifoldTangentClassifier(PartlyLabelledClassifier):
         return self
 
     def _label_scores(self, rows: Matrix) -> Floats:
-        return self.network_(rows)
+        # Float32 products round differently with a row's place in the batch.
+        return self.network_(rows.astype(np.float64))
 
     def _check_settings(self) -> None:
         for name in ("unlabelled_weight", "threshold", "output_gain"):
