@@ -63,3 +63,8 @@ class Stored(Entry):
         if self.suggested:
             shown["_suggested"] = self.suggested
         return shown
+
+    def with_origin(self) -> Json:
+        """Exports leave this out, so that the same documents export alike wherever they came from."""
+        origin = {"source": self.source, "file": self.file, "checksum": self.checksum}
+        return self.to_json() | ({"_origin": origin} if self.checksum else {})

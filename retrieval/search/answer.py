@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from retrieval.documents import Json, Stored
-from retrieval.index.ranked import Ranked, mask_of
+from retrieval.index.ranked import Ranked
 from retrieval.index.view import View
 from retrieval.search import duplicates, filters, spelling
 from retrieval.search.facets import facets
@@ -58,11 +58,7 @@ class Answer:
         request = self.request
         end = request.offset + request.limit
         best = self._best(end)
-        extras: Json = {}
-        if request.facets:
-            among = mask_of(best.ranked.keys, len(self.view.alive))
-            extras["facets"] = facets(self.view, request.facets, among, self.warnings)
-            extras["facets_over"] = best.total
+        counted = facets(self.view, request.facets, best.ranked.keys, self.warnings)
         folded = None
         if request.collapse:
             distinct, folded, read = duplicates.collapse(self.view, best.ranked, end)
@@ -76,7 +72,7 @@ class Answer:
             "mode": self.mode,
             "model": self.view.model,
             **self._unknown(),
-            **extras,
+            **counted,
             "warnings": self.warnings,
         }
         return reply, len(hits) < len(page)

@@ -10,6 +10,7 @@ from retrieval.documents import Json
 from retrieval.errors import InvalidInput
 from retrieval.index.view import View
 from retrieval.limits import limits
+from retrieval.search.facets import facets
 from retrieval.search.filters import matching
 from retrieval.search.requests import Page
 
@@ -27,4 +28,5 @@ def page(view: View, request: Page) -> Json:
     warnings: list[str] = []
     keys = passing(view, request.filter, warnings)
     found = view.fetch(keys[min(request.offset, len(keys)) :][: request.limit])
-    return {"documents": [document.to_json() for document in found], "total": len(keys), "warnings": warnings}
+    reply = {"documents": [document.to_json() for document in found], "total": len(keys)}
+    return reply | facets(view, request.facets, keys, warnings) | {"warnings": warnings}

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from retrieval.arrays import Mask
+from retrieval.arrays import Keys, Mask
 from retrieval.documents import Json
+from retrieval.index.ranked import mask_of
 from retrieval.index.view import View
 from retrieval.search.filters import warn_if_unheld
 
@@ -21,12 +22,15 @@ def value_counts(view: View, field: str, among: Mask) -> list[Json]:
     return [{"value": column.values[number][1], "count": int(counts[number])} for number in held]
 
 
-def facets(view: View, fields: Sequence[str], among: Mask, warnings: list[str]) -> dict[str, list[Json]]:
-    found = {}
+def facets(view: View, fields: Sequence[str], keys: Keys, warnings: list[str]) -> Json:
+    """The part of a reply that gives the counts and the size of the set they are over, if any were asked for."""
+    if not fields:
+        return {}
+    found, among = {}, mask_of(keys, len(view.alive))
     for field in fields:
         warn_if_unheld(view, field, view.column(field), warnings)
         values = value_counts(view, field, among)
         if len(values) > MOST_VALUES:
             warnings.append(f"{field!r} has {len(values):,} values; the commonest {MOST_VALUES} are listed.")
         found[field] = values[:MOST_VALUES]
-    return found
+    return {"facets": found, "facets_over": len(keys)}

@@ -31,23 +31,23 @@ class Page(Request):
     offset: int = Field(0, ge=0)
     filter: dict[str, Any] | None = None
     """Over `labels`, `id`, `suggested`, `topic` and metadata keys, applied before ranking."""
-
-    def check_window(self) -> None:
-        if self.offset + self.limit > limits().window:
-            message = f"offset + limit may be at most {limits().window:,}. Use export to get every match."
-            raise InvalidInput(message, "window_too_large")
+    facets: Names = Field(default_factory=list)
+    """Fields whose values are counted over all `total` matches."""
 
 
 class Ranking(Page):
     mode: Mode = "hybrid"
-    facets: Names = Field(default_factory=list)
-    """Fields whose values are counted over all `total` matches."""
     min_score: float | None = None
     fields: Annotated[list[HitField], BeforeValidator(_listed)] | None = None
     """What each hit holds besides `id` and `score`."""
     explain: bool = False
     collapse: bool = False
     """Show only the best of each set of near-duplicates."""
+
+    def check_window(self) -> None:
+        if self.offset + self.limit > limits().window:
+            message = f"offset + limit may be at most {limits().window:,}. Use export to get every match."
+            raise InvalidInput(message, "window_too_large")
 
 
 class Search(Ranking):

@@ -131,8 +131,12 @@ class _Lexicon:
                 yield Token(start, end, term[:_LONGEST_TERM], kind)
 
     def _terms(self, chunk: bytes) -> Sequence[str]:
+        # Nearly every chunk of English is a word or hyphenated words, which need no regular expression.
         if chunk.isalnum():
-            return (self._term(chunk.decode())[:_LONGEST_TERM],)
+            return (self._term_of[chunk.decode()][:_LONGEST_TERM],)
+        if chunk.rstrip(b".").replace(b"-", b"").isalpha():
+            parts = chunk.rstrip(b".").decode().split("-")
+            return [self._term_of[part][:_LONGEST_TERM] for part in parts if part]
         terms: list[str] = []
         for number, piece in enumerate(PLAIN_RUN.split(chunk.decode())):
             if piece:

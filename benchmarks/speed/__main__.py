@@ -1,0 +1,82 @@
+"""Speed and memory on arXiv, with the peers run beside us. It needs an idle machine, wrk and Meilisearch.
+
+python -m benchmarks.speed --data DIR [--meilisearch PROGRAM]
+"""
+
+import argparse
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from benchmarks import corpora
+from benchmarks.speed import meilisearch, ours, peers
+from benchmarks.speed.load import queries
+from benchmarks.speed.processes import NEARFOLD, cost
+from retrieval import Library
+
+_LOAD_SECONDS = 15
+say = partial(print, flush=True)
+
+
+def against_meilisearch(data: Path, program: str, folder: Path) -> float:
+    """Leaves our library in `folder`, and returns the seconds that it took to index."""
+    corpus, asked = data / "arxiv" / "train.jsonl.gz", queries(data)
+    indexing = cost([NEARFOLD, "index", ours.NAME, corpus, "--data", folder / "ours"])
+    say(f"nearfold index: {indexing}")
+    searching, megabytes = ours.served(folder / "ours", asked, 8, _LOAD_SECONDS)
+    say(f"nearfold hybrid: {searching}, {megabytes:.0f} MB")
+    their_indexing, their_searching = meilisearch.measure(program, corpus, asked, folder, _LOAD_SECONDS)
+    say(
+        f"Meilisearch indexing: {their_indexing}; ours takes {indexing.seconds / their_indexing.seconds:.2f} of that"
+    )
+    say(
+        f"Meilisearch search: {their_searching}; ours is {searching.per_second / their_searching.per_second:.2f} times that"
+    )
+    return indexing.seconds
+
+
+def against_libraries(data: Path, folder: Path, indexing_seconds: float) -> None:
+    corpus = data / "arxiv" / "train.jsonl.gz"
+    adding = cost([NEARFOLD, "add", ours.NAME, corpus, "--data", folder / "added"])
+    texts = corpora.read_corpus(corpus).texts
+    alone = peers.tantivy_alone(texts, folder / "tantivy")
+    say(f"nearfold add: {adding}; tantivy alone {alone:.1f} s; ratio {adding.seconds / alone:.1f}")
+    say(f"bm25s: {peers.bm25s_alone(texts):.1f} s")
+    embedding = peers.minilm(texts)
+    say(f"MiniLM: {embedding:.0f} s; nearfold index takes {indexing_seconds / embedding:.3f} of that")
+    theirs, own = peers.rbm_epochs(corpora.labelled(data, "20newsgroups", "train").texts).values()
+    say(f"An RBM epoch: ours {own:.2f} s, BernoulliRBM {theirs:.2f} s; {theirs / own:.1f} times faster")
+
+
+def alone(data: Path, folder: Path) -> None:
+    library = folder / "ours"
+    say(f"--help: {ours.command_seconds('--help'):.2f} s")
+    say(
+        f"A cold search: {ours.command_seconds('search', ours.NAME, 'graph neural networks', '--data', library):.2f} s"
+    )
+    with Library(library) as opened:
+        collection = opened.collection(ours.NAME)
+        say(f"Recall@10 of approximate search: {ours.recall(collection, queries(data)[:1000]):.4f}")
+        say(f"A lone write made searchable: {1000 * ours.lone_write(collection):.0f} ms")
+    news = cost(
+        [NEARFOLD, "index", "news", data / "20newsgroups" / "train.jsonl.gz", "--data", folder / "news"]
+    )
+    say(f"nearfold index on 20 Newsgroups: {news}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--meilisearch", default="meilisearch")
+    arguments = parser.parse_args()
+    if sys.platform != "linux":
+        raise SystemExit("Memory is measured as PSS, which only Linux has.")
+    with tempfile.TemporaryDirectory() as name:
+        seconds = against_meilisearch(arguments.data, arguments.meilisearch, Path(name))
+        alone(arguments.data, Path(name))
+        against_libraries(arguments.data, Path(name), seconds)
+
+
+if __name__ == "__main__":
+    main()

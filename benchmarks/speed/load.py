@@ -1,0 +1,55 @@
+"""A bounded load on a loopback server, made by wrk so that the client takes little of the machine."""
+
+import random
+import subprocess
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks import corpora
+
+_SCRIPT = """
+local paths, next = {}, 0
+function init(arguments) for line in io.lines(arguments[1]) do paths[#paths + 1] = line end end
+function request() next = next % #paths + 1; return wrk.format("GET", paths[next]) end
+function done(summary, latency)
+  local errors = summary.errors
+  print(summary.requests * 1e6 / summary.duration, latency:percentile(50) / 1e3, latency:percentile(99) / 1e3,
+    errors.status + errors.connect + errors.read + errors.write + errors.timeout)
+end
+"""
+
+
+class Load(NamedTuple):
+    per_second: float
+    median: float
+    p99: float
+    failed: float
+
+    def __str__(self) -> str:
+        return f"{self.per_second:.0f} requests/s, median {self.median:.1f} ms, p99 {self.p99:.1f} ms, {self.failed:.0f} failed"
+
+
+def queries(data: Path) -> list[str]:
+    """Four random words from each title of arXiv's test part."""
+    rng = random.Random(0)
+    titles = [record["title"].split() for record in corpora.records(data / "arxiv" / "test.jsonl.gz")]
+    return [" ".join(rng.sample(words, 4)) for words in titles if len(words) >= 4]
+
+
+def load(url: str, paths: Iterable[str], connections: int, seconds: int) -> Load:
+    """After a warm-up on other queries."""
+    every = list(paths)
+    _run(url, every[::-1], connections, 5)
+    return _run(url, every, connections, seconds)
+
+
+def _run(url: str, paths: list[str], connections: int, seconds: int) -> Load:
+    with tempfile.TemporaryDirectory() as name:
+        script, listed = Path(name, "script.lua"), Path(name, "paths")
+        script.write_text(_SCRIPT)
+        listed.write_text("\n".join(paths))
+        command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=30s", "-s", str(script), url]
+        printed = subprocess.check_output([*command, "--", str(listed)], text=True)
+    return Load(*map(float, printed.splitlines()[-1].split()))

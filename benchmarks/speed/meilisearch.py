@@ -1,0 +1,53 @@
+"""Meilisearch on loopback, with its default ranking, searching titles and texts."""
+
+import json
+import time
+import urllib.request
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from benchmarks import corpora
+from benchmarks.speed.load import Load, load
+from benchmarks.speed.processes import Cost, Memory, free_port, serving
+
+# About as many words as one of our snippets, and the same fields in a hit.
+_SNIPPETS = {
+    "limit": 10,
+    "attributesToRetrieve": "id,title,labels",
+    "attributesToCrop": "text",
+    "cropLength": 35,
+    "attributesToHighlight": "title,text",
+}
+
+
+def _call(method: str, url: str, body: bytes | None = None, kind: str = "application/json") -> Any:
+    with urllib.request.urlopen(
+        urllib.request.Request(url, body, {"Content-Type": kind}, method=method)
+    ) as reply:
+        return json.load(reply)
+
+
+def _wait(url: str, task: Any) -> None:
+    while (found := _call("GET", f"{url}/tasks/{task['taskUid']}"))["status"] in ("enqueued", "processing"):
+        time.sleep(0.25)
+    if found["status"] != "succeeded":
+        raise SystemExit(f"Meilisearch failed: {found['error']}")
+
+
+def measure(program: str, corpus: Path, queries: list[str], folder: Path, seconds: int) -> tuple[Cost, Load]:
+    address = f"127.0.0.1:{free_port()}"
+    url, index = f"http://{address}", f"http://{address}/indexes/arxiv"
+    # Its ids may not hold a dot.
+    body = "\n".join(
+        json.dumps(record | {"id": row}) for row, record in enumerate(corpora.records(corpus))
+    ).encode()
+    command = [program, "--no-analytics", "--http-addr", address, "--http-payload-size-limit", "1Gb"]
+    with serving(command, url, folder) as pid:
+        print("Meilisearch", _call("GET", f"{url}/version")["pkgVersion"])
+        _wait(url, _call("PATCH", f"{index}/settings", b'{"searchableAttributes": ["title", "text"]}'))
+        memory, started = Memory(pid), time.perf_counter()
+        _wait(url, _call("POST", f"{index}/documents?primaryKey=id", body, "application/x-ndjson"))
+        indexing = Cost(time.perf_counter() - started, memory.peak())
+        paths = (f"/indexes/arxiv/search?{urlencode({'q': query, **_SNIPPETS})}" for query in queries)
+        return indexing, load(url, paths, 8, seconds)
