@@ -57,7 +57,8 @@ class Codes:
         best = np.full(len(keys), np.nan)
         for table in self._tables(names):
             rows, places = table.rows_of(keys)
-            np.fmax.at(best, places, table.scores(query, rows).astype(np.float64))
+            if len(rows):
+                np.fmax.at(best, places, table.scores(query, rows).astype(np.float64))
         return best
 
     def lookup(self, name: str, keys: Keys) -> Array:

@@ -33,7 +33,14 @@ class Ranked:
 
     def distinct(self) -> "Ranked":
         """Each key at its best score."""
+        if len(set(self.keys.tolist())) == len(self):
+            return self
         return self[np.sort(np.unique(self.keys, return_index=True)[1])]
+
+    def without(self, keys: Keys) -> "Ranked":
+        # For the hundred keys of a pool, a set is several times faster than `np.isin`.
+        others = set(keys.tolist())
+        return self[np.array([key not in others for key in self.keys.tolist()], dtype=bool)]
 
     def then(self, rest: "Ranked") -> "Ranked":
         return Ranked(np.concatenate([self.keys, rest.keys]), np.concatenate([self.scores, rest.scores]))

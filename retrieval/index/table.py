@@ -10,7 +10,7 @@ import numpy as np
 from retrieval.arrays import Array, Keys, Mask
 
 # Product quantisation pays from about here. Its candidates are scored again from the true codes.
-_APPROXIMATE_ROWS = 20_000
+_APPROXIMATE_ROWS = 5_000
 _APPROXIMATE_WIDTH = 64
 _SPARE_CANDIDATES = 100
 _TRAINING_ROWS = 4096
@@ -34,12 +34,15 @@ class Table:
         if self.codes.dtype == np.uint8:
             differing = np.bitwise_count(self.codes[rows] ^ query).sum(axis=1)
             return np.asarray(1 - differing / (4 * len(query)))
-        return np.asarray(np.einsum("ij,j->i", self.codes[rows], query))
+        return np.asarray(np.einsum("ij,j->i", self.codes.take(rows, axis=0), query))
 
     def rows_of(self, keys: Keys) -> tuple[Array, Array]:
         """Every row of these keys, and for each its place in `keys`."""
         first = self.keys.searchsorted(keys)
         counts = self.keys.searchsorted(keys, side="right") - first
+        places = counts.nonzero()[0]
+        if len(places) == counts.sum():
+            return first[places], places
         places = np.repeat(np.arange(len(keys)), counts)
         return first[places] + np.arange(len(places)) - (np.cumsum(counts) - counts)[places], places
 

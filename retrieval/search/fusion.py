@@ -5,6 +5,7 @@ keyword matches follow the pool.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -30,6 +31,12 @@ QUESTION = Blend({"detail": 0.5}, pool=100, feedback_hits=3, feedback_weight=1.0
 EXAMPLES = Blend({"detail": 0.4, "topic": 0.2}, pool=200, feedback_hits=5, feedback_weight=0.5)
 # A document with no word of the query is a match only if its code is at least this near.
 NEAR = 0.25
+_SCORED_TWICE = 3000
+_UNSCORED_SHARE = 0.6
+
+
+def _summed(keys: Keys, parts: dict[str, Array]) -> Ranked:
+    return Ranked.of(keys, reduce(np.add, parts.values()))
 
 
 class HybridRanker:
@@ -44,9 +51,9 @@ class HybridRanker:
         self._shares = {space: self._blend.spaces[space] * known for space in self._queries if known}
         self._keyword_share = 1 - sum(self._shares.values())
         self._feed_back()
-        self._keys, by_keyword, self._code_only = self._pool()
-        self._parts = self._scored(self._keys, by_keyword)
-        self._head = Ranked.of(self._keys, np.sum(list(self._parts.values()), axis=0))
+        pool, self._total, self._exact = self._pool()
+        self._keys, self._parts = pool.keys, self._scored(pool)
+        self._head = _summed(pool.keys, self._parts)
 
     def _known_share(self) -> float:
         """Codes say nothing of identifiers and new words, so they count only as far as they know the query."""
@@ -61,36 +68,42 @@ class HybridRanker:
         first = self._matches.ranked
         if not self._shares or not len(first):
             return
-        fused = Ranked.of(first.keys, np.sum(list(self._scored(first.keys, first.scores).values()), axis=0))
+        fused = _summed(first.keys, self._scored(first))
         best = fused[: self._blend.feedback_hits]
         weights = (best.scores / max(best.scores.sum(), 1e-9)).astype(np.float32)
         for space, query in self._queries.items():
             centre = weights @ self._codes.lookup(space, best.keys)
             self._queries[space] = unit(query + self._blend.feedback_weight * centre)
 
-    def _pool(self) -> tuple[Keys, Array, int]:
-        """Its keys, their keyword scores, and how many of them have no word of the query."""
-        first, total = self._matches.ranked, self._matches.total
+    def _pool(self) -> tuple[Ranked, int, bool]:
+        """Its keys with their keyword scores, the total of matches, and whether that is exact."""
+        first, total, exact = self._matches
         if "detail" not in self._shares:
-            return first.keys, first.scores, 0
-        tables = code_tables("detail", self._intent)
-        near = self._codes.top(
-            tables, self._queries["detail"], self._blend.pool, self._intent.allowed, exact=False
+            return first, total, exact
+        tables, allowed = code_tables("detail", self._intent), self._intent.allowed
+        near = self._codes.top(tables, self._queries["detail"], self._blend.pool, allowed, exact=False)
+        others = near[near.scores >= NEAR].without(first.keys)
+        if total > _SCORED_TWICE:
+            # Their BM25 lies between zero and the pool's least, and finding out would double the query's cost.
+            guessed = np.full(len(others), _UNSCORED_SHARE * first.scores[-1])
+            return first.then(Ranked(others.keys, guessed)), total, exact and not len(others)
+        matching = self._keywords.among(others.keys if total > len(first) else others.keys[:0])
+        code_only = others.without(matching.keys).keys
+        return (
+            first.then(matching).then(Ranked(code_only, np.zeros(len(code_only)))),
+            total + len(code_only),
+            exact,
         )
-        others = near.keys[(near.scores >= NEAR) & ~np.isin(near.keys, first.keys)]
-        matching = self._keywords.among(others if total > len(first) else others[:0])
-        code_only = others[~np.isin(others, matching.keys)]
-        keys = np.concatenate([first.keys, matching.keys, code_only])
-        return keys, np.concatenate([first.scores, matching.scores, np.zeros(len(code_only))]), len(code_only)
 
-    def _scored(self, keys: Keys, by_keyword: Array) -> dict[str, Array]:
+    def _scored(self, pool: Ranked) -> dict[str, Array]:
+        keys, by_keyword = pool.keys, pool.scores
         parts = {"keyword": self._keyword_share * by_keyword}
         for space, share in self._shares.items():
             cosines = self._codes.scores(code_tables(space, self._intent), self._queries[space], keys)
             # A document made only of new words has no code, and is not held back for it.
             missing = np.isnan(cosines)
             parts["keyword"] = parts["keyword"] + share * by_keyword * missing
-            parts[space] = share * np.where(missing, 0, cosines).clip(0, 1)
+            parts[space] = share * np.minimum(np.fmax(cosines, 0), 1)
         return parts
 
     def top(self, count: int) -> Best:
@@ -98,7 +111,7 @@ class HybridRanker:
         if count > len(self._head) and self._matches.total > len(self._matches.ranked):
             rest = self._keywords.top(count + len(self._head)).ranked
             ranked = followed_by(self._head, Ranked(rest.keys, self._keyword_share * rest.scores), count)
-        return Best(ranked, self._matches.total + self._code_only, self._matches.exact)
+        return Best(ranked, self._total, self._exact)
 
     def signals(self, key: int, score: float) -> dict[str, float]:
         for place in np.flatnonzero(self._keys == key):

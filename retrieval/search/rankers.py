@@ -37,7 +37,7 @@ def code_tables(space: str, intent: Intent) -> list[str]:
 
 def followed_by(head: Ranked, rest: Ranked, count: int) -> Ranked:
     """A re-ranked pool, then what is not in it, in its own order and never scoring above the pool."""
-    tail = rest[~np.isin(rest.keys, head.keys)]
+    tail = rest.without(head.keys)
     ceiling = head.scores[-1] if len(head) else np.inf
     return head.then(Ranked(tail.keys, np.minimum(tail.scores, ceiling).round(DECIMALS)))[:count]
 

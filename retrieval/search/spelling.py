@@ -25,7 +25,7 @@ def corrected(view: View, query: str, unknown: Sequence[Token]) -> str | None:
 def _nearest(view: View, word: str, term: str) -> str | None:
     """The index holds only stems, so spellings come from documents that have a stem near this one."""
     keys = view.keywords.holding_near(term, 1, _DOCUMENTS)
-    if not len(keys) and len(term) >= 6:
+    if not len(keys) and len(term) >= 8:
         keys = view.keywords.holding_near(term, 2, _DOCUMENTS)
     seen = {found for document in view.fetch(keys) for found in _WORD.findall(document.full_text.lower())}
 

@@ -1,7 +1,7 @@
 """Text to terms, the same for documents, queries, the keyword index and highlights."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import asdict, dataclass
 from functools import cache
 from itertools import chain
@@ -20,6 +20,7 @@ STOP = "_"
 
 _LONGEST_TERM = 128
 _CACHE_SIZE = 150_000
+_FEW_TERMS = 20
 _ELISION = regex.compile(r"^(?:[cdjlmnst]|qu|un|[a-z]*ll|lorsqu|puisqu|jusqu)'(?=.)")
 _LETTERS = regex.compile(r"[\p{L}\p{M}']+")
 # Lowers ASCII and blanks the punctuation that can never be inside a word. Other bytes pass through.
@@ -69,23 +70,45 @@ class Analyzer:
     def find(self, text: str, wanted: Set[str]) -> list[Token]:
         """The `tokens` whose terms are wanted, stop words aside, without tokenising the rest."""
         lexicon, data = _lexicon(self.language), b" " + _blanked(text) + b" "
-        places = []
-        for chunk in set(data.split()):
-            if not wanted.isdisjoint(lexicon.content[chunk]):
-                at = data.find(b" " + chunk + b" ")
-                while at >= 0:
-                    places.append((at, chunk))
-                    at = data.find(b" " + chunk + b" ", at + 1)
+        if self.language == "en" and data.isascii() and len(wanted) <= _FEW_TERMS and b"_" not in data:
+            places = _places_by_prefix(data, wanted)
+        else:
+            places = _places_of(
+                data, (c for c in set(data.split()) if not wanted.isdisjoint(lexicon.content[c]))
+            )
         found, last, start = [], 0, 0
         for at, chunk in sorted(places):
-            start += len(data[last + 1 : at + 1].decode())
+            start += len(data[last:at].decode())
             last = at
-            found += [
-                Token(start + token.start, start + token.end, token.term, token.kind)
-                for token in lexicon.placed[chunk]
-                if token.term in wanted
-            ]
+            for token in lexicon.placed[chunk]:
+                if token.term in wanted:
+                    found.append(Token(start + token.start, start + token.end, token.term, token.kind))
         return found
+
+
+def _places_by_prefix(data: bytes, terms: Set[str]) -> set[tuple[int, bytes]]:
+    """The chunks that may hold the terms, each with the place of the space before it."""
+    places = set()
+    for term in terms:
+        # An English stem differs from its word in the last two letters at most, as `probabl` does.
+        prefix = term[: max(2, len(term) - 2) if term.isalpha() and not term.endswith("ie") else 1].encode()
+        at = data.find(prefix)
+        while at >= 0:
+            if not 96 < data[at - 1] < 123:
+                before = data.rfind(b" ", 0, at)
+                at = data.find(b" ", at)
+                places.add((before, data[before + 1 : at]))
+            at = data.find(prefix, at + 1)
+    return places
+
+
+def _places_of(data: bytes, chunks: Iterable[bytes]) -> set[tuple[int, bytes]]:
+    places = set()
+    for chunk in chunks:
+        at = -1
+        while (at := data.find(b" " + chunk + b" ", at + 1)) >= 0:
+            places.add((at, chunk))
+    return places
 
 
 def _blanked(text: str) -> bytes:

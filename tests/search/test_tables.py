@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from retrieval.codes.encoder import unit
-from retrieval.index import table
 from retrieval.index.codes import Codes
 from retrieval.index.segment import read_segment, write_segment
 from retrieval.index.table import Table
@@ -46,8 +45,7 @@ def test_a_document_scores_as_its_best_row(tmp_path, rows):
     assert scores == pytest.approx([expected[5], np.nan, expected[0]], abs=1e-6, nan_ok=True)
 
 
-def test_the_compressed_index_finds_the_nearest(tmp_path, rows, monkeypatch):
-    monkeypatch.setattr(table, "_APPROXIMATE_ROWS", 5000)
+def test_the_compressed_index_finds_the_nearest(tmp_path, rows):
     codes, allowed = codes_over(tmp_path, rows), np.arange(len(rows)) % 2 == 0
     assert (tmp_path / "0-1" / "detail.faiss").exists()
     for query in rows[:20]:
