@@ -13,7 +13,7 @@ from retrieval.arrays import Array
 from retrieval.classifying.methods import Classifying, Texts
 from retrieval.classifying.stored import classifier_for
 from retrieval.documents import Json
-from retrieval.errors import InvalidInput
+from retrieval.errors import InvalidInput, Unavailable
 from retrieval.progress import Progress, silent
 from retrieval.search import atlas, browsing
 from retrieval.search.answer import Answer
@@ -73,12 +73,17 @@ class Collection(Classifying):
         # Only before the sequence moves on can a cache that is ahead of its database be noticed.
         self.indexes.view(progress)
         summary = Import(self.database, self.name, rules, sources).run(items, progress)
-        self._suggest_for_new(progress)
-        self.indexes.view(progress)
+        try:
+            self._suggest_for_new(progress)
+            self.indexes.view(progress)
+        except Unavailable as error:
+            raise Unavailable(
+                f"The documents are stored, but not yet indexed. {error}", error.code
+            ) from error
         return summary
 
     def get(self, id: str | int) -> Json:
-        return editing.find(self.database, self.name, id).to_json()
+        return editing.find(self.database, self.name, id).with_origin()
 
     def update(self, id: str | int, changes: Mapping[str, Any]) -> Json:
         """Metadata is merged, and None removes a key. Labels set here count as a user's."""
