@@ -10,23 +10,23 @@ from indexer.training.material import Material
 from retrieval.arrays import Keys
 from retrieval.codes.encoder import weigh
 from retrieval.codes.network import Network
-from retrieval.networks.layers import Dense
-from retrieval.networks.neighbours import fragments
+from retrieval.networks.neighbours import fragments, neighbour_loss
 from retrieval.networks.training import Run, train
 
 FRAGMENT = 0.15
 """The share of a passage's words that stand in for a query."""
-NEIGHBOUR_SHARE = 0.3
+NEIGHBOUR_SHARE = 0.5
 """How often a fragment must find a neighbour instead, which ties together words that mean the same."""
-TEMPERATURE = 0.1
+TEMPERATURE = 0.15
+TOPIC_WEIGHT = 0.3
+"""Of the neighbour loss, which serves "more like this" and costs short queries nothing."""
 
 
 def train_detail(material: Material, run: Run) -> Network:
     rows = weigh(material.whole, "tfidf", material.idf)
     own = weigh(material.own, "tfidf", material.idf)
-    start = torch.tensor(material.directions, device=run.device) * 10
-    layer = Dense(start, start.new_zeros(start.shape[1]), "linear")
-    layer.bias.requires_grad_(False)
+    layer = material.lsa_layer(run)
+    positions = torch.tensor(material.graph.positions, device=run.device)
     neighbours = material.graph.neighbours[:, :10]
 
     def loss(chosen: Keys) -> Tensor:
@@ -36,7 +36,8 @@ def train_detail(material: Material, run: Run) -> Network:
         queries = fragments(own[chosen], FRAGMENT, run.rng)
         codes = functional.normalize(layer(run.batch(sparse.vstack([queries, answers], format="csr"))))
         scores = codes[:count] @ codes[count:].T / TEMPERATURE
-        return functional.cross_entropy(scores, torch.arange(count, device=run.device))
+        found = functional.cross_entropy(scores, torch.arange(count, device=run.device))
+        return found + TOPIC_WEIGHT * neighbour_loss(codes[:count], positions[chosen])
 
-    train(layer, loss, len(material), material.schedule(300, 40, 512, learning_rate=0.01), run, "Detail")
+    train(layer, loss, len(material), material.schedule(250, 50, 512, learning_rate=0.01), run, "Detail")
     return Network([layer.export()])

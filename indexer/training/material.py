@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import torch
 
 from retrieval.arrays import Floats, Keys, Sparse
 from retrieval.codes.encoder import weigh
 from retrieval.codes.lsa import fit_lsa
 from retrieval.networks.graph import Graph, neighbour_graph
+from retrieval.networks.layers import Dense
 from retrieval.networks.training import Run, Schedule
 
 WIDTH = 128
@@ -36,6 +38,13 @@ class Material:
 
     def __len__(self) -> int:
         return int(self.own.shape[0])
+
+    def lsa_layer(self, run: Run) -> Dense:
+        """A layer to train that starts as LSA, scaled so that Adam's steps are small beside its weights."""
+        weight = torch.tensor(self.directions, device=run.device) * 10
+        layer = Dense(weight, weight.new_zeros(WIDTH), "linear")
+        layer.bias.requires_grad_(False)
+        return layer
 
     def topical_columns(self) -> Keys:
         """Every term, by how closely its passages lie together in the graph and how many they are."""

@@ -22,6 +22,7 @@ from retrieval.networks.training import Run
 from retrieval.progress import Progress, Step
 
 CURVE_POINTS = 100
+MOST_THREADS = 8
 THREADED_FROM = 1000
 """Passages. Below this, threads gain nothing, and on a busy machine they lose much."""
 
@@ -30,8 +31,7 @@ def train_spaces(header: dict[str, Any], arrays: dict[str, Array], progress: Pro
     options, words, dimensions = TrainOptions(**header["options"]), header["words"], header["dimensions"]
     whole, own = sparse_from_arrays(arrays, "whole"), sparse_from_arrays(arrays, "own")
     torch.set_flush_denormal(True)  # Saturated sigmoids make denormals, which some processors crawl through.
-    if own.shape[0] < THREADED_FROM:
-        torch.set_num_threads(1)
+    torch.set_num_threads(1 if own.shape[0] < THREADED_FROM else min(torch.get_num_threads(), MOST_THREADS))
     losses: defaultdict[str, list[float]] = defaultdict(list)
 
     def record(step: Step) -> None:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from indexer.training.material import Material
-from retrieval.arrays import Keys, Sparse
+from retrieval.arrays import Floats, Keys, Sparse
 from retrieval.codes.encoder import Encoder, weigh
 from retrieval.codes.network import Network
 from retrieval.networks.autoencoder import DeepAutoencoder
@@ -64,16 +64,17 @@ def train_default(material: Material, words: int, dimensions: int, run: Run) -> 
     places, idf = np.searchsorted(columns, core), material.idf[columns]
     encoder, decoder = _pretrain(material, core, dimensions, run)
     bottom = encoder.layers[0]
-    bottom.weight = nn.Parameter(_spread(bottom.weight, places, len(columns)))
+    widened = bottom.weight.new_zeros(len(columns), len(bottom.bias))
+    widened[places] = bottom.weight.detach()
+    bottom.weight = nn.Parameter(widened)
     inputs = weigh(material.whole[:, columns], "tfidf", idf)
     targets = weigh(material.own[:, columns], "log", idf)
     encoder, decoder = centre_autoencoder(encoder, decoder, run.batch(inputs[:1000] * LENGTH))
     _fine_tune(encoder, decoder, inputs, targets[:, places], material, run)
-    with torch.no_grad():
-        bottom.weight *= LENGTH
+    bottom.weight.detach().mul_(LENGTH)  # The exported network reads rows of unit length.
     topic = Encoder(columns, idf, "tfidf", encoder.export())
     if len(core) < len(columns):
-        return TopicSpace(topic, _widen(decoder.export(), topic, places, targets, material, run))
+        return TopicSpace(topic, _widen(decoder.export(), topic(material.own), targets, material, run))
     return TopicSpace(topic, decoder.export())
 
 
@@ -103,26 +104,16 @@ def _fine_tune(
     train(nn.ModuleList([encoder, decoder]), loss, len(material), schedule, run, "Fine-tuning")
 
 
-def _widen(
-    decoder: Network, topic: Encoder, places: Keys, targets: Sparse, material: Material, run: Run
-) -> Network:
-    """Give the decoder's last layer all of the encoder's words."""
-    *below, last = decoder.layers
-    features = torch.tensor(Network(below)(topic(material.own)), device=run.device)
-    mean = features.mean(dim=0)
-    weight = _spread(Dense.load(last, run.device).weight.T, places, targets.shape[1]).T
+def _widen(decoder: Network, codes: Floats, targets: Sparse, material: Material, run: Run) -> Network:
+    """Replace the decoder's last layer with one over all of the encoder's words."""
+    below = decoder.layers[:-1]
+    features = torch.tensor(Network(below)(codes), device=run.device)
     frequencies = torch.tensor(np.log(np.asarray(targets.sum(axis=0)).ravel() + 1), device=run.device)
-    layer = CentredDense(Dense(weight, frequencies - mean @ weight, "softmax"), mean)
+    blank = features.new_zeros(features.shape[1], len(frequencies))
+    layer = CentredDense(Dense(blank, frequencies, "softmax"), features.mean(dim=0))
 
     def loss(chosen: Keys) -> Tensor:
         return reconstruction_loss(layer.logits(features[chosen]), run.batch(targets[chosen]), "counts")
 
     train(layer, loss, len(material), material.schedule(80, 2, 128, learning_rate=0.01), run, "Decoder")
     return Network([*below, layer.export()])
-
-
-def _spread(rows: Tensor, places: Keys, count: int) -> Tensor:
-    """`count` rows: these at their `places`, and zeros between."""
-    spread = rows.new_zeros(count, rows.shape[1])
-    spread[places] = rows.detach()
-    return spread

@@ -94,16 +94,15 @@ def reconstruction_loss(logits: Tensor, data: Batch, visible: str) -> Tensor:
 def draw_words(mean: Tensor, run: Run) -> SparseBatch:
     """Sparse counts whose expectation is `mean`, drawn at evenly spaced points of each row's total."""
     cumulative = mean.cumsum(dim=1)
-    lengths = cumulative[:, -1:]
+    lengths = cumulative[:, -1:].clamp(min=1e-12)
     draws = lengths.round().clamp(1, MOST_DRAWS)
-    places = torch.arange(int(draws.max()), device=run.device)
-    used = places < draws
-    points = (places + run.uniform(len(mean), 1)) * (lengths / draws)
-    words = torch.searchsorted(cumulative, points).clamp_(max=mean.shape[1] - 1)[used]
-    weights = (lengths / draws).expand_as(used)[used]
-    offsets = np.concatenate([[0], used.sum(dim=1).cumsum(dim=0).cpu().numpy()])
-    rows = sparse.csr_matrix((weights.cpu().numpy(), words.cpu().numpy(), offsets), shape=tuple(mean.shape))
-    return SparseBatch(rows, run.device)
+    reached = torch.addcmul(run.uniform(len(mean), 1), cumulative, draws / lengths).short()
+    drawn = reached.diff(dim=1, prepend=torch.zeros_like(reached[:, :1])).cpu().numpy().ravel()
+    places = np.flatnonzero(drawn != 0)
+    rows, words = np.divmod(places, mean.shape[1])
+    weights = drawn[places] * (lengths / draws).cpu().numpy()[rows, 0]
+    offsets = np.searchsorted(rows, np.arange(len(mean) + 1))
+    return SparseBatch(sparse.csr_array((weights, words, offsets), shape=tuple(mean.shape)), run.device)
 
 
 def _sample(mean: Tensor, binary: bool, run: Run) -> Tensor:

@@ -35,6 +35,6 @@ def centre_autoencoder(encoder: Stack, decoder: Stack, sample: Batch) -> tuple[S
         values = layer(values)
     depth = len(encoder.layers)
     mean_code = encoder(sample).mean(dim=0)
-    layers[depth - 1].bias -= mean_code
+    layers[depth - 1].bias.sub_(mean_code)
     layers[depth] = Dense(layers[depth].weight, layers[depth].bias, layers[depth].activation)
     return Stack(layers[:depth]), Stack(layers[depth:])

@@ -46,7 +46,7 @@ def neighbour_graph(rows: Sparse, lsa: Floats, run: Run) -> Graph:
     columns = SparseBatch(rows, run.device)
     candidates, cosines = _candidates(rows, codes, run)
     # In a small collection, many neighbours would join every topic to every other.
-    count = min(NEIGHBOURS, max(len(codes) // 20, 1))
+    count = min(NEIGHBOURS, max(len(codes) // 20, 3))
     nearest = candidates[:, :count]
     rough = _through_columns(_diffuse(codes, nearest, run), columns)
     scores = (1 - RERANK_WEIGHT) * cosines + RERANK_WEIGHT * _cosines_with(rough, candidates)

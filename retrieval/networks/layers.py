@@ -85,7 +85,7 @@ def to_array(tensor: Tensor) -> Floats:
 def product(batch: Batch, weight: Tensor) -> Tensor:
     """batch @ weight, differentiable in the weight."""
     if isinstance(batch, SparseBatch):
-        result: Tensor = _SparseProduct.apply(batch, weight)
+        result: Tensor = _SparseProduct.apply(batch, weight)  # type: ignore[no-untyped-call]
         return result
     return batch @ weight
 

@@ -82,7 +82,7 @@ def test_training_moves_probability_to_the_data():
 def test_drawn_words_keep_lengths_and_average_to_the_mean():
     mean = torch.tensor([[0.2, 1.5, 0.0, 0.6], [0.0] * 4, [900.0, 50.0, 1.0, 49.0]])
     drawn = draw_words(mean.repeat(2000, 1), Run(0, "cpu")).rows
-    assert np.diff(drawn.indptr).max() == MOST_DRAWS
+    assert drawn[2::3].data.min() == pytest.approx(1000 / MOST_DRAWS)
     counts = drawn.toarray().reshape(2000, 3, 4)
     np.testing.assert_allclose(counts.sum(axis=2)[0], mean.sum(dim=1), rtol=1e-5)
     np.testing.assert_allclose(counts.mean(axis=0), mean, atol=0.12)
