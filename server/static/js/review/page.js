@@ -1,0 +1,49 @@
+// Review: choosing a label, and training the classifier that suggests labels everywhere else.
+
+import { link, parameters } from "../shared/address.js";
+import { get, post } from "../shared/api.js";
+import { $, fill, h } from "../shared/dom.js";
+import { knownLabels, labelForm } from "../shared/labels.js";
+import { collectionPage, fetchStatus, instead, may } from "../shared/shell.js";
+import { attempt, needsDocuments } from "../shared/states.js";
+import { follow, openTask } from "../shared/tasks.js";
+import { number, when } from "../shared/text.js";
+import { startSession } from "./session.js";
+
+const LABELS_LISTED = 300;
+
+async function showClassifier(status) {
+  $("suggest").disabled = !status.labelled;
+  if (!status.classifier) {
+    const first = status.labelled ? "" : " Label a few documents first.";
+    return fill($("classifier"), `A classifier can learn from your labels and suggest them for all the other documents.${first}`);
+  }
+  const { created_at, suggesting } = await get("classifier");
+  const where = suggesting ? "on each document's page, and as a filter in search" : "on each document's page";
+  fill($("classifier"), `The classifier was trained on ${when(created_at)}. Its suggestions are ${where}.`);
+  $("suggest").textContent = "Learn from the latest labels";
+}
+
+async function watch(task) {
+  $("suggest").disabled = true;
+  await follow($("suggesting"), task);
+  await attempt(async () => showClassifier(await fetchStatus()));
+}
+
+async function showChoice(status) {
+  const item = ([label, count]) =>
+    h("li", h("a", { href: link("review", { label }) }, h("bdi", label), h("span.muted.small", number(count))));
+  const start = (label) => location.assign(link("review", { label }));
+  fill($("new-label"), labelForm(status, may("write") ? "A label, new or old" : "A label", "Start", start));
+  fill($("label-list"), knownLabels(status).slice(0, LABELS_LISTED).map(item));
+  $("suggest").onclick = () => watch(post("classifier", { suggest: true }));
+  $("choose").hidden = false;
+  const [running] = await Promise.all([openTask((task) => task.kind === "classifier"), showClassifier(status)]);
+  if (running) watch(running);
+}
+
+collectionPage((status) => {
+  const label = parameters().get("label");
+  if (!status.documents) return instead(needsDocuments());
+  return label ? startSession(label) : showChoice(status);
+});

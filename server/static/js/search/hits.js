@@ -1,0 +1,76 @@
+// One hit: its snippet, what it is filed under, why it was found, and marking it.
+
+import { link } from "../shared/address.js";
+import { h, icon } from "../shared/dom.js";
+import { labelChip } from "../shared/labels.js";
+import { highlighted, opening, shown, titleOf } from "../shared/text.js";
+
+const SIGNALS = { keyword: "Words", detail: "Meaning", topic: "Topic", lsa: "LSA", hash: "Hash code" };
+const LABELS_SHOWN = 4;
+const FACTS_SHOWN = 3;
+const LONG_SNIPPET = 170;
+
+function explanation({ score, explain }) {
+  const bar = ([name, part]) =>
+    h("div.signal", h("span", SIGNALS[name] ?? name), h("span.bar", { "--share": Math.max(part, 0) }), h("span", part.toFixed(2)));
+  const words = (heading, list) => list.length > 0 && h("p", h("span.muted", heading), h("bdi", list.slice(0, 12).join(", ")));
+  return h(
+    "div.why",
+    { hidden: true },
+    h("div", Object.entries(explain.signals).map(bar)),
+    h(
+      "div",
+      h("p", h("span.muted", "Score: "), score.toFixed(2)),
+      words("Words it shares: ", explain.matched_terms) || h("p", "It has none of your words, and was found by meaning."),
+      words("Both are about: ", explain.topic_words),
+    ),
+  );
+}
+
+function whyButton(why) {
+  const toggle = ({ currentTarget }) => currentTarget.setAttribute("aria-expanded", !(why.hidden = !why.hidden));
+  return h("button.quiet", { "aria-expanded": false, onclick: toggle }, "Why this hit");
+}
+
+function snippet({ snippet, highlights, text }) {
+  if (snippet === undefined) return h("p.snippet", { dir: "auto" }, opening(text));
+  // The API does not say where it cut. A long snippet that starts or stops in mid-sentence shows it.
+  const isLong = snippet.length > LONG_SNIPPET;
+  const cuts = [isLong && /^\p{Ll}/u.test(snippet) && ".cut-start", isLong && /[\p{L}\p{N},]$/u.test(snippet) && ".cut-end"];
+  return h(`p.snippet${cuts.filter(Boolean).join("")}`, { dir: "auto" }, highlighted(snippet, highlights));
+}
+
+function facts(hit) {
+  const brief = Object.entries(hit.metadata).filter(([, value]) => value !== null && shown(value).length <= 40);
+  const hiddenLabels = hit.labels.length - LABELS_SHOWN;
+  return [
+    hit.labels.slice(0, LABELS_SHOWN).map(labelChip),
+    hiddenLabels > 0 && h("span", `+${hiddenLabels}`),
+    hit.page && h("span", `page ${hit.page}`),
+    brief.slice(0, FACTS_SHOWN).map(([key, value]) => h("span.fact", h("bdi", key), " ", h("bdi", shown(value)))),
+  ];
+}
+
+/** `elsewhere` says where the other of two modes put it. */
+export function hitItem(hit, { q, marks, place, elsewhere }) {
+  const why = hit.explain && explanation(hit);
+  const title = hit.title_highlights ? highlighted(hit.title, hit.title_highlights) : titleOf(hit);
+  const mark = (kind, symbol, text) =>
+    h("button.quiet.mark", { "data-mark": kind, "data-id": hit.id, "aria-pressed": marks.has(kind, hit.id), onclick: () => marks.toggle(kind, hit.id) }, icon(symbol), text);
+  return h(
+    "li.hit",
+    h(
+      "div.hit-head",
+      place && h("span.place", place),
+      h("h3", h("a", { href: link("document", { id: hit.id, q: q.slice(0, 1000), page: hit.page }), dir: "auto" }, title)),
+      elsewhere && h("span.badge", elsewhere),
+    ),
+    snippet(hit),
+    h(
+      "div.hit-foot",
+      h("div.row.filed", facts(hit)),
+      h("div.row.actions", mark("more", "plus", "More like this"), why && [mark("less", "minus", "Less"), whyButton(why)]),
+    ),
+    why,
+  );
+}

@@ -1,0 +1,58 @@
+// Calls to the public API, with the key that the browser keeps.
+
+import { collection, query } from "./address.js";
+import { h } from "./dom.js";
+
+const KEY = "nearfold-key";
+
+export const storedKey = () => sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY);
+export const storeKey = (key, lasting) => (lasting ? localStorage : sessionStorage).setItem(KEY, key);
+export const forgetKey = () => [sessionStorage, localStorage].forEach((storage) => storage.removeItem(KEY));
+
+export const collectionPath = (name) => `/v1/collections/${encodeURIComponent(name)}`;
+export const documentPath = (id) => `documents/${encodeURIComponent(id)}`;
+
+export class ApiError extends Error {
+  constructor({ code, message }, status = 0) {
+    super(message);
+    Object.assign(this, { code, status });
+  }
+}
+
+/** Keeps whole numbers past 2^53, such as account numbers, digit for digit. */
+export function parseJson(text) {
+  if (!JSON.rawJSON || !/[^.\d]\d{16}/.test(text)) return JSON.parse(text);
+  const isLong = (value, source) => typeof value === "number" && /^-?\d{16,}$/.test(source);
+  return JSON.parse(text, (_, value, { source }) => (isLong(value, source) ? JSON.rawJSON(source) : value));
+}
+
+/** A path with no leading slash lies under the page's collection. */
+export async function request(method, path, { values = {}, body, key = storedKey() } = {}) {
+  const whole = path.startsWith("/") ? path : `${collectionPath(collection)}/${path}`;
+  const headers = key ? { Authorization: `Bearer ${key}` } : {};
+  if (body && !(body instanceof FormData)) {
+    headers["Content-Type"] = "application/json";
+    body = JSON.stringify(body);
+  }
+  const response = await fetch(`${whole}?${query(values)}`, { method, headers, body }).catch(() => {
+    throw new ApiError({ code: "unreachable", message: "The server did not answer. Check that it is running." });
+  });
+  if (response.ok) return response;
+  const unexplained = { code: "http_error", message: `The server answered with status ${response.status}.` };
+  if (response.status === 401) dispatchEvent(new Event("unauthorized"));
+  throw new ApiError(await response.json().catch(() => unexplained), response.status);
+}
+
+const json = async (response) => parseJson(await (await response).text());
+export const get = (path, values) => json(request("GET", path, { values }));
+export const post = (path, body = {}, values = {}) => json(request("POST", path, { body, values }));
+
+/** A plain link cannot carry the key, so files are fetched and then handed to the browser. */
+export async function save(response, name) {
+  const href = URL.createObjectURL(await response.blob());
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+export const exportDocuments = async (body) =>
+  save(await request("POST", "export", { body }), `${collection}.${body.format}`);

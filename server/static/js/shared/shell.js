@@ -1,0 +1,87 @@
+// What every page does first: sign in if need be, fill the top bar, and find the collection.
+
+import { collection, link } from "./address.js";
+import { collectionPath, forgetKey, get, request, storedKey, storeKey } from "./api.js";
+import { $, fill, h, onSubmit } from "./dom.js";
+import { empty, problem } from "./states.js";
+
+const ROLES = ["read", "write", "admin"];
+
+export const may = (role) => ROLES.indexOf(document.body.dataset.role) >= ROLES.indexOf(role);
+export const fetchStatus = () => get(collectionPath(collection));
+
+function showOnly(id) {
+  for (const part of ["opening", "sign-in", "content"]) $(part).hidden = part !== id;
+}
+
+/** Puts a state in place of the whole page. */
+export function instead(state) {
+  fill($("opening"), state);
+  showOnly("opening");
+}
+
+async function signIn({ key, remember }) {
+  const given = key.value.trim();
+  try {
+    if (!/^[!-~]+$/.test(given)) throw new Error("That is not a key. A key starts with nf_ and has no spaces.");
+    await request("GET", "/v1/access", { key: given });
+  } catch (error) {
+    return fill($("sign-in-error"), problem(error));
+  }
+  forgetKey();
+  storeKey(given, remember.checked);
+  location.reload();
+}
+
+function askForKey() {
+  forgetKey();
+  for (const id of ["switcher", "tabs", "account"]) $(id).hidden = true;
+  showOnly("sign-in");
+  $("sign-in").elements.key.focus();
+}
+
+function showAccount(access) {
+  document.body.dataset.role = access.role;
+  $("account").hidden = !storedKey();
+  $("role").textContent = `${access.role} key`;
+  $("sign-out").onclick = () => (forgetKey(), location.assign("/"));
+}
+
+function showTabs(collections) {
+  const page = location.pathname === "/document" ? "search" : location.pathname.slice(1);
+  const options = collections.map(({ name }) => h("option", { value: name, selected: name === collection }, name));
+  fill($("switcher"), options).onchange = ({ target }) => location.assign(link(page, { collection: target.value }));
+  for (const tab of $("tabs").children) tab.href = link(tab.dataset.page);
+  $("switcher").hidden = $("tabs").hidden = false;
+  document.title = `${collection} · ${document.title}`;
+}
+
+/** `show` gets the caller's access and the collections that it reaches. */
+export async function libraryPage(show) {
+  addEventListener("unauthorized", askForKey);
+  onSubmit($("sign-in"), signIn);
+  try {
+    const access = await get("/v1/access");
+    showAccount(access);
+    await show({ access, ...(await get("/v1/collections")) });
+  } catch (error) {
+    if (error.status !== 401) instead(problem(error, () => location.reload()));
+  }
+}
+
+export const reveal = () => showOnly("content");
+
+/** `show` gets the status of the collection that the URL names. */
+export function collectionPage(show) {
+  if (!collection) return location.replace("/");
+  return libraryPage(async ({ collections }) => {
+    if (!collections.some(({ name }) => name === collection)) {
+      const text = ["“", h("bdi", collection), "” may have been deleted, or your key may not reach it."];
+      return instead(empty("search", "No such collection", text, h("a.button", { href: "/" }, "All collections")));
+    }
+    showTabs(collections);
+    const status = await fetchStatus();
+    reveal();
+    await show(status);
+  });
+}
