@@ -22,12 +22,11 @@ from retrieval.text.analyzer import Analyzer
 from retrieval.text.languages import detect
 
 RUNS = {
-    "default": TrainOptions(),
+    "default": TrainOptions(bits=32),
     "paper": TrainOptions(preset="paper"),
-    "wide": TrainOptions(vocabulary=20_000),
-    "hash-32": TrainOptions(bits=32),
-    "hash-128": TrainOptions(bits=128),
+    "wide": TrainOptions(vocabulary=20_000, bits=128),
 }
+"""`hash` is trained last and changes no other space, so it needs no run of its own."""
 RECALLS = np.linspace(0.01, 0.5, 50)
 
 
@@ -56,19 +55,15 @@ def timed_fit(analyzer: Analyzer, train: Corpus, options: TrainOptions) -> tuple
 
 def score_run(name: str, analyzer: Analyzer, train: Corpus, test: Corpus, lsa_curves: list[Curve]) -> None:
     model, took = timed_fit(analyzer, train, RUNS[name])
-    if "hash" in model.encoders:
-        database = (model.encode(train.texts, "hash"), train.labels)
-        show(
-            f"{name}, train as database",
-            same_topic(model.encode(test.texts, "hash"), test.labels, database),
-            took,
-        )
-        return
     result = same_topic(model.encode(test.texts, "topic"), test.labels)
     lead = min((result.curve.precision_at(RECALLS) - lsa.precision_at(RECALLS)).min() for lsa in lsa_curves)
     show(f"{name} topic", result, f"{took}; least lead over the papers' LSA curves {lead:+.3f}")
     if name == "default":
         show("default detail", same_topic(model.encode(test.texts, "detail"), test.labels))
+    if "hash" in model.encoders:
+        database = (model.encode(train.texts, "hash"), train.labels)
+        result = same_topic(model.encode(test.texts, "hash"), test.labels, database)
+        show(f"hash, {RUNS[name].bits} bits", result, "train is the database")
 
 
 def main() -> None:

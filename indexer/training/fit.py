@@ -67,7 +67,7 @@ def _check_enough(sample: Sample, counted: Counted) -> None:
     else:
         need = f"{FEWEST_TERMS} different words, and this collection has {terms}"
     if passages < min(sample.documents, FEWEST_PASSAGES):
-        need += f" among its {sample.documents:,}; the others are repeats or have no words"
+        need += f" among its {sample.documents:,}; the others are repeats or have no words to learn from"
     raise Conflict(
         f"There is too little text to train on: it takes at least {need}. "
         "Keyword search works already. Add more documents, then train.",
@@ -86,17 +86,14 @@ def _request(counted: Counted, options: TrainOptions) -> Packet:
     # Numbers and single letters tell topics apart, but tell a reader nothing.
     nameable = np.array([len(word) > 1 and word[0].isalpha() for word in vocabulary.words])
     counts = sparse_to_arrays(counted.whole, "whole") | sparse_to_arrays(counted.own, "own")
-    return header, {"idf": vocabulary.idf, "nameable": nameable, **counts} | {
-        "stems": stems,
-        "lsa.columns": np.sort(stems[:WORDS]),
-    }
+    columns = {"nameable": nameable, "stems": stems, "lsa.columns": np.sort(stems[:WORDS])}
+    return header, {"idf": vocabulary.idf, **columns, **counts}
 
 
 def _stems_first(terms: list[str]) -> Keys:
     """The papers count the commonest stems, so numbers and lone letters go last."""
-    return np.argsort(
-        [term.isascii() and (len(term) == 1 or term.isdigit()) for term in terms], kind="stable"
-    )
+    last = [term.isascii() and (len(term) == 1 or term.isdigit()) for term in terms]
+    return np.argsort(last, kind="stable")
 
 
 def _assemble(reply: Packet, analyzer: Analyzer, counted: Counted, info: dict[str, Any]) -> Model:
@@ -106,16 +103,15 @@ def _assemble(reply: Packet, analyzer: Analyzer, counted: Counted, info: dict[st
         name: Network.from_arrays(arrays, name, kinds) for name, kinds in header["activations"].items()
     }
     topic, above = networks["topic"], networks["map"].layers
+    reads = (header["weighting"], arrays["topic.columns"])
 
     def encoder(network: Network, weighting: str, chosen: Keys | None = None) -> Encoder:
         columns = np.arange(network.sizes[0]) if chosen is None else chosen
         return Encoder(columns, vocabulary.idf[columns], weighting, network)
 
     encoders = {
-        "topic": encoder(topic, header["weighting"], arrays["topic.columns"]),
-        "map": encoder(
-            Network(topic.layers[: -len(above)] + above), header["weighting"], arrays["topic.columns"]
-        ),
+        "topic": encoder(topic, *reads),
+        "map": encoder(Network(topic.layers[: -len(above)] + above), *reads),
         "detail": encoder(networks["detail"], "tfidf"),
         "lsa": encoder(networks["lsa"], "log", arrays["lsa.columns"]),
     }

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 SAMPLE_SIZE = 20_000
 """The most documents that training reads."""
+MOST_BYTES = 40_000_000
+"""Reading also stops once this much text is kept, which bounds time and memory on long documents."""
 ENOUGH = 5_000
 """With fewer documents than this, the later passages of long ones make up the number."""
 LONGEST = 6_000
@@ -39,6 +41,7 @@ def sample_passages(texts: Iterable[str], seed: int) -> Sample:
     seen: set[int] = set()
     starts: list[str] = []
     later: list[tuple[int, int, str]] = []  # A heap, with the next to give way on top.
+    kept = 0
     for text in islice(texts, SAMPLE_SIZE):
         sample.documents += 1
         if hash(text) in seen:
@@ -52,6 +55,9 @@ def sample_passages(texts: Iterable[str], seed: int) -> Sample:
             heapq.heappush(later, (-turn, -len(starts), _passage(text, number, count)))
         while len(later) > room:
             heapq.heappop(later)
+        kept += len(starts[-1].encode(errors="replace"))
+        if kept >= MOST_BYTES:
+            break
     lines: dict[int, int] = {}
     sample.passages = [_split_repeats(text, lines) for text in starts + [entry[2] for entry in sorted(later)]]
     return sample

@@ -52,6 +52,11 @@ def test_what_is_kept_is_bounded_and_shared_evenly(monkeypatch):
     assert sorted(sources) == sorted([f"d{number}" for number in range(10)] * 3)
 
 
+def test_reading_stops_at_the_byte_budget(monkeypatch):
+    monkeypatch.setattr(passages, "MOST_BYTES", 1000)
+    assert sample_passages((f"{number}{'图' * 100}" for number in range(10**9)), 0).documents == 4
+
+
 def test_the_vocabulary_is_commonest_first_and_spelt_as_written():
     found = counted(["batteries leaking", "Batteries, charger", "battery charger swollen"], most=2)
     assert found.vocabulary.terms == ["batteri", "charger"]
