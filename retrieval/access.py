@@ -49,5 +49,4 @@ class Keys:
 
     def grants(self) -> dict[str, Grant]:
         """By the hash of each key."""
-        with self._database.reading() as connection:
-            return access_keys.grants(connection)
+        return self._database.current("grants", access_keys.grants)

@@ -1,5 +1,6 @@
 """The `nearfold` command. Modules here import the library only once a command runs, so `--help` is instant."""
 
+import gc
 import os
 import sys
 from typing import Any
@@ -68,6 +69,8 @@ def main() -> None:
 
     Start with `nearfold index NAME PATH`, or try `nearfold demo`.
     """
+    # Imports and batches make many objects and few cycles; at Python's default, collecting takes a tenth of the time.
+    gc.set_threshold(50_000)
 
 
 for _module in (

@@ -7,6 +7,7 @@ import time
 import zlib
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -53,8 +54,7 @@ class Indexes:
             return collections.find(connection, self._name) is not None
 
     def state(self) -> State:
-        with self._database.reading() as connection:
-            return collections.get(connection, self._name)
+        return self._database.current(("state", self._name), partial(collections.get, name=self._name))
 
     def view(self, progress: Progress = silent) -> View:
         """Holds every write that was committed before the call."""
@@ -84,7 +84,11 @@ class Indexes:
             if later.epoch != state.epoch:
                 return self.view(progress)
             # An older copy of the database was put back under a newer cache.
-            if max(view.keywords.position.sequence, self._epoch.sequence) > later.sequence:
+            reached = view.keywords.position
+            if (
+                max(reached.sequence, self._epoch.sequence) > later.sequence
+                or reached.next_key > later.next_key
+            ):
                 return self.rebuild(progress)
             self._view = view
             return view

@@ -1,23 +1,25 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
-import json
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
 
 from retrieval.errors import InvalidInput, NearfoldError, Unavailable
+from retrieval.store import json_text
 from retrieval.store.timing import lock_seconds
 from retrieval.store.upgrade import is_current, upgrade
+from retrieval.store.watch import Watch
 
 FILE_NAME = "nearfold.db"
 # PostgreSQL's advisory locks are named by a number; any constant does.
 _UPGRADE_LOCK = 0x6E656172
+T = TypeVar("T")
 
 
 class Database:
@@ -26,6 +28,8 @@ class Database:
         self._engine = _engine(location)
         self.is_sqlite = self._engine.dialect.name == "sqlite"
         self.file = Path(self._engine.url.database or "") if self.is_sqlite else None
+        self._watch = Watch(self.file.absolute()) if self.file else None
+        self._remembered: dict[Hashable, tuple[object, Any]] = {}
         try:
             self._bring_up_to_date()
         except BaseException:
@@ -52,6 +56,16 @@ class Database:
                 raise explained from error
             raise
 
+    def current(self, name: Hashable, read: Callable[[sa.Connection], T]) -> T:
+        """For what every request reads. On SQLite it is read again only after a commit, by any process."""
+        version = self._watch and self._watch.version()
+        known, value = self._remembered.get(name, (None, None))
+        if version is None or version != known:
+            with self.reading() as connection:
+                value = read(connection)
+            self._remembered[name] = version, value
+        return cast(T, value)
+
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """One transaction, durable when the block ends."""
@@ -75,6 +89,8 @@ class Database:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
+        if self._watch:
+            self._watch.close()
         self._engine.dispose()
 
 
@@ -82,7 +98,8 @@ def _engine(location: str | Path) -> sa.Engine:
     options: dict[str, Any] = {
         # Transactions are begun by hand, so that a plain read costs one statement.
         "isolation_level": "AUTOCOMMIT",
-        "json_serializer": partial(json.dumps, separators=(",", ":")),
+        "json_serializer": json_text.dumps,
+        "json_deserializer": json_text.loads,
         "max_overflow": -1,
         # Parameters are users' text, which must stay out of logs.
         "hide_parameters": True,

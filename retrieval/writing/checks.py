@@ -46,13 +46,14 @@ def draft(record: object) -> Draft:
     if not isinstance(record, Mapping):
         raise InvalidInput(f'A document must be an object such as {{"text": "..."}}, not {_kind(record)}.')
     given = {name: value for name, value in record.items() if value is not None}
+    loose = {name: value for name, value in record.items() if name not in _FIELDS}
     checked = Draft(
         id=checked_id(given["id"]) if "id" in given else None,
         title=_prose(given["title"], "title") if "title" in given else None,
         text=_prose(given["text"], "text") if "text" in given else None,
         labels=checked_labels(given["labels"]) if "labels" in given else None,
         metadata=checked_metadata(given["metadata"]) if "metadata" in given else None,
-        loose=checked_metadata({name: value for name, value in record.items() if name not in _FIELDS}),
+        loose=checked_metadata(loose) if loose else {},
         review=_review(given["_review"]) if "_review" in given else None,
         suggested=_suggested(given["_suggested"]) if "_suggested" in given else None,
     )

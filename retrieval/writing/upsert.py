@@ -81,4 +81,6 @@ def merged(old: Stored | None, incoming: Incoming, overwrite_labels: bool) -> St
 
 def reviewed(labels: list[str], review: dict[str, str]) -> list[str]:
     """A user's word on a label stands above any import's."""
+    if not review:
+        return labels
     return [label for label in dict.fromkeys([*labels, *review]) if review.get(label, "added") == "added"]
