@@ -24,11 +24,13 @@ class Blend:
     """Each space's share of the score. Keywords have the rest."""
     pool: int
     feedback_hits: int
-    feedback_weight: float
 
 
-QUESTION = Blend({"detail": 0.5}, pool=100, feedback_hits=3, feedback_weight=1.0)
-EXAMPLES = Blend({"detail": 0.4, "topic": 0.2}, pool=200, feedback_hits=5, feedback_weight=0.5)
+QUESTION = Blend({"detail": 0.5}, pool=100, feedback_hits=3)
+PROSE = Blend({"detail": 0.45, "topic": 0.15}, pool=100, feedback_hits=3)
+EXAMPLES = Blend({"detail": 0.5, "topic": 0.2}, pool=200, feedback_hits=5)
+# From about a paragraph on, a text has enough words for a `topic` code to mean something.
+_PROSE_TERMS = 40
 # A document with no word of the query is a match only if its code is at least this near.
 NEAR = 0.25
 _SCORED_TWICE = 3000
@@ -42,7 +44,9 @@ def _summed(keys: Keys, parts: dict[str, Array]) -> Ranked:
 class HybridRanker:
     def __init__(self, view: View, codes: Codes, intent: Intent) -> None:
         self._codes, self._intent = codes, intent
-        self._blend = EXAMPLES if intent.by_example else QUESTION
+        self._blend = (
+            EXAMPLES if intent.by_example else PROSE if len(intent.weights) >= _PROSE_TERMS else QUESTION
+        )
         self._keywords = KeywordRanker(view, intent.weights, intent)
         self._matches = self._keywords.top(self._blend.pool)
         queries = {space: intent.code(codes.model, space) for space in self._blend.spaces}
@@ -58,10 +62,12 @@ class HybridRanker:
     def _known_share(self) -> float:
         """Codes say nothing of identifiers and new words, so they count only as far as they know the query."""
         importance = self._intent.importance()
-        if self._intent.by_example or not importance:
+        if not importance:
             return 1.0
         known = self._codes.model.vocabulary.columns
-        return sum(value for term, value in importance.items() if term in known) / sum(importance.values())
+        share = sum(value for term, value in importance.items() if term in known) / sum(importance.values())
+        # Any long text has some names and slips that no model knows.
+        return share if self._blend is QUESTION else min(1.0, 2 * share)
 
     def _feed_back(self) -> None:
         """Moves the query's codes toward those of the best first hits."""
@@ -73,7 +79,7 @@ class HybridRanker:
         weights = (best.scores / max(best.scores.sum(), 1e-9)).astype(np.float32)
         for space, query in self._queries.items():
             centre = weights @ self._codes.lookup(space, best.keys)
-            self._queries[space] = unit(query + self._blend.feedback_weight * centre)
+            self._queries[space] = unit(query + centre)
 
     def _pool(self) -> tuple[Ranked, int, bool]:
         """Its keys with their keyword scores, the total of matches, and whether that is exact."""
