@@ -15,7 +15,8 @@ const CLASSIFIED_CHARACTERS = 100_000;
 const id = parameters().get("id") ?? "";
 let status;
 
-const change = (verdict, label) => applyLabel([id], verdict, label, async () => showLabels(await get(documentPath(id))));
+const change = (verdict, label) =>
+  applyLabel([id], verdict, label, async () => showLabels(await get(documentPath(id))));
 
 function labelItem(label) {
   const remove = may("write") && iconButton("close", `Remove ${label}`, () => change("remove", label));
@@ -33,7 +34,9 @@ const suggestion = ({ label, score, words }) =>
   );
 
 async function suggestions({ title, text, labels, _review = {} }) {
-  const { results } = await post("classify", { texts: [{ title, text: text.slice(0, CLASSIFIED_CHARACTERS).toWellFormed() }] });
+  const { results } = await post("classify", {
+    texts: [{ title, text: text.slice(0, CLASSIFIED_CHARACTERS).toWellFormed() }],
+  });
   const open = results[0].labels.filter(({ label }) => !labels.includes(label) && !Object.hasOwn(_review, label));
   return open.length ? h("ul", open.map(suggestion)) : h("p.muted.small", "The classifier has nothing to add.");
 }
@@ -48,7 +51,14 @@ function showMetadata(metadata) {
   const isFilterable = (value) => ["string", "number", "boolean"].includes(typeof value) && shown(value).length <= 200;
   const entry = ([key, value]) => [
     h("dt", h("bdi", key)),
-    h("dd", h(isFilterable(value) ? "a" : "span", { href: isFilterable(value) && filterLink(`metadata.${key}`, value) }, h("bdi", shown(value)))),
+    h(
+      "dd",
+      h(
+        isFilterable(value) ? "a" : "span",
+        { href: isFilterable(value) && filterLink(`metadata.${key}`, value) },
+        h("bdi", shown(value)),
+      ),
+    ),
   ];
   fill($("metadata"), Object.entries(metadata).map(entry));
   $("metadata-section").hidden = !Object.keys(metadata).length;
@@ -73,7 +83,10 @@ function show(found, words) {
   fill($("title"), titleOf(found));
   fill($("id"), titleOf(found) !== id && id);
   fill($("text"), fullText(found.text, words, page));
-  fill($("add-label"), labelForm(status, "Add a label", "Add", (label) => change("add", label)));
+  fill(
+    $("add-label"),
+    labelForm(status, "Add a label", "Add", (label) => change("add", label)),
+  );
   showLabels(found);
   showMetadata(found.metadata);
   load($("similar"), similar);
@@ -89,6 +102,13 @@ collectionPage(async (given) => {
     show(...(await Promise.all([get(documentPath(id)), matchedWords()])));
   } catch (error) {
     if (error.status !== 404) throw error;
-    instead(empty("document", "No such document", "It may have been deleted.", h("a.button", { href: link("search") }, "Search")));
+    instead(
+      empty(
+        "document",
+        "No such document",
+        "It may have been deleted.",
+        h("a.button", { href: link("search") }, "Search"),
+      ),
+    );
   }
 });

@@ -15,7 +15,10 @@ function list(tangents) {
       h("p.added", "+ ", h("bdi", added.join(", "))),
       h("p.removed", "− ", h("bdi", removed.join(", "))),
     );
-  return [h("p.muted.small", "Each row is one direction, the strongest first, with the words it adds and removes."), h("ol", tangents.map(row))];
+  return [
+    h("p.muted.small", "Each row is one direction, the strongest first, with the words it adds and removes."),
+    h("ol", tangents.map(row)),
+  ];
 }
 
 /** The first request in a collection starts the training that tangents need. */
@@ -23,7 +26,11 @@ async function fetched(id) {
   const reply = await get("tangents", { id });
   if (reply.tangents) return list(reply.tangents);
   const progress = h("div");
-  fill($("tangents"), h("p.muted.small", "Learning this collection's tangents. This happens once."), progress).removeAttribute("aria-busy");
+  fill(
+    $("tangents"),
+    h("p.muted.small", "Learning this collection's tangents. This happens once."),
+    progress,
+  ).removeAttribute("aria-busy");
   return (await follow(progress, reply)) ? fetched(id) : progress;
 }
 

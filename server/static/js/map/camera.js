@@ -2,6 +2,8 @@
 
 const [LEAST_ZOOM, MOST_ZOOM] = [0.25, 500];
 const MOST_STRETCH = 1.5;
+// Kept clear for the search box and the caption.
+const [ABOVE, BELOW] = [84, 56];
 
 export class Camera {
   width = 1;
@@ -18,8 +20,13 @@ export class Camera {
   /** Where the map's unit square lies, in the stage's pixels. */
   frame() {
     const width = 0.88 * this.zoom * Math.min(this.width, MOST_STRETCH * this.height);
-    const height = 0.84 * this.zoom * Math.min(this.height, MOST_STRETCH * this.width);
-    return { left: this.width / 2 - this.x * width, top: this.height / 2 + 8 - this.y * height, width, height };
+    const height = this.zoom * Math.min(Math.max(this.height - ABOVE - BELOW, 100), MOST_STRETCH * this.width);
+    return {
+      left: this.width / 2 - this.x * width,
+      top: (this.height + ABOVE - BELOW) / 2 - this.y * height,
+      width,
+      height,
+    };
   }
 
   place(x, y) {

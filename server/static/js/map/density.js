@@ -34,7 +34,8 @@ function gathered({ x, y, colours }) {
   for (let index = 0; index < x.length; index++) {
     const [column, row] = [cell(x[index]), cell(y[index])];
     if (column < 0 || row < 0 || column >= SIZE || row >= SIZE) continue;
-    for (let channel = 0; channel < 3; channel++) sums[channel][row * SIZE + column] += (colours[index] >> (8 * channel)) & 0xff;
+    for (let channel = 0; channel < 3; channel++)
+      sums[channel][row * SIZE + column] += (colours[index] >> (8 * channel)) & 0xff;
     sums[3][row * SIZE + column]++;
   }
   return sums.map(smoothed);
@@ -63,6 +64,11 @@ export function drawDensity(context, picture, camera) {
   if (opacity <= 0) return;
   const { width, height } = camera.frame();
   context.globalAlpha = opacity;
-  context.drawImage(picture, ...camera.place(-OVERHANG, -OVERHANG), (1 + 2 * OVERHANG) * width, (1 + 2 * OVERHANG) * height);
+  context.drawImage(
+    picture,
+    ...camera.place(-OVERHANG, -OVERHANG),
+    (1 + 2 * OVERHANG) * width,
+    (1 + 2 * OVERHANG) * height,
+  );
   context.globalAlpha = 1;
 }

@@ -16,7 +16,9 @@ function disc(radius, opacity, stride) {
   for (let down = -reach; down <= reach; down++) {
     for (let across = -reach; across <= reach; across++) {
       const cover = Math.min(1, radius + 0.5 - Math.hypot(across, down));
-      if (cover > 0.1) offsets.push(down * stride + across), covers.push(256 * opacity * cover);
+      if (cover < 0.1) continue;
+      offsets.push(down * stride + across);
+      covers.push(256 * opacity * cover);
     }
   }
   return [Int32Array.from(offsets), Int32Array.from(covers)];
@@ -34,7 +36,10 @@ export class Dots {
 
   /** `layer` has parallel `x`, `y` and `colours`. `frame` and `radius` are in this picture's pixels. */
   stamp({ x, y, colours }, frame, radius, opacity) {
-    const { pixels, image: { width: stride, height: rows } } = this;
+    const {
+      pixels,
+      image: { width: stride, height: rows },
+    } = this;
     const [offsets, covers] = disc(Math.min(radius, MARGIN / 2 - 1), opacity, stride);
     const [left, top] = [frame.left + MARGIN, frame.top + MARGIN];
     const { width, height } = frame;

@@ -47,23 +47,33 @@ function followPointers(scene, on, moved) {
     scene.redraw();
     if (event.type === "pointercancel") return;
     if (travelled < CLICK_SLACK) on.pick(placeOf(event));
-    else if (outline.length > 2) on.select(outline), setLasso(false);
+    else if (outline.length > 2) {
+      on.select(outline);
+      setLasso(false);
+    }
   };
 
   canvas.onpointerleave = () => on.hover(null);
-  canvas.addEventListener("wheel", (event) => {
-    event.preventDefault();
-    // Browsers report a pinch on a touchpad as small turns of the wheel with Ctrl held.
-    const speed = event.deltaMode ? 0.05 : event.ctrlKey ? 0.01 : 0.002;
-    camera.magnify(Math.exp(-speed * event.deltaY), placeOf(event));
-    moved();
-  }, { passive: false });
+  canvas.addEventListener(
+    "wheel",
+    (event) => {
+      event.preventDefault();
+      // Browsers report a pinch on a touchpad as small turns of the wheel with Ctrl held.
+      const speed = event.deltaMode ? 0.05 : event.ctrlKey ? 0.01 : 0.002;
+      camera.magnify(Math.exp(-speed * event.deltaY), placeOf(event));
+      moved();
+    },
+    { passive: false },
+  );
 }
 
 /** `on` has `hover(place)`, `pick(place)` and `select(outline)`, all in pixels, and `clear()`. */
 export function listen(scene, on) {
   const { canvas, camera } = scene;
-  const moved = () => (on.hover(null), scene.redraw());
+  const moved = () => {
+    on.hover(null);
+    scene.moved();
+  };
   const keys = {
     ArrowLeft: () => camera.move(KEY_STEP, 0),
     ArrowRight: () => camera.move(-KEY_STEP, 0),
@@ -73,8 +83,17 @@ export function listen(scene, on) {
     "=": () => camera.magnify(ZOOM_STEP),
     "-": () => camera.magnify(1 / ZOOM_STEP),
     0: () => camera.fit(),
-    Enter: () => on.select([[0, 0], [camera.width, 0], [camera.width, camera.height], [0, camera.height]]),
-    Escape: () => (setLasso(false), on.clear()),
+    Enter: () =>
+      on.select([
+        [0, 0],
+        [camera.width, 0],
+        [camera.width, camera.height],
+        [0, camera.height],
+      ]),
+    Escape: () => {
+      setLasso(false);
+      on.clear();
+    },
   };
   canvas.onkeydown = (event) => {
     if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -82,7 +101,15 @@ export function listen(scene, on) {
     keys[event.key]();
     moved();
   };
-  for (const [id, key] of [["zoom-in", "+"], ["zoom-out", "-"], ["fit", "0"]]) $(id).onclick = () => (keys[key](), moved());
+  for (const [id, key] of [
+    ["zoom-in", "+"],
+    ["zoom-out", "-"],
+    ["fit", "0"],
+  ])
+    $(id).onclick = () => {
+      keys[key]();
+      moved();
+    };
   $("lasso").onclick = () => setLasso(!isLassoOn());
   followPointers(scene, on, moved);
 }

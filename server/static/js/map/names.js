@@ -10,7 +10,14 @@ const touch = (a, b) => Math.abs(a.x - b.x) < a.across + b.across && Math.abs(a.
 function freePlace({ x, y }, across, taken, camera) {
   const [aside, above] = [across + SPOT + 12, HALF_HEIGHT + SPOT + 10];
   const within = (wanted) => Math.min(Math.max(wanted, across + 2), camera.width - across - 2);
-  return [[0, -above], [0, above], [aside, 0], [-aside, 0], [aside, -above / 2], [-aside, -above / 2]]
+  return [
+    [0, -above],
+    [0, above],
+    [aside, 0],
+    [-aside, 0],
+    [aside, -above / 2],
+    [-aside, -above / 2],
+  ]
     .map(([right, down]) => ({ x: within(x + right), y: y + down, across, down: HALF_HEIGHT }))
     .find((box) => !taken.some((other) => touch(box, other)));
 }
@@ -18,7 +25,12 @@ function freePlace({ x, y }, across, taken, camera) {
 /** The largest groups first. A name that finds no room waits for a closer view. */
 export function drawNames(context, camera, groups, { paper, ink, font }) {
   const size = camera.width < 600 ? 11 : 12.5;
-  Object.assign(context, { font: `600 ${size}px ${font}`, textAlign: "center", textBaseline: "middle", lineJoin: "round" });
+  Object.assign(context, {
+    font: `600 ${size}px ${font}`,
+    textAlign: "center",
+    textBaseline: "middle",
+    lineJoin: "round",
+  });
   Object.assign(context, { strokeStyle: `${paper}d9`, lineWidth: 4, fillStyle: ink });
   const spots = groups
     .map((group) => {

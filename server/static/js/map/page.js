@@ -35,10 +35,16 @@ function change(values) {
 
 function showCaption() {
   const { ids, total } = scene.points;
-  const size = ids.length < total ? `A sample of ${number(ids.length)} of ${number(total)} documents` : counted(total, "document");
+  const size =
+    ids.length < total ? `A sample of ${number(ids.length)} of ${number(total)} documents` : counted(total, "document");
   const clear = h("button.quiet", { onclick: () => searchFor("") }, "Clear");
   const list = h("a", { href: link("search", inAddress(readState())) }, "List them");
-  fill($("caption"), hits ? [h("span", { role: "status" }, hitsNote), hits.size > 0 && list, clear] : `${size}. Near means alike.`);
+  fill(
+    $("caption"),
+    hits
+      ? [h("span", { role: "status" }, hitsNote), hits.size > 0 && list, clear]
+      : [size, h("span.hint", "Near means alike. Scroll to zoom; Shift and drag to select.")],
+  );
 }
 
 function select(indexes, name = "in the region you chose") {
@@ -48,15 +54,25 @@ function select(indexes, name = "in the region you chose") {
   scene.rings.pinned = ids.length === 1 ? indexes[0] : -1;
   $("selection").hidden = !ids.length;
   $("legend").hidden = ids.length > 0;
-  const clear = () => (select([]), scene.canvas.focus({ preventScroll: true }));
+  const clear = () => {
+    select([]);
+    scene.canvas.focus({ preventScroll: true });
+  };
   fill($("selection"), ids.length > 0 && selectionPanel(ids, name, { status, clear, relabelled: loadMap }));
   relight();
 }
 
 function legendItem(group) {
-  const onclick = () => (select(group.members, group.name), $("selection").querySelector("h2").focus({ preventScroll: true }));
+  const onclick = () => {
+    select(group.members, group.name);
+    $("selection").querySelector("h2").focus({ preventScroll: true });
+  };
   const preview = () => scene.light(group.members);
-  const content = [h("i.dot", { "--colour": group.colour }), h("bdi", group.name), h("span.muted", number(group.members.length))];
+  const content = [
+    h("i.dot", { "--colour": group.colour }),
+    h("bdi", group.name),
+    h("span.muted", number(group.members.length)),
+  ];
   const events = { onclick, onpointerenter: preview, onfocus: preview, onpointerleave: relight, onblur: relight };
   return h("li", h("button.quiet", { title: group.name, ...events }, content));
 }
@@ -89,7 +105,8 @@ function loadMap() {
 async function findHits(state) {
   if (isRanked(state)) {
     const reply = await rank(state, { limit: LIT_HITS, fields: ["id"] });
-    const some = reply.hits.length < reply.total ? `The best ${number(reply.hits.length)} hits` : counted(reply.total, "hit");
+    const some =
+      reply.hits.length < reply.total ? `The best ${number(reply.hits.length)} hits` : counted(reply.total, "hit");
     return [reply.hits.map(({ id }) => id), some];
   }
   if (!filterText(state.filter)) return [null, ""];
@@ -139,10 +156,19 @@ function pick(place) {
 }
 
 function offerSwitches() {
-  const changed = { colour: () => scene.points && colour(scene.points), space: () => (scene.camera.fit(), loadMap()) };
+  const changed = {
+    colour: () => scene.points && colour(scene.points),
+    space: () => {
+      scene.camera.fit();
+      loadMap();
+    },
+  };
   for (const name of Object.keys(changed)) {
     $(name).querySelector(`[value=${setting(name)}]`).checked = true;
-    $(name).onchange = ({ target }) => (change({ [name]: target.value }), changed[name]());
+    $(name).onchange = ({ target }) => {
+      change({ [name]: target.value });
+      changed[name]();
+    };
   }
 }
 
@@ -153,7 +179,12 @@ collectionPage(async (found) => {
   $("q").value = readState().q;
   ({ topics } = await get("topics"));
   offerSwitches();
-  listen(scene, { hover, pick, select: (outline) => scene.points && select(inside(scene.points, scene.camera, outline)), clear: () => select([]) });
+  listen(scene, {
+    hover,
+    pick,
+    select: (outline) => scene.points && select(inside(scene.points, scene.camera, outline)),
+    clear: () => select([]),
+  });
   onSubmit($("light"), () => searchFor($("q").value));
   $("q").oninput = () => $("q").value || searchFor("");
   onKeys({ "/": () => $("q").select() });

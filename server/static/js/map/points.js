@@ -38,22 +38,32 @@ function anchor(points, members) {
 function membersBy(points, valuesOf) {
   const members = new Map();
   points.ids.forEach((_, index) => {
-    for (const value of valuesOf(index)) members.get(value)?.push(index) ?? members.set(value, [index]);
+    for (const value of valuesOf(index)) {
+      if (!members.has(value)) members.set(value, []);
+      members.get(value).push(index);
+    }
   });
   return [...members].sort((a, b) => b[1].length - a[1].length);
 }
 
 export function topicGroups(points, topics) {
-  const names = new Map(topics.map(({ topic, name }) => [topic, name]));
-  return membersBy(points, (index) => [points.topics[index]]).map(([topic, members]) => (
-    { name: names.get(topic) ?? `Topic ${topic}`, colour: colourOf(topic), members, ...anchor(points, members) }
-  ));
+  const found = new Map(membersBy(points, (index) => [points.topics[index]]));
+  const group = ({ topic, name }, members = found.get(topic)) => ({
+    name,
+    colour: colourOf(topic),
+    members,
+    ...anchor(points, members),
+  });
+  return topics.filter(({ topic }) => found.has(topic)).map((topic) => group(topic));
 }
 
 export function labelGroups(points) {
-  return membersBy(points, (index) => points.labels[index]).map(([name, members], place) => (
-    { name, colour: place < COLOURED_LABELS ? colourOf(place) : NO_COLOUR, members, ...anchor(points, members) }
-  ));
+  return membersBy(points, (index) => points.labels[index]).map(([name, members], place) => ({
+    name,
+    colour: place < COLOURED_LABELS ? colourOf(place) : NO_COLOUR,
+    members,
+    ...anchor(points, members),
+  }));
 }
 
 /** Of `among`, or of all, within `reach` pixels. Otherwise -1. */

@@ -4,36 +4,14 @@ import { NO_COLOUR } from "../shared/colours.js";
 import { Camera } from "./camera.js";
 import { densityPicture, drawDensity } from "./density.js";
 import { Dots, pixelOf } from "./dots.js";
+import { countInView, layer } from "./layers.js";
 import { drawNames } from "./names.js";
 
 const MOST_PIXELS = 4_000_000;
 const NAMES_TRIED = 60;
-// A prime. Stepping by it mixes the order, so that documents added last do not hide the others.
-const STRIDE = 1_000_003;
-
-function layer(points, indexes, colourOf) {
-  const count = indexes.length;
-  const made = { x: new Float32Array(count), y: new Float32Array(count), colours: new Int32Array(count) };
-  for (let place = 0; place < count; place++) {
-    const index = indexes[(place * STRIDE) % count];
-    made.x[place] = points.x[index];
-    made.y[place] = points.y[index];
-    made.colours[place] = colourOf(index);
-  }
-  return made;
-}
-
-/** An estimate from a thousand of them. */
-function countInView({ x, y }, camera) {
-  const { left, top, width, height } = camera.frame();
-  const sample = Math.min(x.length, 1000);
-  let seen = 0;
-  for (let index = 0; index < sample; index++) {
-    const [across, down] = [left + x[index] * width, top + y[index] * height];
-    if (across > 0 && down > 0 && across < camera.width && down < camera.height) seen++;
-  }
-  return ((seen + 1) / (sample + 1)) * x.length;
-}
+// With this many dots, a moving map is drawn at a plain screen's resolution and sharpened when it rests.
+const MANY_DOTS = 20_000;
+const REST_MS = 150;
 
 export class Scene {
   camera = new Camera();
@@ -42,13 +20,16 @@ export class Scene {
   /** The indexes of documents to draw a ring around, or -1. */
   rings = { hovered: -1, pinned: -1 };
   #isDue = false;
+  #resting = null;
+  /** What the dots were last painted for. A ring or the lasso can be drawn over the same ones. */
+  #painted = [];
 
   constructor(canvas) {
     this.canvas = canvas;
     this.context = canvas.getContext("2d", { alpha: false });
-    new ResizeObserver(() => this.#resize()).observe(canvas);
+    new ResizeObserver(() => this.#draw()).observe(canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw());
-    this.#resize();
+    this.#draw();
   }
 
   /** Of a document's groups, the smallest with a colour says most about it. */
@@ -59,7 +40,12 @@ export class Scene {
       for (const index of members) colours[index] = pixel;
     }
     const grey = pixelOf(NO_COLOUR);
-    Object.assign(this, { points, groups, colours, all: layer(points, [...points.ids.keys()], (index) => colours[index]) });
+    Object.assign(this, {
+      points,
+      groups,
+      colours,
+      all: layer(points, [...points.ids.keys()], (index) => colours[index]),
+    });
     this.faded = { ...this.all, colours: new Int32Array(colours.length).fill(grey) };
     this.density = densityPicture(this.all);
     this.light(null);
@@ -71,8 +57,18 @@ export class Scene {
     this.lit = indexes && layer(this.points, indexes, (index) => this.colours[index]);
     const wanted = new Uint8Array(this.colours.length);
     for (const index of indexes ?? []) wanted[index] = 1;
-    const litShare = ({ members }) => members.reduce((sum, index) => sum + wanted[index], 0) / Math.min(members.length, indexes.length);
+    const litShare = ({ members }) =>
+      members.reduce((sum, index) => sum + wanted[index], 0) / Math.min(members.length, indexes.length);
     this.named = (indexes ? this.groups.filter((group) => litShare(group) >= 0.1) : this.groups).slice(0, NAMES_TRIED);
+    this.redraw();
+  }
+
+  moved() {
+    clearTimeout(this.#resting);
+    this.#resting = setTimeout(() => {
+      this.#resting = null;
+      this.redraw();
+    }, REST_MS);
     this.redraw();
   }
 
@@ -85,22 +81,34 @@ export class Scene {
     });
   }
 
-  #resize() {
+  #fitCanvas() {
     const [width, height] = [this.canvas.clientWidth || 1, this.canvas.clientHeight || 1];
+    const sharpest = this.#resting && this.all?.x.length > MANY_DOTS ? 1 : 2;
     Object.assign(this.camera, { width, height });
-    this.ratio = Math.min(devicePixelRatio, 2, Math.sqrt(MOST_PIXELS / (width * height)));
-    Object.assign(this.canvas, { width: Math.ceil(width * this.ratio), height: Math.ceil(height * this.ratio) });
-    this.dots = new Dots(this.canvas.width, this.canvas.height);
-    this.#draw();
+    this.ratio = Math.min(devicePixelRatio, sharpest, Math.sqrt(MOST_PIXELS / (width * height)));
+    const size = { width: Math.ceil(width * this.ratio), height: Math.ceil(height * this.ratio) };
+    if (this.dots && this.canvas.width === size.width && this.canvas.height === size.height) return;
+    Object.assign(this.canvas, size);
+    this.dots = new Dots(size.width, size.height);
+  }
+
+  #paintDots(paper) {
+    const wanted = [this.dots, this.all, this.lit, paper, ...Object.values(this.camera)];
+    if (wanted.every((part, place) => part === this.#painted[place])) return;
+    this.#painted = wanted;
+    this.dots.clear(paper);
+    if (!this.all) return;
+    const radius = this.#radius(this.all);
+    if (!this.lit) return this.#stamp(this.all, 0.72, radius);
+    this.#stamp(this.faded, 0.16, radius);
+    this.#stamp(this.lit, 0.9, Math.min(this.#radius(this.lit), radius + 1.5));
   }
 
   #draw() {
     const style = getComputedStyle(this.canvas);
     const [paper, ink, accent] = ["--surface", "--ink", "--accent"].map((name) => style.getPropertyValue(name));
-    this.dots.clear(paper);
-    if (this.lit) this.#stamp(this.faded, 0.16, this.#radius(this.all));
-    if (this.lit) this.#stamp(this.lit, 0.9, Math.min(this.#radius(this.lit), this.#radius(this.all) + 1.5));
-    else if (this.all) this.#stamp(this.all, 0.72, this.#radius(this.all));
+    this.#fitCanvas();
+    this.#paintDots(paper);
     this.dots.copyTo(this.context);
     if (!this.all) return;
     this.context.setTransform(this.ratio, 0, 0, this.ratio, 0, 0);
@@ -125,7 +133,11 @@ export class Scene {
     for (const index of Object.values(this.rings).filter((index) => index >= 0)) {
       this.context.beginPath();
       this.context.arc(...this.camera.place(this.points.x[index], this.points.y[index]), 8, 0, 2 * Math.PI);
-      for (const [strokeStyle, lineWidth] of [[paper, 6], [ink, 2.5]]) Object.assign(this.context, { strokeStyle, lineWidth }).stroke();
+      for (const [strokeStyle, lineWidth] of [
+        [paper, 6],
+        [ink, 2.5],
+      ])
+        Object.assign(this.context, { strokeStyle, lineWidth }).stroke();
     }
   }
 

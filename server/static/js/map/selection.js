@@ -15,7 +15,9 @@ function listing(ids) {
   function extend() {
     const start = parts.children.length * LISTED_AT_ONCE;
     const part = parts.appendChild(h("div"));
-    load(part, async () => h("ul.brief", (await fetchDocuments(ids.slice(start, start + LISTED_AT_ONCE))).map(briefly)));
+    load(part, async () =>
+      h("ul.brief", (await fetchDocuments(ids.slice(start, start + LISTED_AT_ONCE))).map(briefly)),
+    );
     more.hidden = start + LISTED_AT_ONCE >= ids.length;
   }
   extend();

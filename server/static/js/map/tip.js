@@ -16,7 +16,12 @@ export function hideTip() {
 function draw(found, [x, y]) {
   const [tip, stage] = [$("tip"), $("stage")];
   const labels = found.labels.slice(0, 4).map((label) => h("span.chip", h("bdi", label)));
-  fill(tip, h("strong", { dir: "auto" }, opening(titleOf(found), 100)), h("p.muted", { dir: "auto" }, opening(found.text, 160)), h("div.row", labels));
+  fill(
+    tip,
+    h("strong", { dir: "auto" }, opening(titleOf(found), 100)),
+    h("p.muted", { dir: "auto" }, opening(found.text, 160)),
+    h("div.row", labels),
+  );
   tip.hidden = false;
   const beside = (place, size, room) => Math.max(4, place + 16 + size > room ? place - 16 - size : place + 16);
   tip.style.translate = `${beside(x, tip.offsetWidth, stage.clientWidth)}px ${beside(y, tip.offsetHeight, stage.clientHeight)}px`;

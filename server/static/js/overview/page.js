@@ -23,7 +23,8 @@ function figures(status) {
 
 function advice({ documents, drift }, model) {
   if (!documents) return "Add documents first. Then train a model on them.";
-  if (!model) return "Keyword search works already. Training adds search by meaning, topics and the map. It needs no labels.";
+  if (!model)
+    return "Keyword search works already. Training adds search by meaning, topics and the map. It needs no labels.";
   const made = `Model ${model.version} learned from ${counted(model.sample, "document")} on ${when(model.created_at)}.`;
   const since = drift?.new_documents ? ` ${counted(drift.new_documents, "document")} came since.` : "";
   return made + since + (drift?.retrain ? " It is time to train again." : "");
@@ -31,7 +32,12 @@ function advice({ documents, drift }, model) {
 
 function topicCard({ topic, name, words, documents }) {
   const others = words.slice(name.split(", ").length, 9).join(", ");
-  const heading = h("span.row", h("i.dot", { "--colour": colourOf(topic) }), h("strong", name), h("span.muted.small", number(documents)));
+  const heading = h(
+    "span.row",
+    h("i.dot", { "--colour": colourOf(topic) }),
+    h("strong", name),
+    h("span.muted.small", number(documents)),
+  );
   return h("li", h("a", { href: filterLink("_topic", topic) }, heading, h("span.muted.small", others)));
 }
 
@@ -60,8 +66,17 @@ async function watchTraining(task) {
   await attempt(refresh);
   $("train").hidden = $("curves").hidden = false;
   if (!model) return;
-  const next = [" ", h("a", { href: link("search") }, "Search it"), " or ", h("a", { href: link("map") }, "see the map"), "."];
-  fill($("training"), h("div.notice.good", { role: "status" }, icon("check"), h("p", `Model ${model.version} is ready.`, next)));
+  const next = [
+    " ",
+    h("a", { href: link("search") }, "Search it"),
+    " or ",
+    h("a", { href: link("map") }, "see the map"),
+    ".",
+  ];
+  fill(
+    $("training"),
+    h("div.notice.good", { role: "status" }, icon("check"), h("p", `Model ${model.version} is ready.`, next)),
+  );
 }
 
 function offerDeletion() {
@@ -73,7 +88,9 @@ function offerDeletion() {
 collectionPage(async (status) => {
   fill($("heading"), collection);
   if (may("write")) acceptUploads(() => collection, refresh);
-  onSubmit($("train"), ({ preset, holdout }) => watchTraining(post("train", { preset: preset.value, holdout: Number(holdout.value) })));
+  onSubmit($("train"), ({ preset, holdout }) =>
+    watchTraining(post("train", { preset: preset.value, holdout: Number(holdout.value) })),
+  );
   offerDeletion();
   const [running] = await Promise.all([openTask((task) => task.kind === "train"), show(status)]);
   if (running) watchTraining(running);

@@ -39,8 +39,12 @@ function row(model, isComparable) {
 export async function showModels() {
   const { models } = await get("models");
   const isComparable = models.length > 1 && may("write");
-  fill($("models"), models.toReversed().map((model) => row(model, isComparable)));
+  fill(
+    $("models"),
+    models.toReversed().map((model) => row(model, isComparable)),
+  );
   $("models-section").hidden = !models.length;
   $("compare").hidden = !isComparable;
-  ($("models").onchange = () => ($("compare").disabled = tickedModels().length < 2))();
+  $("compare").disabled = true;
+  $("models").onchange = () => ($("compare").disabled = tickedModels().length < 2);
 }

@@ -20,12 +20,22 @@ function item({ id, kind, created_at, verdict }, current) {
     attempt(() => open(id));
   }
   const attributes = { href: link("reports", { report: id }), "aria-current": id === current, "data-key": id, onclick };
-  return h("li", h("a", attributes, h("strong", KINDS[kind] ?? kind), h("span.muted.small", when(created_at)), h("span.small.verdict", verdict)));
+  return h(
+    "li",
+    h(
+      "a",
+      attributes,
+      h("strong", KINDS[kind] ?? kind),
+      h("span.muted.small", when(created_at)),
+      h("span.small.verdict", verdict),
+    ),
+  );
 }
 
 function nothingYet({ spaces, labelled }) {
   if (!spaces.length) return needsModel("A report");
-  if (labelled) return empty("reports", "No reports yet", "Measure search to see precision and recall beside LSA and TF-IDF.");
+  if (labelled)
+    return empty("reports", "No reports yet", "Measure search to see precision and recall beside LSA and TF-IDF.");
   const review = h("a.button", { href: link("review") }, "Go to review");
   return empty("review", "A report needs labels", "Label some documents under two or more labels first.", review);
 }
@@ -34,7 +44,10 @@ async function showShelf() {
   const { evaluations } = await get("evaluations");
   const current = Number(parameters().get("report")) || evaluations[0]?.id;
   $("save").hidden = !current;
-  refill($("reports"), evaluations.map((report) => item(report, current)));
+  refill(
+    $("reports"),
+    evaluations.map((report) => item(report, current)),
+  );
   if (current) showReport(current);
   else fill($("report"), nothingYet(status));
 }

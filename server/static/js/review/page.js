@@ -16,7 +16,10 @@ async function showClassifier(status) {
   $("suggest").disabled = !status.labelled;
   if (!status.classifier) {
     const first = status.labelled ? "" : " Label a few documents first.";
-    return fill($("classifier"), `A classifier can learn from your labels and suggest them for all the other documents.${first}`);
+    return fill(
+      $("classifier"),
+      `A classifier can learn from your labels and suggest them for all the other documents.${first}`,
+    );
   }
   const { created_at, suggesting } = await get("classifier");
   const where = suggesting ? "on each document's page, and as a filter in search" : "on each document's page";

@@ -51,7 +51,9 @@ export class Queue {
     this.#write(async () => {
       if (fits === null) return;
       try {
-        answer.number = (await post("labels", { ids: [answer.document.id], [fits ? "add" : "reject"]: [this.label] })).number;
+        answer.number = (
+          await post("labels", { ids: [answer.document.id], [fits ? "add" : "reject"]: [this.label] })
+        ).number;
       } catch (error) {
         this.#takeBack(answer);
         throw error;
@@ -85,10 +87,13 @@ export class Queue {
     this.#unwritten++;
     this.#isStale = true;
     this.on.change();
-    this.#writes = this.#writes.then(step).catch(this.on.error).then(() => {
-      this.#unwritten--;
-      this.#refresh();
-    });
+    this.#writes = this.#writes
+      .then(step)
+      .catch(this.on.error)
+      .then(() => {
+        this.#unwritten--;
+        this.#refresh();
+      });
   }
 
   async #refresh() {

@@ -22,7 +22,9 @@ const isBlind = () => queue.order === "random";
 
 function paper(found) {
   const whole = link("document", { id: found.id });
-  const facts = Object.entries(found.metadata).filter(([, value]) => shown(value).length <= 80).slice(0, FACTS_SHOWN);
+  const facts = Object.entries(found.metadata)
+    .filter(([, value]) => shown(value).length <= 80)
+    .slice(0, FACTS_SHOWN);
   return h(
     "article.stack",
     h("h2", h("a", { href: whole, target: "_blank", dir: "auto" }, titleOf(found))),
@@ -39,9 +41,18 @@ function paper(found) {
 
 function withoutDocument() {
   if (queue.isBusy) return loading();
-  if (failure) return problem(failure, () => ((failure = null), queue.restart()));
+  if (failure)
+    return problem(failure, () => {
+      failure = null;
+      queue.restart();
+    });
   if (!queue.counts.unreviewed) return empty("check", "All done", "Every document has been judged for this label.");
-  return empty("review", "Only skipped ones are left", "", h("button", { onclick: () => queue.restart() }, "Go through them"));
+  return empty(
+    "review",
+    "Only skipped ones are left",
+    "",
+    h("button", { onclick: () => queue.restart() }, "Go through them"),
+  );
 }
 
 function streak() {
@@ -55,9 +66,15 @@ function showProgress() {
   const { accepted, rejected, unreviewed } = queue.counts;
   const figures = Object.entries({ Fit: accepted, "Do not fit": rejected, "Not judged": unreviewed });
   const ahead = isBlind() ? [] : queue.documents.slice(1, 1 + LISTED_AHEAD);
-  fill($("counts"), figures.map(([name, value]) => h("div", h("dt", name), h("dd", number(value)))));
+  fill(
+    $("counts"),
+    figures.map(([name, value]) => h("div", h("dt", name), h("dd", number(value)))),
+  );
   fill($("streak"), streak());
-  fill($("next"), ahead.map((one) => h("li", h("bdi", titleOf(one)), one.score !== null && h("span.muted", percent(one.score)))));
+  fill(
+    $("next"),
+    ahead.map((one) => h("li", h("bdi", titleOf(one)), one.score !== null && h("span.muted", percent(one.score)))),
+  );
   $("next-section").hidden = !ahead.length;
   $("seed").hidden = !queue.isSeeding;
 }
@@ -98,12 +115,22 @@ export function startSession(label) {
   $("label").textContent = $("seed").elements.q.value = label;
   $("back").href = link("review");
   $("order").onchange = ({ target }) => setOrder(target.value);
-  onSubmit($("seed"), ({ q }) => (queue.restart({ seed: q.value }), $("current").focus()));
-  for (const [id, fits] of [["yes", true], ["no", false], ["skip", null]]) $(id).onclick = () => queue.answer(fits);
+  onSubmit($("seed"), ({ q }) => {
+    queue.restart({ seed: q.value });
+    $("current").focus();
+  });
+  for (const [id, fits] of [
+    ["yes", true],
+    ["no", false],
+    ["skip", null],
+  ])
+    $(id).onclick = () => queue.answer(fits);
   $("undo").onclick = () => queue.undo();
   const keys = may("write") ? { y: "yes", n: "no", u: "undo", s: "skip" } : { s: "skip" };
   onKeys(Object.fromEntries(Object.entries(keys).map(([key, id]) => [key, () => $(id).click()])));
   // An answer that is still on its way would be lost.
   addEventListener("beforeunload", (event) => queue.isStoring && event.preventDefault());
+  // So that the arrow keys scroll the text.
+  $("current").focus({ preventScroll: true, focusVisible: false });
   setOrder(ORDERS.find((order) => order === parameters().get("order")) ?? ORDERS[0]);
 }

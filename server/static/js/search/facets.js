@@ -4,7 +4,7 @@ import { get } from "../shared/api.js";
 import { colourOf } from "../shared/colours.js";
 import { h, onSubmit } from "../shared/dom.js";
 import { number, shown } from "../shared/text.js";
-import { chosenValues, fieldName, valueName, withCondition, withValueToggled } from "./filters.js";
+import { chosenValues, DAY_END, fieldName, valueName, withCondition, withValueToggled } from "./filters.js";
 import { filterText, isRanked, rank } from "./state.js";
 
 const SHORT_LIST = 6;
@@ -67,8 +67,6 @@ function checklist(field, values, { filter, topics, go }) {
 }
 
 function range(field, type, { filter, go }) {
-  // A stored date may go on with a time, and this sorts after any.
-  const DAY_END = "~";
   const bound = (name, label) => {
     const value = String(filter[field]?.[name] ?? "").replace(DAY_END, "");
     const attributes = { type, name, value, step: "any", placeholder: label, "data-key": `${field} ${name}` };
@@ -85,7 +83,8 @@ function range(field, type, { filter, go }) {
 /** Null where a field would not narrow anything in a useful way. */
 function control(field, values, context) {
   if (!values.length) return null;
-  if (!field.startsWith("metadata.") || chosenValues(context.filter, field).length) return checklist(field, values, context);
+  if (!field.startsWith("metadata.") || chosenValues(context.filter, field).length)
+    return checklist(field, values, context);
   if (values.length > SHORT_LIST || field in context.filter) {
     if (values.every(({ value }) => typeof value === "number")) return range(field, "number", context);
     if (values.every(({ value }) => DATE.test(shown(value)))) return range(field, "date", context);

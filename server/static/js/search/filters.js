@@ -5,8 +5,19 @@ import { h, iconButton } from "../shared/dom.js";
 import { shown, titleOf } from "../shared/text.js";
 import { isObject } from "./state.js";
 
-const FIELDS = new Map([["labels", "Label"], ["_topic", "Topic"], ["_suggested", "Suggested label"]]);
-const TESTS = new Map([["$in", ""], ["$gte", "from "], ["$lte", "to "]]);
+const FIELDS = new Map([
+  ["labels", "Label"],
+  ["_topic", "Topic"],
+  ["_suggested", "Suggested label"],
+]);
+const TESTS = new Map([
+  ["$in", ""],
+  ["$gte", "from "],
+  ["$lte", "to "],
+]);
+
+/** Ends the last day of a range. A stored date may go on with a time, and this sorts after any. */
+export const DAY_END = "~";
 
 export const fieldName = (field) => FIELDS.get(field) ?? field.replace(/^metadata\./, "");
 
@@ -29,13 +40,22 @@ export function withValueToggled(filter, field, value) {
 
 function described(field, condition, topics) {
   if (!isObject(condition)) return shown(condition);
-  const operand = (values) => [values].flat().map((value) => valueName(field, value, topics)).join(" or ");
+  const operand = (values) =>
+    [values]
+      .flat()
+      .map((value) => valueName(field, value, topics))
+      .join(" or ");
   const parts = Object.entries(condition).map(([test, values]) => (TESTS.get(test) ?? `${test} `) + operand(values));
-  return parts.join(" ").replace(/(?<=\d)~$/, "");
+  return "$lte" in condition ? parts.join(" ").replace(DAY_END, "") : parts.join(" ");
 }
 
 const chip = (kind, text, remove) =>
-  h("span.chip.applied", h("span.muted", kind), h("bdi", { title: text }, text), iconButton("close", `Remove ${kind} ${text}`, remove));
+  h(
+    "span.chip.applied",
+    h("span.muted", kind),
+    h("bdi", { title: text }, text),
+    iconButton("close", `Remove ${kind} ${text}`, remove),
+  );
 
 export async function appliedChips(state, { topics, go }) {
   const examples = await Promise.all([...state.more, ...state.less].map((id) => fetchDocuments([id])));
@@ -43,6 +63,12 @@ export async function appliedChips(state, { topics, go }) {
   const exampleChips = (kind, text) =>
     state[kind].map((id) => chip(text, name(id), () => go({ [kind]: state[kind].filter((other) => other !== id) })));
   const filterChip = ([field, condition]) =>
-    chip(fieldName(field), described(field, condition, topics), () => go({ filter: withCondition(state.filter, field, null) }));
-  return [exampleChips("more", "More like"), exampleChips("less", "Less like"), Object.entries(state.filter).map(filterChip)];
+    chip(fieldName(field), described(field, condition, topics), () =>
+      go({ filter: withCondition(state.filter, field, null) }),
+    );
+  return [
+    exampleChips("more", "More like"),
+    exampleChips("less", "Less like"),
+    Object.entries(state.filter).map(filterChip),
+  ];
 }

@@ -12,8 +12,14 @@ const LONG_SNIPPET = 170;
 
 function explanation({ score, explain }) {
   const bar = ([name, part]) =>
-    h("div.signal", h("span", SIGNALS[name] ?? name), h("span.bar", { "--share": Math.max(part, 0) }), h("span", part.toFixed(2)));
-  const words = (heading, list) => list.length > 0 && h("p", h("span.muted", heading), h("bdi", list.slice(0, 12).join(", ")));
+    h(
+      "div.signal",
+      h("span", SIGNALS[name] ?? name),
+      h("span.bar", { "--share": Math.max(part, 0) }),
+      h("span", part.toFixed(2)),
+    );
+  const words = (heading, list) =>
+    list.length > 0 && h("p", h("span.muted", heading), h("bdi", list.slice(0, 12).join(", ")));
   return h(
     "div.why",
     { hidden: true },
@@ -21,14 +27,18 @@ function explanation({ score, explain }) {
     h(
       "div",
       h("p", h("span.muted", "Score: "), score.toFixed(2)),
-      words("Words it shares: ", explain.matched_terms) || h("p", "It has none of your words, and was found by meaning."),
+      words("Words it shares: ", explain.matched_terms) ||
+        h("p", "It has none of your words, and was found by meaning."),
       words("Both are about: ", explain.topic_words),
     ),
   );
 }
 
 function whyButton(why) {
-  const toggle = ({ currentTarget }) => currentTarget.setAttribute("aria-expanded", !(why.hidden = !why.hidden));
+  const toggle = ({ currentTarget }) => {
+    why.hidden = !why.hidden;
+    currentTarget.setAttribute("aria-expanded", !why.hidden);
+  };
   return h("button.quiet", { "aria-expanded": false, onclick: toggle }, "Why this hit");
 }
 
@@ -36,7 +46,10 @@ function snippet({ snippet, highlights, text }) {
   if (snippet === undefined) return h("p.snippet", { dir: "auto" }, opening(text));
   // The API does not say where it cut. A long snippet that starts or stops in mid-sentence shows it.
   const isLong = snippet.length > LONG_SNIPPET;
-  const cuts = [isLong && /^\p{Ll}/u.test(snippet) && ".cut-start", isLong && /[\p{L}\p{N},]$/u.test(snippet) && ".cut-end"];
+  const cuts = [
+    isLong && /^\p{Ll}/u.test(snippet) && ".cut-start",
+    isLong && /[\p{L}\p{N},]$/u.test(snippet) && ".cut-end",
+  ];
   return h(`p.snippet${cuts.filter(Boolean).join("")}`, { dir: "auto" }, highlighted(snippet, highlights));
 }
 
@@ -56,20 +69,37 @@ export function hitItem(hit, { q, marks, place, elsewhere }) {
   const why = hit.explain && explanation(hit);
   const title = hit.title_highlights ? highlighted(hit.title, hit.title_highlights) : titleOf(hit);
   const mark = (kind, symbol, text) =>
-    h("button.quiet.mark", { "data-mark": kind, "data-id": hit.id, "aria-pressed": marks.has(kind, hit.id), onclick: () => marks.toggle(kind, hit.id) }, icon(symbol), text);
+    h(
+      "button.quiet.mark",
+      {
+        "data-mark": kind,
+        "data-id": hit.id,
+        "aria-pressed": marks.has(kind, hit.id),
+        onclick: () => marks.toggle(kind, hit.id),
+      },
+      icon(symbol),
+      text,
+    );
   return h(
     "li.hit",
     h(
       "div.hit-head",
       place && h("span.place", place),
-      h("h3", h("a", { href: link("document", { id: hit.id, q: q.slice(0, 1000), page: hit.page }), dir: "auto" }, title)),
+      h(
+        "h3",
+        h("a", { href: link("document", { id: hit.id, q: q.slice(0, 1000), page: hit.page }), dir: "auto" }, title),
+      ),
       elsewhere && h("span.badge", elsewhere),
     ),
     snippet(hit),
     h(
       "div.hit-foot",
       h("div.row.filed", facts(hit)),
-      h("div.row.actions", mark("more", "plus", "More like this"), why && [mark("less", "minus", "Less"), whyButton(why)]),
+      h(
+        "div.row.actions",
+        mark("more", "plus", "More like this"),
+        why && [mark("less", "minus", "Less"), whyButton(why)],
+      ),
     ),
     why,
   );

@@ -29,7 +29,8 @@ export class Marks {
       button.setAttribute("aria-pressed", this.has(button.dataset.mark, button.dataset.id));
     }
     const counts = ["more", "less"].filter((kind) => this.ids(kind).length);
-    $("marks-count").textContent = "Marked: " + counts.map((kind) => `${kind} like ${counted(this.ids(kind).length, "hit")}`).join(", ");
+    $("marks-count").textContent =
+      "Marked: " + counts.map((kind) => `${kind} like ${counted(this.ids(kind).length, "hit")}`).join(", ");
     $("marks").hidden = !this.#kinds.size;
   }
 }

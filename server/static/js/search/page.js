@@ -52,9 +52,13 @@ function show() {
 
 function offerModes({ spaces }) {
   const isOffered = (mode) => mode === "keyword" || spaces.includes(mode) || (mode === "hybrid" && spaces.length);
-  const options = () => Object.keys(MODES).filter(isOffered).map((value) => h("option", { value }, MODES[value]));
+  const options = () =>
+    Object.keys(MODES)
+      .filter(isOffered)
+      .map((value) => h("option", { value }, MODES[value]));
   fill($("mode"), options()).onchange = () => go({ mode: $("mode").value });
-  fill($("beside"), h("option", { value: "" }, "Nothing"), options()).onchange = () => go({ beside: $("beside").value });
+  fill($("beside"), h("option", { value: "" }, "Nothing"), options()).onchange = () =>
+    go({ beside: $("beside").value });
 }
 
 function offerExport() {
@@ -69,15 +73,24 @@ function offerExport() {
 function listen() {
   const searchAgain = () => go({ q: $("q").value, ...context.marks.take(readState()) });
   onSubmit($("query"), searchAgain);
-  $("again").onclick = () => (searchAgain(), $("main").focus(), scrollTo(0, 0));
+  $("again").onclick = () => {
+    searchAgain();
+    $("main").focus();
+    scrollTo(0, 0);
+  };
   $("q").oninput = () => {
     clearTimeout(typing);
     typing = setTimeout(() => go({ q: $("q").value }, { typed: true }), TYPING_PAUSE_MS);
   };
-  addEventListener("popstate", () => (clearTimeout(typing), (isMidQuery = false), show()));
+  addEventListener("popstate", () => {
+    clearTimeout(typing);
+    isMidQuery = false;
+    show();
+  });
   onKeys({ "/": () => $("q").select() });
   const wide = matchMedia("(min-width: 56rem)");
-  (wide.onchange = () => ($("filters").open = wide.matches))();
+  wide.onchange = () => ($("filters").open = wide.matches);
+  $("filters").open = wide.matches;
 }
 
 collectionPage(async (status) => {

@@ -28,7 +28,8 @@ export async function fetchReplies(state) {
 function tally(reply) {
   if (!reply.mode) return counted(reply.total, "document");
   const time = `${number(Math.max(1, Math.round(reply.took_ms)))} ms`;
-  if (!["hybrid", "keyword"].includes(reply.mode)) return `${counted(reply.total, "document")}, nearest first · ${time}`;
+  if (!["hybrid", "keyword"].includes(reply.mode))
+    return `${counted(reply.total, "document")}, nearest first · ${time}`;
   return `${reply.total_exact ? "" : "About "}${counted(reply.total, "hit")} · ${time}`;
 }
 
@@ -60,7 +61,11 @@ function column(reply, other, state, { marks, go }) {
   };
   return h(
     "section.stack",
-    h("div.row", h(other ? "h2" : "h2.unseen", other ? MODES[reply.mode] : "Hits"), h("p.muted.small", { role: "status" }, tally(reply))),
+    h(
+      "div.row",
+      h(other ? "h2" : "h2.unseen", other ? MODES[reply.mode] : "Hits"),
+      h("p.muted.small", { role: "status" }, tally(reply)),
+    ),
     remarks(reply, state, go),
     reply.hits.length ? h("ol.hits.card", reply.hits.map(item)) : nothingFound(state, go),
   );

@@ -34,6 +34,10 @@ function* pieces(text) {
   }
 }
 
+/** Mail and PDF text comes broken into lines, which a phone would break again. */
+const fitted = (text) =>
+  matchMedia("(max-width: 36rem)").matches ? text.replace(/(?<=.{55}) ?\n(?=\p{L})/gu, " ") : text;
+
 /** With `words` marked, and laid out at least as far as the page `through`. */
 export function fullText(text, words = [], through = 0) {
   if (!text.trim()) return h("p.muted", "This document has no text.");
@@ -41,10 +45,11 @@ export function fullText(text, words = [], through = 0) {
   const more = h("button", { onclick: extend }, "Show more of the text");
 
   function extend() {
-    for (let length = 0; waiting.length && (length < SHOWN_AT_ONCE || waiting[0].page <= through && waiting[0].page); ) {
+    const isOwed = ({ page }) => page !== null && page <= through;
+    for (let length = 0; waiting.length && (length < SHOWN_AT_ONCE || isOwed(waiting[0]));) {
       const { text, page } = waiting.shift();
       if (page) more.before(h("p.page-number", { id: `page-${page}` }, `Page ${number(page)}`));
-      more.before(h("div.prose", { dir: "auto" }, withWordsMarked(text, words)));
+      more.before(h("div.prose", { dir: "auto" }, withWordsMarked(fitted(text), words)));
       length += text.length;
     }
     more.hidden = !waiting.length;

@@ -24,11 +24,9 @@ export function h(selector, ...children) {
   return furnish(element, children);
 }
 
-export const svg = (tag, ...children) =>
-  furnish(document.createElementNS("http://www.w3.org/2000/svg", tag), children);
+export const svg = (tag, ...children) => furnish(document.createElementNS("http://www.w3.org/2000/svg", tag), children);
 
-export const icon = (name) =>
-  svg("svg", { class: "icon", "aria-hidden": true }, svg("use", { href: `#icon-${name}` }));
+export const icon = (name) => svg("svg", { class: "icon", "aria-hidden": true }, svg("use", { href: `#icon-${name}` }));
 
 export const iconButton = (name, label, onclick, attributes = {}) =>
   h("button.quiet.square", { type: "button", "aria-label": label, title: label, onclick, ...attributes }, icon(name));

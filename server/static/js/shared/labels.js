@@ -6,7 +6,7 @@ import { h, onSubmit } from "./dom.js";
 import { attempt, toast } from "./states.js";
 import { counted } from "./text.js";
 
-const DONE = { add: "Added “…” to", remove: "Removed “…” from", reject: "Rejected “…” for" };
+const DONE = { add: ["Added “", "” to"], remove: ["Removed “", "” from"], reject: ["Rejected “", "” for"] };
 
 export const labelChip = (label) => h("a.chip", { href: filterLink("labels", label) }, h("bdi", label));
 
@@ -18,7 +18,7 @@ export function applyLabel(ids, verdict, label, changed) {
   return attempt(async () => {
     const { number, changed: count } = await post("labels", { ids, [verdict]: [label] });
     const undo = { name: "Undo", run: () => post("labels/undo", { number }).then(changed) };
-    const [before, after] = DONE[verdict].split("…");
+    const [before, after] = DONE[verdict];
     if (number === null) toast("Nothing needed changing.");
     else toast([before, h("bdi", label), `${after} ${counted(count, "document")}.`], undo);
     await changed();
@@ -28,7 +28,13 @@ export function applyLabel(ids, verdict, label, changed) {
 /** A box for a new or known label. */
 export function labelForm(status, prompt, action, chosen) {
   const options = knownLabels(status).map(([value]) => h("option", { value }));
-  const input = h("input", { list: "known-labels", placeholder: prompt, "aria-label": prompt, required: true, autocomplete: "off" });
+  const input = h("input", {
+    list: "known-labels",
+    placeholder: prompt,
+    "aria-label": prompt,
+    required: true,
+    autocomplete: "off",
+  });
   const form = h("form.row.joined", input, h("datalist", { id: "known-labels" }, options), h("button", action));
   return onSubmit(form, () => {
     const label = input.value.trim();

@@ -9,7 +9,9 @@ function curve([stage, points]) {
   const losses = points.map(([, loss]) => loss);
   const [low, high] = [Math.min(...losses), Math.max(...losses)];
   const across = (place) => (100 * place) / (losses.length - 1);
-  const line = losses.map((loss, place) => `${across(place)},${3 + (33 * (high - loss)) / (high - low || 1)}`).join(" ");
+  const line = losses
+    .map((loss, place) => `${across(place)},${3 + (33 * (high - loss)) / (high - low || 1)}`)
+    .join(" ");
   const change = `${figure(losses[0])} → ${figure(losses.at(-1))}`;
   const plot = svg(
     "svg",
@@ -23,5 +25,9 @@ function curve([stage, points]) {
 export function lossCurves(losses) {
   const stages = Object.entries(losses ?? {}).filter(([, points]) => points.length > 1);
   if (!stages.length) return null;
-  return h("div.stack", h("p.muted.small", "The loss in each stage. It falls as the model learns."), h("div.losses", stages.map(curve)));
+  return h(
+    "div.stack",
+    h("p.muted.small", "The loss in each stage. It falls as the model learns."),
+    h("div.losses", stages.map(curve)),
+  );
 }

@@ -44,7 +44,10 @@ function showAccount(access) {
   document.body.dataset.role = access.role;
   $("account").hidden = !storedKey();
   $("role").textContent = `${access.role} key`;
-  $("sign-out").onclick = () => (forgetKey(), location.assign("/"));
+  $("sign-out").onclick = () => {
+    forgetKey();
+    location.assign("/");
+  };
 }
 
 function showTabs(collections) {

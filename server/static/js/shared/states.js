@@ -41,7 +41,18 @@ export async function load(element, make) {
 
 export function toast(text, action) {
   const dismiss = () => shown.remove();
-  const button = action && h("button.quiet", { onclick: () => (dismiss(), attempt(action.run)) }, action.name);
+  const button =
+    action &&
+    h(
+      "button.quiet",
+      {
+        onclick: () => {
+          dismiss();
+          attempt(action.run);
+        },
+      },
+      action.name,
+    );
   const shown = h("div.toast", h("p", text), button, iconButton("close", "Dismiss", dismiss));
   fill($("toasts"), shown);
   setTimeout(dismiss, 15_000);

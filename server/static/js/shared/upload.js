@@ -10,11 +10,12 @@ const BATCH_FILES = 200;
 const SKIPS_LISTED = 500;
 
 async function filesUnder(entry) {
-  if (entry.isFile) return [{ file: await new Promise((ok, fail) => entry.file(ok, fail)), path: entry.fullPath.slice(1) }];
+  if (entry.isFile)
+    return [{ file: await new Promise((ok, fail) => entry.file(ok, fail)), path: entry.fullPath.slice(1) }];
   const reader = entry.createReader();
   const found = [];
   // A reader gives a hundred entries at a time.
-  for (let some; (some = await new Promise((ok, fail) => reader.readEntries(ok, fail))).length; ) {
+  for (let some; (some = await new Promise((ok, fail) => reader.readEntries(ok, fail))).length;) {
     found.push(await Promise.all(some.map(filesUnder)));
   }
   return found.flat(2);
@@ -49,7 +50,13 @@ async function sendBatch(name, batch) {
   } catch (error) {
     if (error.status !== 413) throw error;
     const reason = "It is too large to upload. Add it on the server with `nearfold add`.";
-    return { added: 0, updated: 0, unchanged: 0, notices: [], skipped: batch.map(({ path }) => ({ file: path, reason })) };
+    return {
+      added: 0,
+      updated: 0,
+      unchanged: 0,
+      notices: [],
+      skipped: batch.map(({ path }) => ({ file: path, reason })),
+    };
   }
 }
 
@@ -67,7 +74,11 @@ async function send(name, files, total) {
 
 export function skipList(skipped, heading, open = false) {
   const item = ({ source, file, line, reason }) =>
-    h("li", h("strong", h("bdi", file || source), line ? `, line ${number(line)}` : ""), h("span.muted", withCode(reason)));
+    h(
+      "li",
+      h("strong", h("bdi", file || source), line ? `, line ${number(line)}` : ""),
+      h("span.muted", withCode(reason)),
+    );
   const rest = skipped.length - SKIPS_LISTED;
   const items = [skipped.slice(0, SKIPS_LISTED).map(item), rest > 0 && h("li.muted", `and ${number(rest)} more`)];
   return skipped.length > 0 && h("details", { open }, h("summary", heading), h("ul.skips", { tabindex: 0 }, items));
@@ -76,8 +87,9 @@ export function skipList(skipped, heading, open = false) {
 function summary({ added, updated, unchanged, skipped, notices }) {
   const others = Object.entries({ updated, unchanged, skipped: skipped.length }).filter(([, count]) => count);
   const counts = [`${counted(added, "document")} added`, ...others.map(([what, count]) => `${number(count)} ${what}`)];
+  const [tone, symbol] = added + updated + unchanged ? ["good", "check"] : ["error", "warning"];
   return [
-    h(`div.notice.${added + updated + unchanged ? "good" : "error"}`, icon(added + updated + unchanged ? "check" : "warning"), h("p", `${counts.join(", ")}.`)),
+    h(`div.notice.${tone}`, icon(symbol), h("p", `${counts.join(", ")}.`)),
     [...new Set(notices)].slice(0, 10).map((text) => notice(withCode(text))),
     skipList(skipped, "What was skipped, and why", true),
   ];
@@ -104,13 +116,20 @@ export function acceptUploads(nameFor, finished) {
   const enqueue = (arriving) => (queue = queue.then(() => upload(arriving)));
   for (const id of ["files", "folder"]) {
     $(`choose-${id}`).onclick = () => $(id).click();
-    $(id).onchange = () => (enqueue([...$(id).files].map(picked)), ($(id).value = ""));
+    $(id).onchange = () => {
+      enqueue([...$(id).files].map(picked));
+      $(id).value = "";
+    };
   }
   onSubmit($("reading"), () => $("files").click());
   // The whole window takes a drop, or a near miss would make the browser leave the page for the file.
   const hover = (isOver) => $("drop").classList.toggle("over", isOver);
   const hasFiles = (event) => event.dataTransfer.types.includes("Files");
-  addEventListener("dragover", (event) => hasFiles(event) && (event.preventDefault(), hover(true)));
+  addEventListener("dragover", (event) => {
+    if (!hasFiles(event)) return;
+    event.preventDefault();
+    hover(true);
+  });
   addEventListener("dragleave", () => hover(false));
   addEventListener("drop", (event) => {
     if (!hasFiles(event)) return;

@@ -19,15 +19,25 @@ function card(found, tasks) {
   const pages = found.model ? ["overview", "search", "map"] : ["overview", "search"];
   return h(
     "li.card.stack",
-    h("div.row", h("h2", h("a", { href: to(found.model ? "search" : "overview"), dir: "auto" }, found.name)), badge(found, tasks)),
+    h(
+      "div.row",
+      h("h2", h("a", { href: to(found.model ? "search" : "overview"), dir: "auto" }, found.name)),
+      badge(found, tasks),
+    ),
     h("p.muted", counted(found.documents, "document")),
-    h("div.row.ways", pages.map((page) => h("a.button.quiet", { href: to(page) }, icon(page), capitalised(page)))),
+    h(
+      "div.row.ways",
+      pages.map((page) => h("a.button.quiet", { href: to(page) }, icon(page), capitalised(page))),
+    ),
   );
 }
 
 async function list(collections) {
   const { tasks } = await get("/v1/tasks");
-  fill($("collections"), collections.map((found) => card(found, tasks)));
+  fill(
+    $("collections"),
+    collections.map((found) => card(found, tasks)),
+  );
   $("library").hidden = !collections.length;
   $("welcome").hidden = collections.length > 0 || !may("write");
   $("create-heading").textContent = collections.length ? "New collection" : "Start by adding documents";
@@ -36,7 +46,8 @@ async function list(collections) {
 /** A name that nobody typed must not pour files into a collection that exists. */
 function nameFor(files, collections) {
   const typed = $("name").value.trim();
-  if (typed.includes("/")) throw new Error("A collection's name cannot hold a slash. Change it and add the files again.");
+  if (typed.includes("/"))
+    throw new Error("A collection's name cannot hold a slash. Change it and add the files again.");
   const [top, ...below] = files[0].path.split("/");
   const stem = (below.length ? top : files.length === 1 && top.split(".")[0]) || "documents";
   let name = stem.slice(0, 90);
@@ -58,8 +69,8 @@ libraryPage(async ({ access, collections }) => {
   await list(collections);
   $("create").hidden = !may("write") || (access.collection !== null && collections.length > 0);
   Object.assign($("name"), { value: access.collection ?? "", readOnly: access.collection !== null });
-  $("name").placeholder = "Named after the files, unless you type one";
   if (!$("create").hidden) acceptUploads((files) => nameFor(files, collections), offerNextStep);
-  else if (!collections.length) fill($("nothing"), empty("overview", "Nothing here yet", "Adding documents takes a key with the write role."));
+  else if (!collections.length)
+    fill($("nothing"), empty("overview", "Nothing here yet", "Adding documents takes a key with the write role."));
   reveal();
 });

@@ -1,0 +1,52 @@
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+
+@pytest.fixture
+def keys(site_library, refusals):
+    refusals.add(401)
+    yield {role: site_library.keys.create(role, name=role)["key"] for role in ("read", "write")}
+    for key in site_library.keys.described():
+        site_library.keys.revoke(key["name"])
+
+
+def sign_in(page, key):
+    page.get_by_label("Key", exact=True).fill(key)
+    page.get_by_role("button", name="Sign in").click()
+
+
+def test_a_read_key_searches_exports_and_reads_reports_but_changes_nothing(page, visit, notes, keys):
+    verdict = notes.evaluate()["verdict"]
+    visit("search", q="honey")
+    sign_in(page, "nf_wrong")
+    expect(page.get_by_role("alert")).to_contain_text("This key is not known")
+    sign_in(page, keys["read"])
+    page.get_by_text("Export").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="CSV").click()
+    assert "honey" in Path(download.value.path()).read_text()
+
+    page.locator(".hit h3 a").first.click()
+    expect(page.locator("#labels")).to_contain_text("bees")
+    expect(page.get_by_label("Add a label")).to_be_hidden()
+    visit("reports")
+    expect(page.frame_locator("iframe").locator(".verdict")).to_have_text(verdict)
+    expect(page.get_by_role("button", name="Measure search")).to_be_hidden()
+    assert page.context.cookies() == []
+
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+
+
+def test_a_write_key_cannot_train_and_is_asked_for_again_once_revoked(page, visit, site_library, keys):
+    visit("overview")
+    sign_in(page, keys["write"])
+    expect(page.get_by_role("button", name="Choose files")).to_be_visible()
+    expect(page.get_by_text("Training takes a key with the admin role.")).to_be_visible()
+    visit("search")
+    expect(page.locator(".hit")).to_have_count(10)
+    site_library.keys.revoke("write")
+    page.get_by_role("searchbox").fill("honey")
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
