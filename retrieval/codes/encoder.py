@@ -4,19 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from retrieval.arrays import Floats, Keys, Sparse
-from retrieval.codes.network import Network
+from retrieval.arrays import Array, Floats, Keys, Sparse
+from retrieval.codes.network import ACTIVATIONS, Network
 
 
 def weigh(counts: Sparse, weighting: str, idf: Floats) -> Sparse:
     """`counts` as they are, `log` as log(1 + count), or `tfidf` as (1 + log count) × idf at unit length."""
     weighted = counts.astype(np.float32)
-    if weighting == "log":
-        np.log1p(weighted.data, out=weighted.data)
-    elif weighting == "tfidf":
-        weighted.data = (1 + np.log(weighted.data)) * idf[weighted.indices]
-        unit_rows(weighted)
-    return weighted
+    weighted.data = _weigh_entries(weighted.data, weighted.indices, weighting, idf)
+    return unit_rows(weighted) if weighting == "tfidf" else weighted
+
+
+def _weigh_entries(counts: Floats, columns: Array, weighting: str, idf: Floats) -> Floats:
+    if weighting == "tfidf":
+        return np.asarray((1 + np.log(counts)) * idf[columns], dtype=np.float32)
+    return np.log1p(counts) if weighting == "log" else counts
 
 
 def unit_rows(matrix: Sparse) -> Sparse:
@@ -45,8 +47,23 @@ class Encoder:
         return weigh(own, self.weighting, self.idf)
 
     def __call__(self, counts: Sparse) -> Floats:
+        if counts.shape[0] == 1:
+            return self._encode_one(counts.indices, counts.data.astype(np.float32))
         inputs = self.inputs(counts)
         codes = self.network(inputs)
         # Biases would turn a text with no known term into a normal-looking code.
         codes[np.diff(inputs.indptr) == 0] = 0
         return codes
+
+    def _encode_one(self, columns: Array, counts: Floats) -> Floats:
+        """A query's path. For one short row, building SciPy matrices costs more than the network."""
+        places = self.columns.searchsorted(columns)
+        known = self.columns.take(places, mode="clip") == columns
+        places = places[known]
+        first, *others = self.network.layers
+        if not len(places):
+            return np.zeros((1, self.network.sizes[-1]), dtype=np.float32)
+        values = _weigh_entries(counts[known], places, self.weighting, self.idf)[None]
+        if self.weighting == "tfidf":
+            values = unit(values)
+        return Network(others)(ACTIVATIONS[first.activation](values @ first.weight[places] + first.bias))
