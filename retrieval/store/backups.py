@@ -23,6 +23,7 @@ _COMPANIONS = ("-wal", "-shm")
 
 def write(database: Database, file: Path, progress: Progress) -> Json:
     """The library at one moment. Writers carry on meanwhile, and `file` is replaced only by a whole backup."""
+    _check_apart(database, file)
     with database.snapshot() as source:
         _check_target(source, file)
         with _draft(file) as draft:
@@ -39,14 +40,19 @@ def write(database: Database, file: Path, progress: Progress) -> Json:
     return {"file": str(file), "bytes": file.stat().st_size, **summary}
 
 
+def _check_apart(database: Database, file: Path) -> None:
+    """Before any reading: closing one of its files would drop the locks that SQLite holds on it."""
+    own = [Path(f"{database.file}{end}") for end in ("", *_COMPANIONS)] if database.file else []
+    if file.exists() and any(path.exists() and file.samefile(path) for path in own):
+        raise InvalidInput(f"{file} is this library's own database. Name another file.")
+
+
 def _check_target(source: sa.Connection, file: Path) -> None:
     if file.is_dir() or not file.parent.is_dir():
         raise InvalidInput(f"{file} cannot be written. Name a file in a folder that exists.")
     if not file.exists():
         return
-    if not file.is_file() or any(Path(f"{file}{end}").exists() for end in _COMPANIONS):
-        raise InvalidInput(f"{file} is a device or a database in use. Choose another name for the backup.")
-    if file.stat().st_size and not _is_backup(file):
+    if not file.is_file() or (file.stat().st_size and (_keeps_a_log(file) or not _is_backup(file))):
         raise InvalidInput(f"{file} exists and is not a backup, so it is left alone. Choose another name.")
     if file.stat().st_size and copying.is_empty(source):
         raise Conflict(
@@ -57,8 +63,7 @@ def _check_target(source: sa.Connection, file: Path) -> None:
 
 def restore(database: Database, file: Path, scratch: Path, force: bool, progress: Progress) -> Json:
     """One transaction: until it ends readers see the old library, and a failure leaves that as it was."""
-    if database.file and file.exists() and file.samefile(database.file):
-        raise InvalidInput(f"{file} is this library's own database. Name a backup.")
+    _check_apart(database, file)
     with checked(file, scratch) as source, database.writing() as target:
         copying.shut_out_writers(target)
         if not force and not copying.is_empty(target):
@@ -111,11 +116,20 @@ def _bad(file: Path, fault: str) -> InvalidInput:
     return InvalidInput(f"{file} {fault}. Nothing was changed. Try another backup.", "bad_backup")
 
 
+def _keeps_a_log(file: Path) -> bool:
+    """A library's own database does, and a backup does not."""
+    return _header(file)[18:19] == b"\2"
+
+
+def _header(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(100)
+
+
 def _is_backup(file: Path) -> bool:
     """One that is too damaged to tell counts as one."""
-    with file.open("rb") as stream:
-        if stream.read(len(_SQLITE_HEADER)) != _SQLITE_HEADER:
-            return False
+    if not _header(file).startswith(_SQLITE_HEADER):
+        return False
     try:
         with _opened(file, "ro") as connection:
             return {"alembic_version", "collections", "texts"} <= set(

@@ -1,0 +1,105 @@
+"""Requests generated from the OpenAPI file, valid and not, never meet a server error."""
+
+import json
+import os
+import re
+from urllib.parse import urlencode
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import content_type_conformance, response_schema_conformance
+
+from server.api import ROUTES
+from server.api.openapi import describe_api
+from server.app import create_app
+
+OPERATIONS = [
+    (path, method.upper()) for path, methods in describe_api()["paths"].items() for method in methods
+]
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "10"))
+CHECKS = [not_a_server_error, content_type_conformance, response_schema_conformance]
+EXISTING = {"name": "notes", "version": 1}
+
+
+@pytest.mark.parametrize(("path", "method"), OPERATIONS)
+def test_no_server_error(trained_library, path, method):
+    operation = schemathesis.openapi.from_wsgi("/openapi.json", create_app(trained_library))[path][method]
+    cases = st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode])
+
+    @settings(
+        max_examples=EXAMPLES,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(cases)
+    def check(case):
+        case.call_and_validate(checks=CHECKS)
+        # A made-up name gets no further than a 404.
+        case.path_parameters |= {
+            name: EXISTING[name] for name in case.path_parameters.keys() & EXISTING.keys()
+        }
+        case.call_and_validate(checks=CHECKS)
+
+    check()
+
+
+STRINGS = ["", "\0", "a\ud800", "%", "x" * 2000]
+AWKWARD = [*STRINGS, -1, 0, 2**70, 1e308, float("nan"), True, [None], {"": {}}]
+AWKWARD += [
+    wrap(one)
+    for one in [*STRINGS, 2**70]
+    for wrap in (lambda v: [v], lambda v: {"id": v}, lambda v: [{"id": v}])
+]
+AWKWARD += [
+    wrap(one)
+    for one in STRINGS
+    for wrap in (lambda v: {v: v}, lambda v: {"$text": v}, lambda v: [{"text": v}])
+]
+SOUND = {
+    "q": "honey",
+    "word": "honey",
+    "ids": ["d1"],
+    "add": ["x"],
+    "positive": ["d1"],
+    "id": "d1",
+    "label": "bees",
+    "texts": ["bee"],
+}
+
+
+@pytest.mark.parametrize(
+    "route", [route for route in ROUTES if route.role], ids=lambda r: f"{r.method} {r.path}"
+)
+def test_awkward_values_in_an_otherwise_sound_request(client, route):
+    """Generated requests seldom get every other parameter right, and hold no lone surrogates."""
+
+    def send(parameters, name="notes", id="d1", number="1"):
+        path = re.sub(r"<int:\w+>", number, route.path).replace("<name>", name).replace("<anything:id>", id)
+        if route.body or route.method == "PATCH":
+            return client.open(path, method=route.method, data=json.dumps(parameters))
+        query = {
+            key: value if isinstance(value, str) else json.dumps(value) for key, value in parameters.items()
+        }
+        body = "id,text\n1,pump" if route.raw_body else None
+        return client.open(
+            f"{path}?{urlencode(query, errors='surrogatepass')}", method=route.method, data=body
+        )
+
+    names = (
+        ["title", "text", "labels", "metadata"]
+        if route.method == "PATCH"
+        else (route.body or route.query).model_fields
+    )
+    sound = {name: value for name, value in SOUND.items() if name in names}
+    replies = {f"{name}={value!a:.40}": send(sound | {name: value}) for name in names for value in AWKWARD}
+    for part in ("%00", "%ED%A0%80", "%2F", "x" * 2000):
+        replies |= {f"name {part}": send(sound, name=part), f"id {part}": send(sound, id=part)}
+    replies["number"] = send(sound, number=str(2**70))
+    assert [what for what, reply in replies.items() if reply.status_code >= 500] == []
