@@ -9,7 +9,7 @@ import numpy as np
 from retrieval.arrays import Array, Floats
 from retrieval.classifying.evidence import as_written, telling_terms
 from retrieval.classifying.features import Features, Rows
-from retrieval.classifying.parts import Part, part_from_arrays, part_to_arrays
+from retrieval.classifying.parts import Part, part_from_arrays, part_scores, part_to_arrays
 from retrieval.classifying.svm import Linear
 from retrieval.codes.model import Model
 from retrieval.codes.network import ACTIVATIONS
@@ -27,7 +27,7 @@ class Blend:
     """From the scores of one or more parts to probabilities, and from those to suggestions."""
 
     weights: dict[str, float]
-    bias: Floats
+    bias: float
     exclusive: bool
     """Every document has exactly one label."""
     threshold: float
@@ -35,7 +35,7 @@ class Blend:
     """Every document has at least one label, so the best is suggested however low it scores."""
 
     def probabilities(self, scores: dict[str, Floats]) -> Array:
-        logits = self.bias + sum(weight * scores[name] for name, weight in self.weights.items())
+        logits = self.bias + np.sum([weight * scores[name] for name, weight in self.weights.items()], axis=0)
         return ACTIVATIONS["softmax" if self.exclusive else "sigmoid"](logits)
 
     def decide(self, probabilities: Array) -> Array:
@@ -56,7 +56,7 @@ class Classifier:
 
     def probabilities(self, rows: Rows) -> Array:
         """Rows × labels. All zero where it abstains."""
-        scores = {name: part(rows.codes) for name, part in self.parts.items()} | {"linear": self.linear(rows)}
+        scores = part_scores(self.parts, rows.codes) | {"linear": self.linear(rows)}
         return np.asarray(self.blend.probabilities(scores) * rows.known[:, None])
 
     def classify(self, texts: Sequence[str], top: int | None = None, words: bool = True) -> list[list[Json]]:
@@ -80,8 +80,8 @@ class Classifier:
         return as_written(self.features.analyzer, text, terms)
 
     def to_bytes(self) -> bytes:
-        blend, vocabulary = self.blend, self.features.vocabulary
-        arrays = {"idf": vocabulary.idf, "bias": blend.bias}
+        vocabulary = self.features.vocabulary
+        arrays = {"idf": vocabulary.idf}
         arrays |= {f"linear.{name}": array for name, array in vars(self.linear).items()}
         specs = {}
         for name, part in self.parts.items():
@@ -93,7 +93,7 @@ class Classifier:
             "terms": vocabulary.terms,
             "labels": self.labels,
             "parts": specs,
-            "blend": {name: value for name, value in vars(blend).items() if name != "bias"},
+            "blend": vars(self.blend),
         }
         return pack(header, arrays)
 
@@ -109,4 +109,4 @@ class Classifier:
         parts = {name: part_from_arrays(spec, arrays, name) for name, spec in header["parts"].items()}
         features = Features(Analyzer(**header["analyzer"]), vocabulary, model)
         linear = Linear(*(arrays[f"linear.{name}"] for name in ("words", "codes", "bias")))
-        return cls(features, header["labels"], linear, parts, Blend(bias=arrays["bias"], **header["blend"]))
+        return cls(features, header["labels"], linear, parts, Blend(**header["blend"]))

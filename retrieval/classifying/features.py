@@ -1,6 +1,6 @@
 """What a classifier reads of a text: its words as TF-IDF, and its codes where there is a model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,14 +11,15 @@ from retrieval.codes.model import Model
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.vocabulary import Vocabulary
 
-SPACES = ("detail", "topic")
+SPACES = {"detail": 1.0, "topic": 0.5}
+"""The length that each space's code is given."""
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
     words: Sparse
     codes: Floats
-    """The unit codes of `SPACES`, side by side. Without a model it has no columns."""
+    """The codes of `SPACES`, side by side. Without a model it has no columns."""
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -32,8 +33,12 @@ class Rows:
         return np.asarray((np.diff(self.words.indptr) > 0) | self.codes.any(axis=1))
 
 
+def join(codes_in: Callable[[str], Floats]) -> Floats:
+    return np.hstack([length * unit(codes_in(space)) for space, length in SPACES.items()])
+
+
 def joined_codes(model: Model, counts: Sparse) -> Floats:
-    return np.hstack([unit(model.encoders[space](counts)) for space in SPACES])
+    return join(lambda space: model.encoders[space](counts))
 
 
 @dataclass(frozen=True, eq=False)

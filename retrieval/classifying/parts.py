@@ -3,14 +3,20 @@
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from retrieval.arrays import Array
+from retrieval.arrays import Array, Floats
 from retrieval.codes.network import Network
 from retrieval.codes.tangents import Atlas, TangentNeighbours
 
 Part: TypeAlias = Network | TangentNeighbours
 """From codes to a score for each label: the MTC's logits, or the neighbours' votes."""
 
+GAIN = 4
+"""Codes are magnified so much, since sigmoid units would hardly bend over their own small range."""
 _ATLAS = ("points", "tangents", "singular_values")
+
+
+def part_scores(parts: Mapping[str, Part], codes: Floats) -> dict[str, Floats]:
+    return {name: part(GAIN * codes) for name, part in parts.items()}
 
 
 def part_to_arrays(part: Part, name: str) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -8,7 +8,7 @@ from pydantic import Field
 from retrieval.arrays import Array, Keys, Mask
 from retrieval.classifying.bags import Bags
 from retrieval.classifying.evidence import as_written, telling_terms
-from retrieval.classifying.features import SPACES, Rows
+from retrieval.classifying.features import Rows, join
 from retrieval.classifying.judged import Judged, in_random_order, judged
 from retrieval.classifying.svm import Linear, fit_svm
 from retrieval.codes.encoder import unit
@@ -25,7 +25,7 @@ MOST_EXAMPLES = 1500
 PRESUMED = 300
 """Unreviewed documents that stand in for the bulk of the collection, which lacks the label."""
 PRESUMED_COST = 0.1
-COST = 1.0
+COST = 0.1
 CODE_SCALE = 0.3
 SHORTLIST = 400
 QUERY_TERMS = 40
@@ -91,10 +91,11 @@ class _Learner:
         )
 
     def _rows(self, keys: Keys) -> Rows:
-        codes = [self._view.codes.lookup(space, keys) for space in SPACES] if self._view.codes else []
-        return Rows(
-            self._bags.rows(self._view, keys), np.hstack([np.empty((len(keys), 0), np.float32), *codes])
+        index = self._view.codes
+        codes = (
+            join(lambda space: index.lookup(space, keys)) if index else np.empty((len(keys), 0), np.float32)
         )
+        return Rows(self._bags.rows(self._view, keys), codes)
 
     def _scores(self, rows: Rows) -> Array:
         # Reading more documents brings more terms, which have no weight.
@@ -120,9 +121,9 @@ class _Learner:
         if terms := {self._bags.terms[at]: float(weights[at]) for at in strongest if weights[at] > 0}:
             found.append(view.keywords.top(view.keywords.bm25(terms, False), count, waiting)[0].keys)
         if view.codes:
-            query = unit(self._linear.codes[: view.codes.model.encoders[SPACES[0]].network.sizes[-1], 0])
+            query = unit(self._linear.codes[: view.codes.model.encoders["detail"].network.sizes[-1], 0])
             found += (
-                [view.codes.top(SPACES[:1], query, count, waiting, exact=False).keys] if query.any() else []
+                [view.codes.top(["detail"], query, count, waiting, exact=False).keys] if query.any() else []
             )
         return np.flatnonzero(mask_of(np.concatenate(found), len(waiting)))
 

@@ -7,9 +7,11 @@ import numpy as np
 from retrieval.arrays import Array, Floats
 from retrieval.classifying.features import Rows
 
-MOST_STEPS = 60
-TOLERANCE = 0.01
-"""A label is done when its gradient has shrunk to this share of the first."""
+MOST_STEPS = 25
+ACTIVE_SHARE = 0.05
+"""About this share of rows ends inside the margin, which is what the preconditioner assumes."""
+TOLERANCE = 0.1
+"""The gradient's length bounds the distance to the best weights. This share of their length is near enough."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,7 @@ class Linear:
         return np.asarray(rows.words @ self.words + rows.codes @ self.codes + self.bias, dtype=np.float32)
 
 
-def fit_svm(rows: Rows, positive: Array, costs: Array, code_scale: Array | float = 1.0) -> Linear:
+def fit_svm(rows: Rows, positive: Array, costs: Array, code_scale: float = 1.0) -> Linear:
     """Minimises ½‖w‖² + Σ cost × (squared hinge) by conjugate gradients. A cell that costs nothing is unknown.
 
     `positive` and `costs` are rows × labels. A larger `code_scale` leans more on codes and less on words.
@@ -36,23 +38,25 @@ def fit_svm(rows: Rows, positive: Array, costs: Array, code_scale: Array | float
     signs, costs = np.where(positive, np.float32(1), np.float32(-1)), (2 * costs).astype(np.float32)
     weights = np.zeros((split + dense.shape[1], signs.shape[1]), dtype=np.float32)
     gaps, direction, last = np.ones_like(signs), np.zeros_like(weights), np.zeros_like(weights)
-    for step in range(MOST_STEPS):
+    last_size = np.ones(signs.shape[1], dtype=np.float32)
+    load = ACTIVE_SHARE * costs.mean(axis=1)
+    curvature = 1 + np.concatenate([words.power(2).T @ load, np.square(dense).T @ load])[:, None]
+    for _ in range(MOST_STEPS):
         pull = costs * signs * np.maximum(gaps, 0)
         descent = np.vstack([words.T @ pull, dense.T @ pull]) - weights
-        size = _dots(descent, descent)
-        if not step:
-            goal = TOLERANCE**2 * size
-        if (size <= goal).all():
+        if (_dots(descent, descent) <= TOLERANCE**2 * _dots(weights, weights)).all():
             break
-        momentum = np.maximum(size - _dots(descent, last), 0) / np.maximum(_dots(last, last), 1e-12)
-        direction, last = descent + momentum * direction, descent
+        scaled = descent / curvature
+        size = _dots(scaled, descent)
+        momentum = np.maximum(size - _dots(scaled, last), 0) / np.maximum(last_size, 1e-12)
+        direction, last, last_size = scaled + momentum * direction, descent, size
         closing = signs * (words @ direction[:split] + dense @ direction[split:])
         length = _step_length(weights, direction, gaps, closing, costs)
         weights += length * direction
         gaps -= length * closing
     by_term = np.zeros((rows.words.shape[1], signs.shape[1]), dtype=np.float32)
     by_term[used] = weights[:split]
-    by_code = (weights[split:-1].T * code_scale).T.astype(np.float32)
+    by_code = weights[split:-1] * np.float32(code_scale)
     return Linear(by_term, by_code, weights[-1] - centre @ by_code)
 
 

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.sparse import identity
 
 from retrieval.arrays import Array
-from retrieval.classifying.features import SPACES, joined_codes
+from retrieval.classifying.features import joined_codes
+from retrieval.classifying.parts import GAIN
 from retrieval.codes.model import Model
 from retrieval.codes.network import Network
 from retrieval.codes.tangents import build_atlas
@@ -21,7 +22,7 @@ def tangent_words(model: Model, autoencoder: Network, text: str, count: int) -> 
     codes = joined_codes(model, counts)
     if not codes.any():
         return []
-    encoder = model.encoders[SPACES[0]]
+    encoder = model.encoders["detail"]
     # Rare words lie on top of their few documents, so each word counts by how common it is.
     vectors = encoder(identity(len(model.vocabulary), dtype=np.float32, format="csr"))
     vectors *= (1 - model.vocabulary.idf / (1 + model.vocabulary.idf.max()))[:, None]
@@ -33,7 +34,7 @@ def tangent_words(model: Model, autoencoder: Network, text: str, count: int) -> 
     nearness[own] = -np.inf
     absent = np.argsort(-nearness, kind="stable")[: min(CANDIDATES, np.isfinite(nearness).sum())]
     own = own[nameable[own]] if nameable[own].any() else own
-    atlas = build_atlas(autoencoder, codes, count, iterations=8)
+    atlas = build_atlas(autoencoder, GAIN * codes, count, iterations=8)
 
     def best(columns: Array, direction: Array) -> list[str]:
         along = vectors[columns] @ direction

@@ -53,6 +53,29 @@ def curves(systems: Sequence[Mapping[str, Any]], log_recall: bool) -> Curves:
     )
 
 
+class Learning(NamedTuple):
+    size_ticks: list[Tick]
+    value_ticks: list[Tick]
+    points: list[list[tuple[float, float]]]
+    """For each system."""
+
+
+def learning(systems: Sequence[Mapping[str, Any]]) -> Learning:
+    """Judged documents go across on a log scale, since the first few count most."""
+    sizes = np.array(systems[0]["learning_curve"]["judged"])
+    spread = np.log(sizes / sizes[0])
+    across = (4 + 92 * spread / spread[-1] if spread[-1] else spread + 50).round(2).tolist()
+    values = np.array(_linear_ticks(1))
+    return Learning(
+        [Tick(at, f"{size:,}") for at, size in zip(across, sizes, strict=True)],
+        _ticks(100 - 100 * values, values),
+        [
+            [(x, round(100 - 100 * y, 2)) for x, y in zip(across, s["learning_curve"]["values"], strict=True)]
+            for s in systems
+        ],
+    )
+
+
 def _linear_ticks(most: float) -> list[float]:
     step = next(step for step in (0.01, 0.02, 0.05, 0.1, 0.2) if most <= 5 * step or step == 0.2)
     return [step * number for number in range(max(int(np.ceil(most / step - 1e-6)), 1) + 1)]

@@ -53,7 +53,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(curves=charts.curves, scatter=charts.scatter)
+    templates.globals.update(curves=charts.curves, learning=charts.learning, scatter=charts.scatter)
     templates.filters.update(
         margin=_margin,
         training=_training,

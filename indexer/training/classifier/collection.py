@@ -1,19 +1,25 @@
 """From a collection to its next classifier: sample, fit, store, activate."""
 
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from indexer.training.child import run_child
-from indexer.training.classifier.examples import MOST_WITH_UNJUDGED, read_examples, sample_keys, tabulate
-from indexer.training.classifier.fit import fit_classifier
+from indexer.training.classifier.examples import (
+    MOST_WITH_UNJUDGED,
+    Examples,
+    read_examples,
+    sample_keys,
+    tabulate,
+)
+from indexer.training.classifier.fit import NETWORKS, fit_classifier
+from indexer.training.classifier.networks import fit_autoencoder
 from indexer.training.classifier.options import ClassifierOptions
-from retrieval.classifying.features import SPACES
+from retrieval.classifying.features import join
 from retrieval.classifying.stored import autoencoder, model_of
 from retrieval.codes.packing import pack
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.errors import Conflict
+from retrieval.index.view import View
 from retrieval.progress import Progress, Step, silent
 from retrieval.sampling import shuffled
 from retrieval.store import collections, fits
@@ -60,17 +66,27 @@ def refit(collection: Collection, model: int, progress: Progress) -> None:
 
 
 def _fit(
-    collection: Collection, version: int | None, options: ClassifierOptions, progress: Progress
+    collection: Collection, model: int | None, options: ClassifierOptions, progress: Progress
 ) -> tuple[Json, bytes]:
-    view = collection.indexes.view(progress)
+    examples = gather(collection.indexes.view(progress), model, options, progress)
+    classifier, info = fit_classifier(examples, options, scratch_of(collection), progress)
+    return {"method": options.method, **info, "options": options.model_dump()}, classifier.to_bytes()
+
+
+def gather(view: View, version: int | None, options: ClassifierOptions, progress: Progress) -> Examples:
+    """What there is to learn from, with the codes of the model of that `version`."""
+    if version is None and options.method in NETWORKS:
+        view.trained(f"The {options.method} method")
     progress(Step("Reading the examples", 0, 0))
     model, keys = model_of(view, version), sample_keys(view, options.seed)
     analyzer = model.analyzer if model else view.analyzer
-    examples = tabulate(
+    return tabulate(
         read_examples(view.stream(keys), len(keys), analyzer), analyzer, model, options.multilabel
     )
-    classifier, info = fit_classifier(examples, options, progress)
-    return {"method": options.method, **info, "options": options.model_dump()}, classifier.to_bytes()
+
+
+def scratch_of(collection: Collection) -> Path:
+    return collection.indexes.folder(collection.indexes.state()) / "scratch"
 
 
 def train_tangents(collection: Collection, progress: Progress = silent) -> Json:
@@ -79,15 +95,11 @@ def train_tangents(collection: Collection, progress: Progress = silent) -> Json:
     index = view.trained("Finding tangents")
     if autoencoder(view, view.model) is None:
         keys = shuffled(view, seed=0).keys[:MOST_WITH_UNJUDGED]
-        codes = np.hstack([index.lookup(space, keys) for space in SPACES])
+        codes = join(lambda space: index.lookup(space, keys))
         codes = codes[codes.any(axis=1)]
         if len(codes) < 2:
             raise Conflict("The model knows too few of these documents. Train a new one.", "too_little_text")
-        function, scratch = (
-            "indexer.training.classifier.child:train_autoencoder",
-            collection.indexes.folder(view.state) / "scratch",
-        )
-        data = pack(*run_child(function, {}, {"codes": codes}, scratch, progress))
+        data = pack(*fit_autoencoder(codes, scratch_of(collection), progress))
         with collection.database.writing() as connection:
             collections.get(connection, collection.name, lock=True)
             fits.save(connection, view.state.key, "tangents", view.model, {"sample": len(codes)}, data)

@@ -1,27 +1,90 @@
-"""The linear method: an SVM on words and codes, which also learns from the unlabelled documents."""
+"""The linear method: an SVM on words and codes, which also learns from the unjudged documents."""
+
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from indexer.training.classifier.examples import Examples, judged_rows
-from retrieval.arrays import Array
+from retrieval.arrays import Array, Floats
 from retrieval.classifying.features import Rows
 from retrieval.classifying.svm import Linear, fit_svm
+from retrieval.codes.network import ACTIVATIONS
 
-CODE_SCALE = 0.5
+CODES_FADE_FROM = 60
+"""Examples a label. Codes carry a few labels far, but with many, words tell finer differences."""
+LEAST_CODE_SCALE = 0.2
+MOST_GUESSED_CELLS = 250_000
+GUESS_COST = 0.05
+DOUBTFUL_SHARE = 0.2
+BAYES_SHARE = 0.8
+BAYES_FROM = 1000
 MOST_PRESUMED = 2000
 PRESUMED_COST = 0.3
 
 
-def fit_linear(examples: Examples, targets: Array) -> Linear:
-    return fit_known(examples.rows, targets)
+class Recipe(NamedTuple):
+    code_scale: float
+    self_trained: bool = False
 
 
-def fit_known(rows: Rows, targets: Array) -> Linear:
+def recipes(examples: Examples, targets: Array) -> list[Recipe]:
+    """The usual best first. The others are for labels that do not follow the collection's topics."""
+    judged, labels = judged_rows(targets).sum(), targets.shape[1]
+    scale = float(np.clip(CODES_FADE_FROM * labels / (targets == 1).sum(), LEAST_CODE_SCALE, 1))
+    guessing = examples.exclusive and 2 * judged < min(len(targets), MOST_GUESSED_CELLS // labels)
+    by_words = scale > 2 * LEAST_CODE_SCALE and examples.features.model is not None and judged < 3000
+    return (
+        [Recipe(scale, True)] * bool(guessing) + [Recipe(scale)] + [Recipe(LEAST_CODE_SCALE)] * bool(by_words)
+    )
+
+
+def fit_linear(examples: Examples, targets: Array, recipe: Recipe) -> Linear:
     judged = judged_rows(targets)
-    known = targets[judged]
-    positives, negatives = (np.maximum((known == value).sum(axis=0), 1) for value in (1, 0))
-    costs = np.where(known == 1, np.maximum(negatives / positives, 1) ** 0.5, known == 0)
-    return fit_svm(rows[judged], known == 1, costs, CODE_SCALE)
+    rows, known = examples.rows[judged], targets[judged]
+    positive = known == 1
+    balance = np.maximum((known == 0).sum(axis=0) / np.maximum(positive.sum(axis=0), 1), 1)
+    costs = np.where(positive, 1 if examples.exclusive else balance**0.5, known == 0)
+    linear = fit_svm(rows, positive, costs, recipe.code_scale)
+    if recipe.self_trained:
+        # Held-out documents are not guessed at, or they would be easier than new ones.
+        unjudged = np.flatnonzero(~judged_rows(examples.targets))[: MOST_GUESSED_CELLS // targets.shape[1]]
+        sure, guesses = _guess(linear(examples.rows[unjudged]))
+        rows = examples.rows[np.concatenate([np.flatnonzero(judged), unjudged[sure]])]
+        positive, costs = (
+            np.vstack([positive, guesses]),
+            np.vstack([costs, np.full(guesses.shape, GUESS_COST)]),
+        )
+        linear = fit_svm(rows, positive, costs, recipe.code_scale / 2)
+    return _with_bayes(linear, rows, positive) if examples.exclusive and len(rows) >= BAYES_FROM else linear
+
+
+def _guess(scores: Floats) -> tuple[Array, Array]:
+    """The rows that are sure enough among those given the same label, and their labels as a table."""
+    best, sureness = scores.argmax(axis=1), ACTIVATIONS["softmax"](5 * scores).max(axis=1)
+    bars = np.zeros(scores.shape[1])
+    for label in np.unique(best):
+        bars[label] = np.quantile(sureness[best == label], DOUBTFUL_SHARE)
+    sure = np.flatnonzero(sureness >= bars[best])
+    return sure, best[sure, None] == np.arange(scores.shape[1])
+
+
+def _with_bayes(linear: Linear, rows: Rows, positive: Array) -> Linear:
+    """Adds complement naive Bayes. The SVM drops words that it can do without, which new documents may need."""
+    totals = np.asarray(rows.words.T @ positive.astype(np.float32))
+    others = totals.sum(axis=1, keepdims=True) - totals + 0.02
+    weights = -np.log(others / others.sum(axis=0))
+    weights -= weights.mean(axis=1, keepdims=True)
+    weights[~totals.any(axis=1)] = 0
+    share = (
+        BAYES_SHARE * linear(rows).std(axis=1).mean() / max((rows.words @ weights).std(axis=1).mean(), 1e-6)
+    )
+    return replace(linear, words=(linear.words + share * weights).astype(np.float32))
+
+
+def imitation(rows: Rows, chosen: Array) -> Linear:
+    """Weights on words alone that give the same answers, to explain a classifier that reads only codes."""
+    return fit_svm(rows, chosen, np.full(chosen.shape, 0.1), code_scale=0)
 
 
 def with_presumed(examples: Examples) -> Array:

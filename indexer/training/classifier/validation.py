@@ -1,6 +1,7 @@
-"""Scores for judged documents from classifiers that did not see their labels, and calibrating on those."""
+"""Judging methods by documents whose labels they did not see, and calibrating their scores on those."""
 
 from collections.abc import Mapping
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.optimize import minimize
@@ -10,25 +11,24 @@ from indexer.training.classifier.examples import Examples, judged_rows
 from retrieval.arrays import Array, Floats, Keys
 from retrieval.classifying.classifier import Blend
 
+T = TypeVar("T")
 FOLDS = 3
 ENOUGH_HELD = 1000
 """One fold with this many documents says enough, and then the others are not fitted."""
 USUAL_WEIGHTS = {"linear": 4.0, "mtc": 1.0, "tangent-knn": 6.0}
 """What calibration falls back on when there are few documents to calibrate with."""
+CLEARLY = 1.5
+"""Standard errors by which a method must win to replace the usual one."""
+THRESHOLD = 0.4
+"""Calibrated scores give the best F1 when cut at half of it, and F1 is usually near 0.8."""
 
 
-def folds(targets: Array) -> list[Keys]:
-    """The rows to hold out in turn. Each label keeps its first example throughout, as it may have no other."""
-    positive = targets == 1
-    rarest = np.where(positive, positive.sum(axis=0), len(targets) + 1).argmin(axis=1)
-    strata = np.where(positive.any(axis=1), rarest, -1)
-    eligible = judged_rows(targets)
-    eligible[positive.argmax(axis=0)[positive.sum(axis=0) < FOLDS]] = False
-    rows = np.flatnonzero(eligible)
-    rows = rows[np.argsort(strata[rows], kind="stable")]
-    if len(rows) >= FOLDS * ENOUGH_HELD:
-        return [rows[:: max(len(rows) // (2 * ENOUGH_HELD), FOLDS)]]
-    return [rows[fold::FOLDS] for fold in range(min(FOLDS, len(rows)))]
+class Trial(NamedTuple):
+    scores: dict[str, Floats]
+    blend: Blend
+    errors: Array
+    """For each held-out document."""
+    measures: dict[str, float]
 
 
 def without(targets: Array, held: Keys) -> Array:
@@ -37,42 +37,78 @@ def without(targets: Array, held: Keys) -> Array:
     return hidden
 
 
-def calibrate(scores: Mapping[str, Floats], truth: Array, examples: Examples) -> Blend:
-    """Logistic regression on held-out scores: a weight for each method, and for multi-label an offset."""
-    usual = np.array([USUAL_WEIGHTS[name] for name in scores]) / len(scores)
-    stacked, exclusive = np.stack(list(scores.values()), axis=-1) * usual, examples.exclusive
-    if exclusive:
-        stacked, truth = stacked[(truth == 1).any(axis=1)], truth[(truth == 1).any(axis=1)]
-    positive, known = truth == 1, truth >= 0
+def spread_order(targets: Array) -> Keys:
+    """The judged rows, starting with one of each label, so that any first part has them all."""
+    first = np.zeros(len(targets), dtype=bool)
+    first[(targets == 1).argmax(axis=0)] = True
+    rows = np.flatnonzero(judged_rows(targets))
+    return rows[np.argsort(~first[rows], kind="stable")]
 
-    def loss(values: Array) -> tuple[float, Array]:
-        logits, pull = stacked @ values[:-1] + values[-1], values - start
-        if exclusive:
-            logs = log_softmax(logits, axis=1)
-            cost, errors = -logs[positive].sum(), np.exp(logs) - positive
+
+def preferred(trials: Mapping[T, Trial]) -> T:
+    """The first, unless another makes clearly fewer errors: with few labels, the best figure is mostly luck."""
+    usual = next(iter(trials))
+    gains = {name: trials[usual].errors - trial.errors for name, trial in trials.items()}
+    clear = [name for name, gain in gains.items() if gain.sum() > CLEARLY * np.linalg.norm(gain)]
+    return max(clear, key=lambda name: gains[name].sum(), default=usual)
+
+
+class Validation:
+    def __init__(self, examples: Examples, targets: Array) -> None:
+        self.targets, self._exclusive, self._always = targets, examples.exclusive, examples.always
+        self.folds = self._folds()
+        self.truth = np.concatenate([targets[:0], *(targets[fold] for fold in self.folds)])
+
+    def _folds(self) -> list[Keys]:
+        """Each label is spread over the folds. One with too few examples for that keeps one throughout."""
+        positive = self.targets == 1
+        counts = positive.sum(axis=0)
+        eligible = positive.any(axis=1) if self._exclusive else judged_rows(self.targets)
+        eligible[positive.argmax(axis=0)[counts < FOLDS]] = False
+        rarest = np.where(positive, counts, len(positive) + 1).argmin(axis=1)
+        rows = np.flatnonzero(eligible)
+        rows = rows[np.argsort(np.where(positive.any(axis=1), rarest, -1)[rows], kind="stable")]
+        if len(rows) >= FOLDS * ENOUGH_HELD:
+            return [rows[:: max(len(rows) // (2 * ENOUGH_HELD), FOLDS)]]
+        return [rows[fold::FOLDS] for fold in range(min(FOLDS, len(rows)))]
+
+    def trial(self, scores: dict[str, Floats]) -> Trial:
+        """`scores` are those of the folds' documents, in order, by one method or several to blend."""
+        blend, positive, known = self._calibrate(scores), self.truth == 1, self.truth >= 0
+        probabilities = blend.probabilities(scores).astype(np.float64).clip(1e-6, 1 - 1e-6)
+        chosen = blend.decide(probabilities) & known
+        right, loss = (chosen & positive).sum(), -np.log(probabilities[positive]).sum()
+        if self._exclusive:
+            quality = {"accuracy": right / max(positive.sum(), 1)}
         else:
-            cost = (np.logaddexp(0, np.where(positive, -logits, logits)) * known).sum()
-            errors = (expit(logits) - positive) * known
-        return cost + pull @ pull, np.append(np.tensordot(errors, stacked, 2), errors.sum()) + 2 * pull
+            quality = {"f1": 2 * right / max(chosen.sum() + positive.sum(), 1)}
+            loss -= np.log1p(-probabilities[self.truth == 0]).sum()
+        measures = quality | {"log_loss": loss / max(len(known), 1)}
+        rounded = {name: round(float(value), 4) for name, value in measures.items()}
+        return Trial(scores, blend, (chosen != positive).sum(axis=1), rounded)
 
-    start = np.append(np.ones(len(scores)), 0)
-    least = 0.2 if len(scores) == 1 else 0.0
-    values = minimize(loss, start, jac=True, bounds=[(least, None)] * len(scores) + [(None, None)]).x
-    weights = dict(zip(scores, (values[:-1] * usual).tolist(), strict=True))
-    bias = np.full(truth.shape[1], values[-1], dtype=np.float32)
-    return Blend(weights, bias, exclusive, 0.5, examples.always)
+    def _calibrate(self, scores: Mapping[str, Floats]) -> Blend:
+        """Logistic regression with a weight for each method and one offset, drawn towards their usual values."""
+        usual = np.array([USUAL_WEIGHTS[name] for name in scores]) / len(scores)
+        stacked = np.stack(list(scores.values()), axis=-1) * usual
+        positive, known = self.truth == 1, self.truth >= 0
+        # Votes run from 0 to 1, where the other scores turn at 0.
+        start = np.append(np.ones(len(scores)), -usual[[name == "tangent-knn" for name in scores]].sum() / 2)
 
+        def loss(values: Array) -> tuple[float, Array]:
+            logits, pull = stacked @ values[:-1] + values[-1], values - start
+            if self._exclusive:
+                logs = log_softmax(logits, axis=1) if len(logits) else logits
+                cost, errors = -logs[positive].sum(), np.exp(logs) - positive
+            else:
+                cost = (np.logaddexp(0, np.where(positive, -logits, logits)) * known).sum()
+                errors = (expit(logits) - positive) * known
+            return cost + pull @ pull, np.append(np.tensordot(errors, stacked, 2), errors.sum()) + 2 * pull
 
-def measure(blend: Blend, scores: Mapping[str, Floats], truth: Array) -> dict[str, float]:
-    """The accuracy or micro-averaged F1 of held-out documents, and their mean log loss."""
-    probabilities = blend.probabilities(dict(scores)).clip(1e-6, 1 - 1e-6)
-    chosen, positive = blend.decide(probabilities) & (truth >= 0), truth == 1
-    losses = -np.log(probabilities[positive]).sum()
-    if blend.exclusive:
-        quality = {"accuracy": (chosen & positive).sum() / max(positive.sum(), 1)}
-    else:
-        quality = {"f1": 2 * (chosen & positive).sum() / max(chosen.sum() + positive.sum(), 1)}
-        losses -= np.log1p(-probabilities[truth == 0]).sum()
-    return {
-        name: round(float(value), 4) for name, value in (quality | {"log_loss": losses / len(truth)}).items()
-    }
+        # A lone method keeps some weight, or its ranking of labels would be lost.
+        bounds = [(0.02 if len(scores) == 1 else 0, None)] * len(scores)
+        values = minimize(loss, start, jac=True, bounds=[*bounds, (None, None)]).x
+        weights = {
+            name: float(weight) for name, weight in zip(scores, values[:-1] * usual, strict=True) if weight
+        }
+        return Blend(weights or {"linear": 0.0}, float(values[-1]), self._exclusive, THRESHOLD, self._always)

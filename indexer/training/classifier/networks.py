@@ -1,0 +1,54 @@
+"""Asking the child process for the methods that need torch."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from indexer.training.child import Packet, run_child
+from retrieval.arrays import Array, Floats, Keys
+from retrieval.classifying.parts import Part, part_from_arrays
+from retrieval.progress import Progress
+
+_CHILD = "indexer.training.classifier.child"
+
+
+class Tuning(NamedTuple):
+    betas: tuple[float, ...] = (6.0, 2.0, 18.0)
+    """Cross-validation chooses among them; a tie goes to the earlier."""
+    pretraining_steps: int = 500
+
+
+class Networks(NamedTuple):
+    parts: dict[str, Part]
+    held_out_scores: dict[str, Floats]
+    beta: float | None
+
+
+class Problem(NamedTuple):
+    codes: Floats
+    targets: Array
+    folds: list[Keys]
+    exclusive: bool
+    seed: int
+
+
+def fit_networks(
+    methods: Sequence[str], problem: Problem, tuning: Tuning, scratch: Path, progress: Progress
+) -> Networks:
+    request = {
+        "methods": methods,
+        "folds": [fold.tolist() for fold in problem.folds],
+        "exclusive": problem.exclusive,
+        "seed": problem.seed,
+        "betas": tuning.betas,
+        "steps": tuning.pretraining_steps,
+    }
+    given = {"codes": problem.codes, "targets": problem.targets}
+    header, arrays = run_child(f"{_CHILD}:train_parts", request, given, scratch, progress)
+    parts = {name: part_from_arrays(spec, arrays, name) for name, spec in header["parts"].items()}
+    return Networks(parts, {name: arrays[f"scores.{name}"] for name in parts}, header["beta"])
+
+
+def fit_autoencoder(codes: Floats, scratch: Path, progress: Progress) -> Packet:
+    request = {"seed": 0, "steps": Tuning().pretraining_steps}
+    return run_child(f"{_CHILD}:train_autoencoder", request, {"codes": codes}, scratch, progress)
