@@ -68,7 +68,7 @@ class Classifier:
             zip(probabilities, self.blend.decide(probabilities), strict=True)
         ):
             best = np.argsort(-own, kind="stable")[: chosen.sum() if top is None else top * own.any()]
-            found = [{"label": self.labels[at], "score": round(float(own[at]), 4)} for at in best]
+            found: list[Json] = [{"label": self.labels[at], "score": round(float(own[at]), 4)} for at in best]
             if words:
                 for one, at in zip(found, best, strict=True):
                     one.update(suggested=bool(chosen[at]), words=self._words(texts[number], rows, number, at))

@@ -25,8 +25,8 @@ MOST_EXAMPLES = 1500
 PRESUMED = 300
 """Unreviewed documents that stand in for the bulk of the collection, which lacks the label."""
 PRESUMED_COST = 0.1
-COST = 0.1
-CODE_SCALE = 0.3
+COST = 0.05
+CODE_SCALE = 0.2
 SHORTLIST = 400
 QUERY_TERMS = 40
 SLOPE = 3.0

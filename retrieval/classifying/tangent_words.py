@@ -3,50 +3,69 @@
 import numpy as np
 from scipy.sparse import identity
 
-from retrieval.arrays import Array
+from retrieval.arrays import Array, Floats, Keys
 from retrieval.classifying.features import joined_codes
 from retrieval.classifying.parts import GAIN
+from retrieval.codes.encoder import unit
 from retrieval.codes.model import Model
 from retrieval.codes.network import Network
-from retrieval.codes.tangents import build_atlas
+from retrieval.codes.tangents import ROUNDING, Jacobians
 from retrieval.documents import Json
 
-WORDS = 8
-CANDIDATES = 300
-"""The words nearest to the document, which are the ones that a similar document might use."""
+WORDS = 6
+NEAR_WORDS = 150
+OWN_WORDS = 40
 
 
 def tangent_words(model: Model, autoencoder: Network, text: str, count: int) -> list[Json]:
-    """Strongest first. A text with no known term has none."""
+    """The singular vectors of the Jacobian from words, through the `detail` code, to the autoencoder's units.
+
+    Only the document's own words and those nearest to it may move. Over the whole vocabulary, every
+    document would get much the same tangents: the collection's main topics.
+    """
     counts = model.counts([text])
     codes = joined_codes(model, counts)
     if not codes.any():
         return []
-    encoder = model.encoders["detail"]
-    # Rare words lie on top of their few documents, so each word counts by how common it is.
-    vectors = encoder(identity(len(model.vocabulary), dtype=np.float32, format="csr"))
-    vectors *= (1 - model.vocabulary.idf / (1 + model.vocabulary.idf.max()))[:, None]
-    nameable = np.array(
-        [word[0].isalpha() and (len(word) > 1 or not word.isascii()) for word in model.vocabulary.words]
+    vectors = unit(model.encoders["detail"](identity(len(model.vocabulary), dtype=np.float32, format="csr")))
+    code = codes[0, : vectors.shape[1]]
+    columns = _movable(model, vectors @ code, counts.indices)
+    # The code has unit length, so a word moves it only sideways.
+    moves = np.zeros((1, len(columns), codes.shape[1]), dtype=np.float32)
+    moves[0, :, : len(code)] = vectors[columns] - np.outer(vectors[columns] @ code, code)
+    tangents, strengths, _ = np.linalg.svd(
+        Jacobians(autoencoder, GAIN * codes).push(moves)[0], full_matrices=False
     )
-    width, own = vectors.shape[1], counts.indices
-    nearness = np.where(nameable, vectors @ codes[0, :width], -np.inf)
-    nearness[own] = -np.inf
-    absent = np.argsort(-nearness, kind="stable")[: min(CANDIDATES, np.isfinite(nearness).sum())]
-    own = own[nameable[own]] if nameable[own].any() else own
-    atlas = build_atlas(autoencoder, GAIN * codes, count, iterations=8)
-
-    def best(columns: Array, direction: Array) -> list[str]:
-        along = vectors[columns] @ direction
-        chosen = np.argsort(-along, kind="stable")[:WORDS]
-        return [model.vocabulary.words[columns[at]] for at in chosen if along[at] > 0]
-
+    words, held = (
+        np.array([model.vocabulary.words[column] for column in columns]),
+        np.isin(columns, counts.indices),
+    )
     return [
-        {
-            "strength": round(float(strength), 4),
-            "added": best(absent, tangent),
-            "removed": best(own, -tangent),
-        }
-        for tangent, strength in zip(atlas.tangents[0, :, :width], atlas.singular_values[0], strict=True)
-        if strength > 0
+        {"strength": round(float(strength), 4), **_changes(tangent, words, held)}
+        for tangent, strength in zip(tangents.T[:count], strengths, strict=False)
+        if strength > ROUNDING * strengths[0]
     ]
+
+
+def _movable(model: Model, cosines: Floats, own: Keys) -> Keys:
+    vocabulary = model.vocabulary
+    # The commonest words say little, the rarest lie right on top of their few documents, and numbers say nothing.
+    rarity = vocabulary.idf / vocabulary.idf.max()
+    merit = cosines * rarity * (1.1 - rarity)
+    merit -= [not word[0].isalpha() or (len(word) == 1 and word.isascii()) for word in vocabulary.words]
+    best = np.argsort(-merit, kind="stable")
+    held = np.isin(best, own)
+    near = min(NEAR_WORDS, max(len(vocabulary) // 8, WORDS))
+    return np.concatenate([best[held][:OWN_WORDS], best[~held][:near]])
+
+
+def _changes(tangent: Array, words: Array, held: Array) -> Json:
+    """A tangent runs both ways. It is told in the one where more is added and removed."""
+    change = np.where(held, -tangent, tangent)
+    ways = [np.maximum(way * change, 0) for way in (1, -1)]
+    amounts = max(ways, key=lambda way: (way[held].max(initial=0) + 1e-3) * way[~held].max(initial=1e-3))
+    best = np.argsort(-amounts, kind="stable")[: np.count_nonzero(amounts)]
+    return {
+        "added": words[best[~held[best]][:WORDS]].tolist(),
+        "removed": words[best[held[best]][:WORDS]].tolist(),
+    }

@@ -125,7 +125,7 @@ def _confusion(labels: Sequence[str], truth: Array, chosen: Mask) -> dict[str, A
     shown = np.sort(np.argsort(-held.sum(axis=0), kind="stable")[:MOST_CONFUSED])
     missed, wrong = held & ~right, said & ~right
 
-    def padded(cells: Mask, other: Mask) -> Array:
+    def padded(cells: Mask, other: Any) -> Array:
         """The last column takes a mistake that has no counterpart among the labels shown."""
         return np.column_stack([cells[:, shown], ~cells[:, shown].any(axis=1) & other]).astype(np.int64)
 

@@ -40,9 +40,10 @@ def evaluate_classifier(
     """A stored report. Takes `method`, `multilabel` and `seed`. The active classifier stays as it is."""
     chosen, view = ClassifierOptions.checked(options), collection.indexes.view(progress)
     examples, scratch = gather(view, view.model, chosen, progress), scratch_of(collection)
+    notes: list[str] = []
     if test is None:
         held = _held_out(examples.targets)
-        labels, rows, truth, notes = examples.labels, examples.rows[held], examples.targets[held], []
+        labels, rows, truth = examples.labels, examples.rows[held], examples.targets[held]
         examples = replace(examples, targets=without(examples.targets, held))
     else:
         labels, rows, truth, notes = _test_set(view, examples, list(drafts_of(test)))

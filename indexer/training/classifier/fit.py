@@ -28,7 +28,8 @@ def fit_classifier(
     """The classifier, and its description. The networks need `examples` to have codes."""
     targets = with_presumed(examples)
     validation, trials, notes = Validation(examples, targets), {}, []
-    wanted, recipe = [options.method], None
+    wanted: list[str] = [options.method]
+    recipe = None
     if options.method in ("auto", "linear"):
         recipe, trials["linear"] = _best_recipe(examples, validation, progress)
         reason = _reason_to_stop(examples, trials["linear"]) if options.method == "auto" else None

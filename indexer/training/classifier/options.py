@@ -11,4 +11,4 @@ class ClassifierOptions(Request):
     method: Literal["auto", "mtc", "tangent-knn", "linear"] = "auto"
     multilabel: bool | None = None
     """Whether each label is decided alone. By default, unless every judged document has exactly one."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
