@@ -66,21 +66,24 @@ def _candidates(rows: Sparse, codes: Tensor, run: Run) -> tuple[Tensor, Tensor]:
     dense = torch.cat([common, codes * (CODE_WEIGHT / (1 - CODE_WEIGHT)) ** 0.5], dim=1)
     rare = rows[:, order[DENSE_COLUMNS:]]
     rare_columns = rare.T.tocsr()
-    blocks = []
+    # Filled in place: small results kept between freed blocks fragment the heap, by a gigabyte at full size.
+    best = codes.new_empty(total, min(CANDIDATES, total - 1))
+    candidates = torch.empty_like(best, dtype=torch.int64)
     for first in range(0, total, BLOCK):
         block = slice(first, first + BLOCK)
         scores = torch.as_tensor((rare[block] @ rare_columns).toarray(), device=run.device)
         scores.addmm_(dense[block], dense.T).diagonal(first).fill_(-torch.inf)
-        blocks.append(scores.topk(min(CANDIDATES, total - 1)))
+        best[block], candidates[block] = scores.topk(best.shape[1])
         run.progress(Step("Finding neighbours", min(first + BLOCK, total), total))
-    candidates = torch.cat([found.indices for found in blocks])
-    scores = torch.cat([found.values for found in blocks])
-    return candidates, scores - CODE_WEIGHT / (1 - CODE_WEIGHT) * _cosines_with(codes, candidates)
+    return candidates, best - CODE_WEIGHT / (1 - CODE_WEIGHT) * _cosines_with(codes, candidates)
 
 
 def _cosines_with(codes: Tensor, others: Tensor) -> Tensor:
-    blocks = zip(codes.split(BLOCK), others.split(BLOCK), strict=True)
-    return torch.cat([(codes[theirs] @ own[:, :, None])[:, :, 0] for own, theirs in blocks])
+    cosines = codes.new_empty(others.shape)
+    for first in range(0, len(codes), BLOCK):
+        block = slice(first, first + BLOCK)
+        cosines[block] = (codes[others[block]] @ codes[block, :, None])[:, :, 0]
+    return cosines
 
 
 def _diffuse(codes: Tensor, neighbours: Tensor, run: Run) -> Tensor:
