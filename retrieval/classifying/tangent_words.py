@@ -49,9 +49,8 @@ def tangent_words(model: Model, autoencoder: Network, text: str, count: int) -> 
 
 def _movable(model: Model, cosines: Floats, own: Keys) -> Keys:
     vocabulary = model.vocabulary
-    # The commonest words say little, the rarest lie right on top of their few documents, and numbers say nothing.
-    rarity = vocabulary.idf / vocabulary.idf.max()
-    merit = cosines * rarity * (1.1 - rarity)
+    # A rare word lies right on top of its few documents, and a number tells a reader nothing.
+    merit = cosines * (1 - 0.9 * (vocabulary.idf / vocabulary.idf.max()) ** 3)
     merit -= [not word[0].isalpha() or (len(word) == 1 and word.isascii()) for word in vocabulary.words]
     best = np.argsort(-merit, kind="stable")
     held = np.isin(best, own)

@@ -21,6 +21,8 @@ BAYES_SHARE = 0.8
 BAYES_FROM = 1000
 MOST_PRESUMED = 2000
 PRESUMED_COST = 0.3
+LIKENESS = {1: 0.15, 5: 0.3, 30: 0.55}
+"""By the number of examples: a document this far from the usual score towards theirs may have the label."""
 
 
 class Recipe(NamedTuple):
@@ -103,6 +105,10 @@ def with_presumed(examples: Examples) -> Array:
         # With so little cost the SVM compares centres, and hidden positives cannot be fitted as negatives.
         shares = positive / positive.sum(axis=0) + negative / np.maximum(negative.sum(axis=0), 1)
         scores = fit_svm(rows, positive, PRESUMED_COST * shares)(rows)
-        negative = (known == 0) | ((known < 0) & (scores < np.maximum(np.median(scores, axis=0), 0)))
+        usual, typical = np.median(scores, axis=0), (scores * positive).sum(axis=0) / positive.sum(axis=0)
+        # Examples score higher than their unseen kin, and the more so the fewer they are.
+        likeness = np.interp(np.log(positive.sum(axis=0)), np.log(list(LIKENESS)), list(LIKENESS.values()))
+        bar = usual + likeness * np.maximum(typical - usual, 0)
+        negative = (known == 0) | ((known < 0) & (scores <= bar))
     targets[taken] = np.where(negative, 0, known)
     return targets
