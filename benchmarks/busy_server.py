@@ -73,7 +73,7 @@ def searching(url: str, query: Query) -> Iterator[Tally]:
 def _write_until(url: str, is_done: Callable[[], bool], tally: Tally) -> int:
     """Adds ten, deletes five, and looks for both at once. Gives the number of rounds."""
 
-    def post(route: str, body: object) -> Any:
+    def post(route: str, body: Any) -> Any:
         reply = requests.post(f"{url}/{route}", json=body, timeout=120)
         reply.raise_for_status()
         return reply.json()

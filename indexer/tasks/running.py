@@ -77,7 +77,7 @@ class _Heartbeat(threading.Thread):
         if self._lost.is_set():
             raise Conflict(f"Task {self._lease.task} was canceled.", "task_canceled")
         self._step = step
-        if step.loss is not None and math.isfinite(step.loss):  # JSON has no NaN, and PostgreSQL refuses it.
+        if step.loss is not None and math.isfinite(step.loss):  # JSON has no NaN.
             curve = self._losses.get(step.stage, [])
             thinned = curve[::2] if len(curve) >= _CURVE_POINTS else curve
             self._losses = self._losses | {step.stage: [*thinned, (step.done, round(step.loss, 5))]}

@@ -61,37 +61,31 @@ class Indexes:
         state, view, epoch = self.state(), self._view, self._epoch
         if view and epoch and view.state == state and view.model == state.model and epoch.watch.is_quiet():
             return view
-        stale = view
         with self._lock:
             # Others may have moved on while this thread waited, and an index cannot go back.
-            state = self.state()
-            if self._epoch is None or self._epoch.name != state.epoch:
-                self._epoch = _Epoch(self._database, self._cache, state)
-            elif (
-                (view := self._view)
-                and view is not stale
-                and (view.state, view.model) == (state, state.model)
-            ):
-                return view
-            try:
-                view = self._epoch.level(state, progress)
-            except (NearfoldError, OSError):
-                if self.state().epoch == state.epoch:
-                    raise
-                return self.view(progress)
-            later = self.state()
-            # A restore or a rebuild took the rows or the folder away in the middle.
-            if later.epoch != state.epoch:
-                return self.view(progress)
-            # An older copy of the database was put back under a newer cache.
-            reached = view.keywords.position
-            if (
-                max(reached.sequence, self._epoch.sequence) > later.sequence
-                or reached.next_key > later.next_key
-            ):
-                return self.rebuild(progress)
-            self._view = view
+            state, newer = self.state(), self._view
+            if newer and newer is not view and (newer.state, newer.model) == (state, state.model):
+                return newer
+            self._view = view = self._caught_up(state, progress)
             return view
+
+    def _caught_up(self, state: State, progress: Progress) -> View:
+        """It starts again if a restore or a rebuild takes the rows or the folder away in the middle."""
+        if self._epoch is None or self._epoch.name != state.epoch:
+            self._epoch = _Epoch(self._database, self._cache, state)
+        try:
+            view = self._epoch.level(state, progress)
+        except (NearfoldError, OSError):
+            if self.state().epoch == state.epoch:
+                raise
+            return self.view(progress)
+        later, reached = self.state(), view.keywords.position
+        if later.epoch != state.epoch:
+            return self.view(progress)
+        # An older copy of the database was put back under a newer cache.
+        if max(reached.sequence, self._epoch.sequence) > later.sequence or reached.next_key > later.next_key:
+            return self.rebuild(progress)
+        return view
 
     def prepare(self, version: int, progress: Progress = silent) -> State:
         """Publishes a model's codes, so that every process can switch to it at once."""

@@ -54,7 +54,8 @@ def _is_free() -> sa.ColumnElement[bool]:
 
 
 def next_free(connection: sa.Connection) -> int | None:
-    return connection.scalar(sa.select(sa.func.min(tasks.c.id)).where(_is_free()))
+    id: int | None = connection.scalar(sa.select(sa.func.min(tasks.c.id)).where(_is_free()))
+    return id
 
 
 def claim(connection: sa.Connection, id: int) -> Lease | None:
@@ -78,7 +79,7 @@ def _held(lease: Lease) -> sa.Update:
 
 
 def is_held(connection: sa.Connection, lease: Lease) -> bool:
-    return connection.scalar(sa.select(tasks.c.lease).where(tasks.c.id == lease.task)) == lease.token
+    return bool(connection.scalar(sa.select(tasks.c.lease).where(tasks.c.id == lease.task)) == lease.token)
 
 
 def renew(connection: sa.Connection, lease: Lease, progress: dict[str, Any] | None) -> bool:

@@ -2,6 +2,7 @@ import resource
 import sqlite3
 import sys
 from contextlib import closing, contextmanager
+from unittest import mock
 
 NOTES = "/v1/collections/notes"
 MODES = ("keyword", "hybrid", "topic", "detail", "hash", "lsa")
@@ -32,7 +33,9 @@ def disk_space(size=None):
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
     limit_files(usual if size is None else size)
     try:
-        yield
+        # Python would keep half a .pyc file, and fail on it at every later import.
+        with mock.patch.object(sys, "dont_write_bytecode", True):
+            yield
     finally:
         limit_files(usual)
 

@@ -78,9 +78,10 @@ def test_a_killed_servers_task_is_taken_over(trained_library, trained):
     with running_server(trained_library.path) as server:
         task = start_training(server, trained_library)
         processes = family(server)
+        assert server.call("POST", f"{NOTES}/documents", json=[{"id": "last", "text": "glimmerite"}]).ok
         server.process.kill()
         wait_until_gone(processes)
-    assert trained.search("honey")["model"] == 1
+    assert trained.search("honey")["model"] == 1 and corpus.ids(trained.search("glimmerite")) == ["last"]
     run_sql(trained_library.database.file, "UPDATE tasks SET leased_until = 1")
     subprocess.run(command(trained_library, "worker", "--until-idle"), check=True)
     task = trained_library.task(task["id"])
