@@ -7,10 +7,12 @@ from retrieval.lazy import exports
 if TYPE_CHECKING:
     from indexer.readers.sources import read
     from indexer.training.classifier.collection import train_classifier, train_tangents
+    from indexer.training.classifier.evaluating import evaluate_classifier
     from indexer.training.collection import train
 
-__all__ = ["read", "train", "train_classifier", "train_tangents"]
+__all__ = ["evaluate_classifier", "read", "train", "train_classifier", "train_tangents"]
 __getattr__ = exports(
+    evaluate_classifier="indexer.training.classifier.evaluating",
     read="indexer.readers.sources",
     train="indexer.training.collection",
     train_classifier="indexer.training.classifier.collection",

@@ -67,10 +67,10 @@ def estimate(times: Array, accepted: Mask) -> Json:
     reply = {"sampled": sampled, "found": sum(run.found for run in runs), "accepted": total, "needed": needed}
     if needed:
         return reply | {"recall": None, "interval": None, "missed": None}
-    low, likeliest, high = _missed(runs, unreviewed)
+    low, middle, high = _missed(runs, unreviewed)
     if not total:
         return reply | {"recall": None, "interval": None, "missed": [low, high]}
-    best, least, most = (round(total / (total + missed), 4) for missed in (likeliest, high, low))
+    best, least, most = (round(total / (total + missed), 4) for missed in (middle, high, low))
     return reply | {"recall": best, "interval": [least, most], "missed": [low, high]}
 
 
@@ -89,7 +89,7 @@ def _runs(times: Array, accepted: Mask) -> list[Run]:
 
 
 def _missed(runs: list[Run], unreviewed: int) -> tuple[int, int, int]:
-    """The likeliest number of documents still to find, between the ends of its Bayesian interval.
+    """The median number of documents still to find, between the ends of its Bayesian interval.
 
     The prior is flat and the likelihood hypergeometric, so neither depends on when the sampling stopped.
     """
@@ -102,6 +102,6 @@ def _missed(runs: list[Run], unreviewed: int) -> tuple[int, int, int]:
         for size, taken in ((good, run.found), (run.pool - good, run.drawn - run.found)):
             logs += gammaln(size + 1) - gammaln(size - taken + 1)
     mass = np.cumsum(np.exp(logs - logs.max()) * np.diff(grid, prepend=-1))
-    low, high = grid[mass.searchsorted(mass[-1] * np.array([1 - CONFIDENCE, 1 + CONFIDENCE]) / 2)]
-    likeliest = grid[logs.argmax()]
-    return int(min(low, likeliest)), int(likeliest), int(max(high, likeliest))
+    low, middle, high = grid[mass.searchsorted(mass[-1] * np.array([1 - CONFIDENCE, 1, 1 + CONFIDENCE]) / 2)]
+    # A sample without a find never rules out that nothing is missed.
+    return int(min(low, grid[logs.argmax()])), int(middle), int(high)

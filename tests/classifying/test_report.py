@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from indexer.training.classifier.evaluating import evaluate_classifier
+from indexer import evaluate_classifier
 from retrieval.errors import Conflict
 from retrieval.evaluation.classification import Predictions, classification_report
 from retrieval.evaluation.html import render

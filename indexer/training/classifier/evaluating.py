@@ -50,6 +50,8 @@ def evaluate_classifier(
     if not (truth == 1).any():
         advice = "Label more documents, or give test documents that have labels."
         raise Conflict(f"There is no labelled document to test on. {advice}", "labels_needed")
+    if not (truth == 0).any():
+        notes.append("No tested document is known to lack the label, so precision says nothing. Reject some.")
     order, curve, unlearned = (
         spread_order(examples.targets),
         [],

@@ -68,15 +68,14 @@ def sample_keys(view: View, seed: int) -> Keys:
 
 
 def read_examples(documents: Iterable[Stored], count: int, analyzer: Analyzer) -> list[Example]:
-    each = MOST_CHARACTERS // max(count, 1) * 4
-    return [
-        Example(
-            analyzer.terms(document.full_text[:each]),
-            document.labels,
-            [label for label in document.review if label not in document.labels],
-        )
-        for document in documents
-    ]
+    """Long texts are cut, and the more so as the budget of characters runs out."""
+    found, left = [], MOST_CHARACTERS
+    for number, document in enumerate(documents):
+        text = document.full_text[: 4 * min(MOST_CHARACTERS // count, max(left // (count - number), 250))]
+        left -= len(text)
+        rejected = [label for label in document.review if label not in document.labels]
+        found.append(Example(analyzer.terms(text), document.labels, rejected))
+    return found
 
 
 def tabulate(
