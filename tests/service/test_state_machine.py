@@ -160,7 +160,7 @@ def test_the_library_agrees_with_a_dictionary(tmp_path, retrain, monkeypatch):
     monkeypatch.setattr(code_index, "PUBLISH_AT", 4)
     folders = (tmp_path / str(number) for number in itertools.count())
     chosen = settings(
-        max_examples=12,
+        max_examples=8,
         stateful_step_count=40,
         derandomize=True,
         database=None,

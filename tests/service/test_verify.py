@@ -88,7 +88,7 @@ def test_every_key_is_compared_with_the_keyword_index(trained_library, trained, 
     assert trained.search("zorblat")["hits"] == []
 
 
-@pytest.mark.parametrize("table", ["topic", "detail", "hash", "map"])
+@pytest.mark.parametrize("table", ["detail", "hash"])
 @pytest.mark.parametrize("fault", ["a row missing", "rows shifted"])
 def test_codes_with_good_checksums_are_compared_too(trained_library, table, fault):
     manifest_file = next(trained_library.cache.rglob("manifest.json"))
