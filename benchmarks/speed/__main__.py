@@ -31,7 +31,7 @@ def against_meilisearch(data: Path, program: str, folder: Path) -> float:
         f"Meilisearch indexing: {their_indexing}; ours takes {indexing.seconds / their_indexing.seconds:.2f} of that"
     )
     say(
-        f"Meilisearch search: {their_searching}; ours is {searching.per_second / their_searching.per_second:.2f} times that"
+        f"Meilisearch search: {their_searching}; ratio {searching.per_second / their_searching.per_second:.2f}"
     )
     return indexing.seconds
 

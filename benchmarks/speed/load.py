@@ -28,7 +28,8 @@ class Load(NamedTuple):
     failed: float
 
     def __str__(self) -> str:
-        return f"{self.per_second:.0f} requests/s, median {self.median:.1f} ms, p99 {self.p99:.1f} ms, {self.failed:.0f} failed"
+        latency = f"median {self.median:.1f} ms, p99 {self.p99:.1f} ms"
+        return f"{self.per_second:.0f} requests/s, {latency}, {self.failed:.0f} failed"
 
 
 def queries(data: Path) -> list[str]:

@@ -12,7 +12,7 @@ from retrieval.store.tables import deletions, documents, texts
 T = TypeVar("T")
 
 _OWN = documents.c.collection == sa.bindparam("collection")
-_WANTED = sa.bindparam("wanted", expanding=True)
+_WANTED: sa.BindParameter[Any] = sa.bindparam("wanted", expanding=True)
 _ENTRIES = sa.select(*(documents.c[field.name] for field in fields(Entry))).where(_OWN)
 _STORED = _ENTRIES.add_columns(texts.c.title, texts.c.text).where(
     texts.c.collection == documents.c.collection, texts.c.key == documents.c.key

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 LARGEST_NUMBER = 2**31 - 1
 
 
-def as_json(row: sa.Row[Any]) -> dict[str, Any]:
+def as_json(row: Any) -> dict[str, Any]:
     return {
         name: _timestamp(value) if name.endswith("_at") and value else value
         for name, value in row._asdict().items()

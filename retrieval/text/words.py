@@ -62,7 +62,12 @@ def words(text: str) -> Iterator[Word]:
             continue
         parts = match.spans("part")
         if len(parts) > 1 and _IDENTIFIER.search(match[0]):
-            yield Word(*match.span(), _JOINER_OUTSIDE_NUMBER.sub("", normalise(match[0])), Kind.IDENTIFIER)
+            yield Word(
+                match.start(),
+                match.end(),
+                _JOINER_OUTSIDE_NUMBER.sub("", normalise(match[0])),
+                Kind.IDENTIFIER,
+            )
         for start, end in parts:
             yield Word(start, end, normalise(text[start:end]), Kind.WORD)
 
@@ -70,7 +75,7 @@ def words(text: str) -> Iterator[Word]:
 def _characters(text: str, start: int, end: int) -> Iterator[Word]:
     """Characters and their pairs interleave, so any stretch of the run is also a phrase."""
     units = [
-        Word(*match.span(), normalise(match[0]), Kind.CHARACTER)
+        Word(match.start(), match.end(), normalise(match[0]), Kind.CHARACTER)
         for match in _GRAPHEME.finditer(text, start, end)
     ]
     yield units[0] if len(units) > 1 else units[0]._replace(kind=Kind.WORD)

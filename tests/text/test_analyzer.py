@@ -70,7 +70,8 @@ def test_the_fast_paths_agree_with_the_tokens(text):
 
 
 @pytest.mark.parametrize(
-    "word", "dying skies probability using happily generously hoping B-52 C++ o'clock".split()
+    "word",
+    ["dying", "skies", "probability", "using", "happily", "generously", "hoping", "B-52", "C++", "o'clock"],
 )
 def test_finds_a_word_whose_stem_is_not_its_prefix(word):
     [first, *_] = english.find(f"a ({word}) z", {english.terms(word)[0]})
