@@ -3,7 +3,7 @@
 const [LEAST_ZOOM, MOST_ZOOM] = [0.25, 500];
 const MOST_STRETCH = 1.5;
 // Kept clear for the search box and the caption.
-const [ABOVE, BELOW] = [84, 56];
+const [ABOVE, BELOW] = [84, 68];
 
 export class Camera {
   width = 1;

@@ -31,11 +31,11 @@ export function drawNames(context, camera, groups, { paper, ink, font }) {
     textBaseline: "middle",
     lineJoin: "round",
   });
-  Object.assign(context, { strokeStyle: `${paper}d9`, lineWidth: 4, fillStyle: ink });
+  Object.assign(context, { strokeStyle: `${paper}d9`, lineWidth: 4 });
   const spots = groups
     .map((group) => {
       const [x, y] = camera.place(group.x, group.y);
-      return { name: opening(group.name, 40), x, y, across: SPOT, down: SPOT };
+      return { name: opening(group.name, 40), colour: group.colour, x, y, across: SPOT, down: SPOT };
     })
     .filter(({ x, y }) => x > 0 && y > 0 && x < camera.width && y < camera.height);
   const taken = [...spots];
@@ -43,6 +43,8 @@ export function drawNames(context, camera, groups, { paper, ink, font }) {
     const box = freePlace(spot, context.measureText(spot.name).width / 2 + 5, taken, camera);
     if (!box) continue;
     taken.push(box);
+    // Tinted, so that a name between two groups shows whose it is.
+    context.fillStyle = `color-mix(in oklab, ${spot.colour} 45%, ${ink})`;
     context.strokeText(spot.name, box.x, box.y);
     context.fillText(spot.name, box.x, box.y);
   }

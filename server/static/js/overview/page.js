@@ -26,7 +26,7 @@ function advice({ documents, drift }, model) {
   if (!model)
     return "Keyword search works already. Training adds search by meaning, topics and the map. It needs no labels.";
   const made = `Model ${model.version} learned from ${counted(model.sample, "document")} on ${when(model.created_at)}.`;
-  const since = drift?.new_documents ? ` ${counted(drift.new_documents, "document")} came since.` : "";
+  const since = drift?.new_documents ? ` New since then: ${counted(drift.new_documents, "document")}.` : "";
   return made + since + (drift?.retrain ? " It is time to train again." : "");
 }
 

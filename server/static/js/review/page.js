@@ -38,7 +38,13 @@ async function showChoice(status) {
     h("li", h("a", { href: link("review", { label }) }, h("bdi", label), h("span.muted.small", number(count))));
   const start = (label) => location.assign(link("review", { label }));
   fill($("new-label"), labelForm(status, may("write") ? "A label, new or old" : "A label", "Start", start));
-  fill($("label-list"), knownLabels(status).slice(0, LABELS_LISTED).map(item));
+  fill(
+    $("label-list"),
+    knownLabels(status)
+      .slice(0, LABELS_LISTED)
+      .sort(([a], [b]) => a.localeCompare(b))
+      .map(item),
+  );
   $("suggest").onclick = () => watch(post("classifier", { suggest: true }));
   $("choose").hidden = false;
   const [running] = await Promise.all([openTask((task) => task.kind === "classifier"), showClassifier(status)]);

@@ -126,7 +126,7 @@ export class Queue {
 
   async #searched(limit) {
     const unjudged = { _reviewed: { $ne: this.label } };
-    const fields = ["title", "text", "labels", "metadata"];
+    const fields = ["title", "text", "snippet", "labels", "metadata"];
     const { hits } = await post("search", { q: this.seed, filter: unjudged, limit, fields, explain: true });
     return hits.map((hit) => ({ ...hit, score: null, words: hit.explain.matched_terms }));
   }

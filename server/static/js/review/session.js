@@ -7,7 +7,7 @@ import { $, fill, h, onKeys, onSubmit } from "../shared/dom.js";
 import { labelChip } from "../shared/labels.js";
 import { may } from "../shared/shell.js";
 import { empty, load, loading, problem, toastError } from "../shared/states.js";
-import { number, percent, shown, titleOf } from "../shared/text.js";
+import { highlighted, number, percent, shown, titleOf } from "../shared/text.js";
 import { Queue } from "./queue.js";
 import { recallPanel } from "./recall.js";
 
@@ -15,6 +15,8 @@ const ORDERS = ["likely", "uncertain", "random"];
 const STREAK = 40;
 const LISTED_AHEAD = 5;
 const FACTS_SHOWN = 4;
+// In a longer text, the passage that a search found may be out of sight.
+const LONG_TEXT = 1000;
 let queue, onShow, failure;
 
 /** A sample is judged blind: the classifier's opinion would sway the answers that measure it. */
@@ -34,6 +36,9 @@ function paper(found) {
       found.labels.map(labelChip),
       facts.map(([key, value]) => h("span", h("bdi", key), ": ", h("bdi", shown(value)))),
     ),
+    found.snippet &&
+      found.text.length > LONG_TEXT &&
+      h("p.notice", h("span", { dir: "auto" }, "… ", highlighted(found.snippet, found.highlights), " …")),
     fullText(found.text, isBlind() ? [] : found.words),
     found.cut && h("p", h("a", { href: whole, target: "_blank" }, "The text goes on. Open all of it in a new tab.")),
   );

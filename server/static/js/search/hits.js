@@ -8,6 +8,7 @@ import { highlighted, opening, shown, titleOf } from "../shared/text.js";
 const SIGNALS = { keyword: "Words", detail: "Meaning", topic: "Topic", lsa: "LSA", hash: "Hash code" };
 const LABELS_SHOWN = 4;
 const FACTS_SHOWN = 3;
+const MARKED_WORDS = 8;
 const LONG_SNIPPET = 170;
 
 function explanation({ score, explain }) {
@@ -42,7 +43,21 @@ function whyButton(why) {
   return h("button.quiet", { "aria-expanded": false, onclick: toggle }, "Why this hit");
 }
 
-function snippet({ snippet, highlights, text }) {
+/** A search by examples matches dozens of words, and marking them all would say nothing. */
+function tellingHighlighted(text, spans, { matched_terms: words }) {
+  if (words.length <= MARKED_WORDS) return highlighted(text, spans);
+  const points = [...text];
+  const isTelling = (span) =>
+    words.slice(0, MARKED_WORDS).includes(
+      points
+        .slice(...span)
+        .join("")
+        .toLowerCase(),
+    );
+  return highlighted(text, spans.filter(isTelling));
+}
+
+function snippet({ snippet, highlights, text, explain }) {
   if (snippet === undefined) return h("p.snippet", { dir: "auto" }, opening(text));
   // The API does not say where it cut. A long snippet that starts or stops in mid-sentence shows it.
   const isLong = snippet.length > LONG_SNIPPET;
@@ -50,7 +65,11 @@ function snippet({ snippet, highlights, text }) {
     isLong && /^\p{Ll}/u.test(snippet) && ".cut-start",
     isLong && /[\p{L}\p{N},]$/u.test(snippet) && ".cut-end",
   ];
-  return h(`p.snippet${cuts.filter(Boolean).join("")}`, { dir: "auto" }, highlighted(snippet, highlights));
+  return h(
+    `p.snippet${cuts.filter(Boolean).join("")}`,
+    { dir: "auto" },
+    tellingHighlighted(snippet, highlights, explain),
+  );
 }
 
 function facts(hit) {
@@ -67,7 +86,7 @@ function facts(hit) {
 /** `elsewhere` says where the other of two modes put it. */
 export function hitItem(hit, { q, marks, place, elsewhere }) {
   const why = hit.explain && explanation(hit);
-  const title = hit.title_highlights ? highlighted(hit.title, hit.title_highlights) : titleOf(hit);
+  const title = hit.title_highlights ? tellingHighlighted(hit.title, hit.title_highlights, hit.explain) : titleOf(hit);
   const mark = (kind, symbol, text) =>
     h(
       "button.quiet.mark",

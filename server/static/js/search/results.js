@@ -27,10 +27,8 @@ export async function fetchReplies(state) {
 
 function tally(reply) {
   if (!reply.mode) return counted(reply.total, "document");
-  const time = `${number(Math.max(1, Math.round(reply.took_ms)))} ms`;
-  if (!["hybrid", "keyword"].includes(reply.mode))
-    return `${counted(reply.total, "document")}, nearest first · ${time}`;
-  return `${reply.total_exact ? "" : "About "}${counted(reply.total, "hit")} · ${time}`;
+  if (!["hybrid", "keyword"].includes(reply.mode)) return `${counted(reply.total, "document")}, nearest first`;
+  return `${reply.total_exact ? "" : "About "}${counted(reply.total, "hit")}`;
 }
 
 function remarks(reply, state, go) {
