@@ -1,5 +1,6 @@
 """Running the application on granian, with a task worker beside it."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -103,7 +104,10 @@ def _load(path: str, database: str | None, public: bool, counters: str) -> Any:
     logging.basicConfig(format=_LOG_FORMAT)
     logging.getLogger("nearfold").setLevel(_log_level())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    return create_app(Library(path, database), public)
+    app = create_app(Library(path, database), public)
+    # Without this, each full collection walks every imported module, and some request waits for it.
+    gc.freeze()
+    return app
 
 
 def _exit_with_parent() -> None:

@@ -4,6 +4,7 @@ python -m benchmarks.speed --data DIR [--meilisearch PROGRAM]
 """
 
 import argparse
+import subprocess
 import sys
 import tempfile
 from functools import partial
@@ -45,8 +46,7 @@ def against_libraries(data: Path, folder: Path, indexing_seconds: float) -> None
     say(f"bm25s: {peers.bm25s_alone(texts):.1f} s")
     embedding = peers.minilm(texts)
     say(f"MiniLM: {embedding:.0f} s; nearfold index takes {indexing_seconds / embedding:.3f} of that")
-    theirs, own = peers.rbm_epochs(corpora.labelled(data, "20newsgroups", "train").texts).values()
-    say(f"An RBM epoch: ours {own:.2f} s, BernoulliRBM {theirs:.2f} s; {theirs / own:.1f} times faster")
+    subprocess.run([sys.executable, "-m", "benchmarks.rbm_speed", "--data", str(data)], check=True)
 
 
 def alone(data: Path, folder: Path) -> None:

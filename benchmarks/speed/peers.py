@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
-from statistics import median
 
 import bm25s
 import Stemmer
@@ -58,19 +57,3 @@ def minilm(texts: list[str]) -> float:
 
     embed(sample[:8])
     return timed(lambda: embed(sample)) * len(texts) / len(sample)
-
-
-def rbm_epochs(texts: list[str]) -> dict[str, float]:
-    """2,000 words to 500 units in batches of 100, from one sparse matrix. The median of three fits of two epochs."""
-    from sklearn.feature_extraction.text import CountVectorizer
-    from sklearn.neural_network import BernoulliRBM
-
-    from retrieval.networks import RBM
-
-    counts = CountVectorizer(max_features=2000, stop_words="english").fit_transform(texts).astype("float32")
-    present = counts.sign()
-    fits: dict[str, Callable[[], object]] = {
-        "BernoulliRBM": lambda: BernoulliRBM(500, batch_size=100, n_iter=2, random_state=0).fit(present),
-        "word-count RBM": lambda: RBM(500, visible="counts", epochs=2, device="cpu").fit(counts),
-    }
-    return {name: median(timed(fit) for _ in range(3)) / 2 for name, fit in fits.items()}

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import SKIPPED_INPUT, command, open_collection, options
+from indexer.cli.common import SKIPPED_INPUT, command, open_library, options
 from indexer.cli.training import print_model, run_training, take_training_options, training_options
 from retrieval.errors import Conflict
 
 if TYPE_CHECKING:
     from retrieval.collection import Collection
+    from retrieval.library import Library
 
 _MOST_LISTED = 100
 
@@ -50,7 +51,7 @@ _adding_options = options(
 @_adding_options
 def add(name: str, paths: tuple[str, ...], **given: Any) -> None:
     """Add or update documents from files, folders and archives; - is standard input."""
-    summary = _import(open_collection(name), paths, given)
+    summary = _import(open_library(), name, paths, given)
     output.show(summary, _print_summary)
     _exit_by(summary)
 
@@ -61,11 +62,11 @@ def add(name: str, paths: tuple[str, ...], **given: Any) -> None:
 def index(name: str, paths: tuple[str, ...], **given: Any) -> None:
     """Add documents, then train if there is no model and enough text."""
     training = take_training_options(given)
-    collection = open_collection(name)
-    summary = _import(collection, paths, given)
+    library = open_library()
+    summary = _import(library, name, paths, given)
     if not output.wants_json():
         _print_summary(summary)
-    model = None if summary["dry_run"] else _train_if_needed(collection, training)
+    model = None if summary["dry_run"] else _train_if_needed(library.collection(name), training)
     output.show(summary | {"model": model}, lambda _: print_model(model) if model else None)
     _exit_by(summary)
 
@@ -84,14 +85,16 @@ def _train_if_needed(collection: "Collection", training: dict[str, Any]) -> dict
         return None
 
 
-def _import(collection: "Collection", paths: tuple[str, ...], given: dict[str, Any]) -> dict[str, Any]:
+def _import(library: "Library", name: str, paths: tuple[str, ...], given: dict[str, Any]) -> dict[str, Any]:
     from indexer.importing import read_options, remember
     from indexer.readers.sources import read_path, source_of
+    from indexer.tasks.follower import followed
 
-    rules = {name: given.pop(name) for name in ("language", "overwrite_labels", "prune", "force", "dry_run")}
+    collection = library.collection(name)
+    rules = {rule: given.pop(rule) for rule in ("language", "overwrite_labels", "prune", "force", "dry_run")}
     reading = read_options(collection, given)
     items = chain(*(read_path(path, reading) for path in paths))
-    with output.progress_shown() as progress:
+    with output.progress_shown() as shown, followed(library, name, shown) as progress:
         summary = collection.add(items, **rules, sources=list(map(source_of, paths)), progress=progress)
     remember(collection, given, summary)
     _warn_of(summary)

@@ -1,11 +1,9 @@
-"""The process in which a worker's task runs. It lives only while its input is open, so it dies with the worker."""
+"""The process in which a worker's task runs."""
 
-import json
-import os
 import sys
-import threading
 import traceback
 
+from indexer.tasks.companion import take_order
 from indexer.tasks.kinds import job
 from indexer.tasks.running import run
 from retrieval.errors import NearfoldError
@@ -13,15 +11,8 @@ from retrieval.library import Library
 from retrieval.store import tasks
 
 
-def _exit_with_worker() -> None:
-    while os.read(0, 1):
-        pass
-    os._exit(1)
-
-
 def main() -> None:
-    order = json.loads(sys.stdin.readline())
-    threading.Thread(target=_exit_with_worker, daemon=True).start()
+    order = take_order()
     lease = tasks.Lease(*order["lease"])
     try:
         _run(order["path"], order["database"], lease)

@@ -1,13 +1,12 @@
 """Takes tasks one at a time. Each runs in a process of its own, whose memory goes when it ends."""
 
-import json
 import logging
 import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
 
+from indexer.tasks.companion import companion
 from retrieval.errors import NearfoldError, Unavailable
 from retrieval.library import Library
 from retrieval.store import tasks
@@ -59,19 +58,12 @@ def _may_be_held(library: Library, lease: tasks.Lease) -> bool:
 
 
 def _supervise(library: Library, lease: tasks.Lease, stop: threading.Event) -> None:
-    command = [sys.executable, "-P", "-m", "indexer.tasks.process"]
-    # On standard input, since a URL can hold a password and command lines are public.
-    order = json.dumps({"path": str(library.path), "database": library.url, "lease": lease})
-    with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True) as process:
-        if process.stdin:
-            with suppress(BrokenPipeError):  # It died at once, which counts as an attempt.
-                process.stdin.write(f"{order}\n".encode())
+    with companion("indexer.tasks.process", library, lease=lease) as process:
         while process.poll() is None and not stop.wait(0.1):
             if not _may_be_held(library, lease):
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_GRACE_SECONDS)
                 break
-        process.kill()
     # This changes nothing if the task ended, because that gave up the lease.
     with library.database.writing() as connection:
         tasks.release(connection, lease, blameless=stop.is_set())

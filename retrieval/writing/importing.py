@@ -18,6 +18,7 @@ from retrieval.writing import checks, pruning
 from retrieval.writing.identity import Twins, made_id
 from retrieval.writing.upsert import Incoming, Plan, plan
 
+STAGE = "Importing"
 _BATCH_DOCUMENTS = 2000
 _BATCH_CHARACTERS = 8_000_000
 _LANGUAGE_SAMPLE = 300
@@ -54,7 +55,7 @@ class Import:
             with self._database.reading() as connection:
                 ready = self._twins.sift(connection, self._collection, batch)
             self._write(ready)
-            progress(Step("Importing", self._arrivals.total(), 0))
+            progress(Step(STAGE, len(self._arrivals), 0))
         for batch in _batches(self._twins.settle(self._outcomes)):
             self._write(batch)
         self._write([])

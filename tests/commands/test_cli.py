@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 
 from tests import corpus
@@ -46,6 +47,14 @@ def test_a_bad_line_is_named_and_remembered(cli, tmp_path):
     for output in (result.err, cli("status", "notes", "--skipped").out):
         assert "notes.jsonl, line 2" in output
         assert "notes.jsonl, line 3" in output
+
+
+def test_a_large_import_is_indexed_by_a_second_process_too(cli, tmp_path):
+    source = jsonl(tmp_path / "many.jsonl", ({"id": n, "text": f"pump word{n}"} for n in range(30_000)))
+    cli("add", "many", source)
+    assert cli("search", "many", "pump", "--json").json()["total"] == 30_000
+    assert ids(cli("search", "many", "word29999", "--json").json()) == ["29999"]
+    assert not [child for child in psutil.Process().children() if "indexer.tasks.follower" in child.cmdline()]
 
 
 def test_columns_are_remembered(cli, tmp_path):

@@ -1,0 +1,43 @@
+"""Indexing on a second core while a large import is still being read and stored."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from indexer.tasks.companion import companion, take_order
+from retrieval.errors import NearfoldError
+from retrieval.library import Library
+from retrieval.progress import Progress, Step
+from retrieval.writing.importing import STAGE
+
+# Starting a process takes about as long as indexing this many documents.
+_WORTHWHILE = 6000
+
+
+@contextmanager
+def followed(library: Library, name: str, watcher: Progress) -> Iterator[Progress]:
+    """The `progress` for `add`. The import levels the indexes itself at its end, so the follower only saves time."""
+    with ExitStack() as stack:
+        started = False
+
+        def report(step: Step) -> None:
+            nonlocal started
+            if not started and step.stage == STAGE and step.done >= _WORTHWHILE:
+                started = True
+                stack.enter_context(companion("indexer.tasks.follower", library, name=name))
+            watcher(step)
+
+        yield report
+
+
+def main() -> None:
+    order = take_order()
+    # The import meets the same fault, and reports it.
+    with suppress(NearfoldError), Library(order["path"], order["database"]) as library:
+        while True:
+            library.collection(order["name"]).indexes.view()
+            time.sleep(0.05)
+
+
+if __name__ == "__main__":
+    main()
