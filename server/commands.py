@@ -57,6 +57,6 @@ def demo(host: str, port: int, workers: int | None, no_serve: bool) -> None:
         print_model(run_training(collection, {"holdout": 0.2}))
     if not collection.reports():
         report_by_task(collection, "evaluate", {}, None)
-    output.warn('Try: nearfold search demo "find the shortest path in a graph"')
+    output.warn('Try: nearfold search demo "are two samples from the same distribution"')
     if not no_serve:
         _serve(host, port, workers)

@@ -21,8 +21,9 @@ def shared_topic_words(model: Model, intent: Intent, text: str) -> list[str]:
     likely = model.decoder(wanted[wanted.any(axis=1)]).mean(axis=0)
     # Squared idf keeps out the words that every topic makes likely.
     shared = np.minimum(model.decoder(code)[0], likely) * encoder.idf**2
-    best = encoder.columns[np.argsort(-shared, kind="stable")[:_TOPIC_WORDS]]
-    return [model.vocabulary.words[column] for column in best]
+    best = encoder.columns[np.argsort(-shared, kind="stable")[: 5 * _TOPIC_WORDS]]
+    words = (model.vocabulary.words[column] for column in best)
+    return [word for word in words if len(word) > 1 and word[0].isalpha()][:_TOPIC_WORDS]
 
 
 def related_words(model: Model, text: str, limit: int) -> list[Json]:

@@ -26,7 +26,11 @@ def snippet(text: str, matches: Sequence[Token], weights: Mapping[str, float]) -
     # Cut between words, where the script has any.
     if start:
         start = text[start:first].translate(_SPACES).find(" ") + 1 + start
-    if end < len(text) and (space := text[last:end].translate(_SPACES).rfind(" ")) > 0:
+    if (
+        end < len(text)
+        and (space := text[last:end].translate(_SPACES).rfind(" ")) >= 0
+        and last + space > start
+    ):
         end = last + space
     inside = [
         (token.start - start, token.end - start)
@@ -48,16 +52,16 @@ def joined(spans: Sequence[tuple[int, int]]) -> list[list[int]]:
 
 
 def _best_stretch(matches: Sequence[Token], weights: Mapping[str, float]) -> tuple[int, int]:
-    """Each term counts once by its weight, so that rare words beat a repeated common one."""
+    """Each term counts once by its weight, so that rare words beat a repeated common one. The first of equals wins."""
     held: Counter[str] = Counter()
     best, stretch, weight, left = -1.0, (0, 0), 0.0, 0
     for right, token in enumerate(matches):
-        weight += 0.01 if held[token.term] else weights[token.term]
+        weight += 0 if held[token.term] else weights[token.term]
         held[token.term] += 1
         while left < right and token.end - matches[left].start > WIDTH - _LEAD:
             dropped = matches[left].term
             held[dropped] -= 1
-            weight -= 0.01 if held[dropped] else weights[dropped]
+            weight -= 0 if held[dropped] else weights[dropped]
             left += 1
         if weight > best + 1e-9:
             best, stretch = weight, (matches[left].start, min(token.end, matches[left].start + WIDTH))

@@ -104,6 +104,13 @@ def test_names_and_refuses_languages():
         Analyzer(version=99)
 
 
+@pytest.mark.parametrize("padding", range(12))
+def test_a_snippet_ends_between_words(padding):
+    text = "pump " + "x" * (WIDTH - 70 + padding) + " seal " + "y" * 70
+    weights = {"pump": 1.0, "seal": 1.0}
+    assert snippet(text, english.find(text, weights.keys()), weights).text.endswith("seal")
+
+
 def test_the_snippet_is_the_passage_with_the_rarest_words():
     text = "pump " * 200 + "filler " * 100 + "the gasket of the pump failed " + "filler " * 100
     weights = {"pump": 1.0, "gasket": 5.0}
