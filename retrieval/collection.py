@@ -124,7 +124,8 @@ class Collection(Classifying):
         """An example is an id, `{"id": ...}` or `{"text": ...}`."""
         examples = {"positive": positive, "negative": negative}
         lists = {
-            name: [one] if isinstance(one, str | int | Mapping) else one for name, one in examples.items()
+            name: [one] if isinstance(one, str | int | np.integer | Mapping) else one
+            for name, one in examples.items()
         }
         return self.answer(Similar.checked(lists | parameters))
 

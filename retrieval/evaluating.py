@@ -18,7 +18,7 @@ from retrieval.sampling import shuffled
 from retrieval.search.answer import Answer
 from retrieval.search.requests import Search
 from retrieval.store import documents, models
-from retrieval.writing.checks import drafts_of, storable_ids
+from retrieval.writing.checks import drafts_of, items_of, storable_ids
 
 MOST_DOCUMENTS = 20_000
 """Of a collection that is evaluated on itself. A test file is used whole."""
@@ -40,7 +40,8 @@ def same_topic(
     if test is not None:
         source = "test"
         tested = [
-            {"title": d.title or "", "text": d.text or "", "labels": d.labels or []} for d in drafts_of(test)
+            {"title": d.title or "", "text": d.text or "", "labels": d.labels or []}
+            for d in drafts_of(items_of(test))
         ]
     else:
         source = "holdout" if len(first.held_out) else "collection"
@@ -86,6 +87,8 @@ def judged(
         raise InvalidInput(
             "Judged queries measure the search that is served. Activate a model to measure it."
         )
+    queries = {str(query): text for query, text in queries.items()}
+    qrels = {str(query): {str(id): grade for id, grade in grades.items()} for query, grades in qrels.items()}
     column = view.column("id")
     ids = {
         key: column.values[number][1]
@@ -94,7 +97,7 @@ def judged(
 
     def search(text: str, mode: str) -> list[tuple[str, float]]:
         request = Search.checked({"q": text, "mode": mode, "syntax": False})
-        ranked = Answer(view, request).ranker.top(_RUN_DEPTH).ranked
+        ranked = Answer(view, request).ranker.top(_RUN_DEPTH).ranked[:_RUN_DEPTH]
         return [
             (ids[key], score)
             for key, score in zip(ranked.keys.tolist(), ranked.scores.tolist(), strict=True)

@@ -26,11 +26,13 @@ class Origin:
 class Record(dict[str, Any]):
     """A document as read, not yet checked. It holds only the fields that its input carried."""
 
-    __slots__ = ("origin",)
+    __slots__ = ("origin", "text_guess")
 
-    def __init__(self, fields: Mapping[str, Any], origin: Origin) -> None:
+    def __init__(self, fields: Mapping[str, Any], origin: Origin, text_guess: str = "") -> None:
         super().__init__(fields)
         self.origin = origin
+        self.text_guess = text_guess
+        """The column taken for the text, if it might instead be a remark on a stored document."""
 
 
 @dataclass(frozen=True, slots=True)

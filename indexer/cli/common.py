@@ -44,8 +44,8 @@ library_options = options(
 )
 
 
-def command(name: str | None = None) -> Callable[[Callable[..., None]], click.Command]:
-    return lambda function: library_options(click.command(name)(function))
+def command(name: str | None = None, **settings: Any) -> Callable[[Callable[..., None]], click.Command]:
+    return lambda function: library_options(click.command(name, context_settings=settings)(function))
 
 
 def location() -> tuple[str, str | None]:

@@ -23,7 +23,8 @@ _ranking_options = options(
 )
 
 
-@command()
+# A query may start with a -word.
+@command(ignore_unknown_options=True, help_option_names=["--help"])
 @click.argument("name")
 @click.argument("query")
 @_ranking_options

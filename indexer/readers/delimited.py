@@ -57,7 +57,7 @@ def _score(lines: list[str | None], separator: str) -> tuple[float, float]:
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
         # A single column, whose texts may hold every other separator unquoted.
-        return 1.5 * any(role_of(row[0]) for row in rows[:1]), 0.0
+        return 1.5 * any(role_of(row[0]) and row[0][:1] not in ",;\t|" for row in rows[:1]), 0.0
     width, count = widths.most_common(1)[0]
     if not known and count * 2 <= len(rows):
         return 0, -1.0

@@ -40,7 +40,9 @@ def find_header(rows: list[Row], options: ReadOptions) -> int:
             return place
     for place, row in enumerate(texts):
         below = max(map(len, texts[place + 1 : place + 3]), default=0)
-        if known[place] and len(row) * 2 > min(below, usual) and not row[0].endswith(":"):
+        # pandas leaves its index column unnamed.
+        width = len(row) + (not rows[place][1][0])
+        if known[place] and width * 2 > min(below, usual) and not row[0].endswith(":"):
             return place
         if len(row) >= usual > 1 and not row[0].endswith(":"):
             return _checked(place, rows)

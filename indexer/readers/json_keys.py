@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from indexer.readers.entry import Read
-from indexer.readers.names import FLAGS, OPTIONS, find_name, fold, listed, usual_matches
+from indexer.readers.names import FLAGS, OPTIONS, find_name, fold, listed, text_guess, usual_matches
 from indexer.readers.options import ReadOptions
 from retrieval.records import Notice, Origin, Record, Skip
 
@@ -22,6 +22,7 @@ class _Plan:
     moves: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     refusal: str = ""
+    text_guess: str = ""
 
 
 class KeyMapper:
@@ -46,12 +47,15 @@ class KeyMapper:
         if plan.refusal:
             yield Skip(origin, plan.refusal)
         else:
-            yield Record(_moved(value, plan.moves) if plan.moves else value, origin)
+            yield Record(_moved(value, plan.moves) if plan.moves else value, origin, plan.text_guess)
 
 
 def _plan(keys: list[str], options: ReadOptions) -> _Plan:
     plan = _Plan()
     named = options.columns()
+    if "text" in keys and not all(find_name(name, keys) for names in named.values() for name in names):
+        # A plain document, and not a row of the table for which the columns were once chosen.
+        named = {role: names for role, names in named.items() if OPTIONS[role] not in options.remembered}
     taken = {find_name(name, keys) for names in named.values() for name in names}
     for role in FLAGS:
         free = [key for key in keys if key not in taken]
@@ -71,6 +75,7 @@ def _plan(keys: list[str], options: ReadOptions) -> _Plan:
                 )
             plan.moves[role] = found[:1]
             plan.notes.append(f"Took the {role} from {listed(found[:1])}. {FLAGS[role]} chooses another key.")
+    plan.text_guess = text_guess(plan.moves.get("text", []), options.text_columns)
     return _checked(plan, keys)
 
 

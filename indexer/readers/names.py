@@ -38,6 +38,7 @@ USUAL = {
     ),
 }
 VAGUE = USUAL["text"][-1] | {"article", "document", "review"}
+_SURELY_TEXT = _names("text body content contents full_text fulltext page_content")
 FLAGS = {"id": "--id-column", "title": "--title-column", "text": "--text-column", "labels": "--label-column"}
 OPTIONS = {"id": "id_column", "title": "title_column", "text": "text_columns", "labels": "label_column"}
 _ROLES = {name: role for role, groups in USUAL.items() for group in groups for name in group}
@@ -68,6 +69,12 @@ def usual_matches(role: str, names: list[str]) -> list[str]:
         ):
             return matches
     return []
+
+
+def text_guess(columns: list[str], chosen: tuple[str, ...]) -> str:
+    """The text's one column, unless the user chose it or its name leaves no doubt."""
+    guessed = len(columns) == 1 and not any(find_name(name, columns) for name in chosen)
+    return columns[0] if guessed and fold(columns[0]) not in _SURELY_TEXT else ""
 
 
 def find_name(wanted: str, names: list[str]) -> str | None:

@@ -14,7 +14,7 @@ from indexer.readers.conventions import Parser, choose_parsers
 from indexer.readers.dates import parse_day_number
 from indexer.readers.entry import Read, Unreadable
 from indexer.readers.header import Row, column_names, filled, find_header, is_total
-from indexer.readers.names import listed
+from indexer.readers.names import listed, text_guess
 from indexer.readers.options import ReadOptions
 from indexer.readers.rows import RowReader
 from retrieval.records import Notice, Origin, Record, Skip
@@ -46,7 +46,8 @@ def read_table(table: Table, options: ReadOptions) -> Iterator[Read]:
         names, body, above = _split_header(table, body, options)
         if above:
             yield Notice(table.at(above[0][0]), f"Left out, as it stands above the header: {_shown(above)}.")
-    roles = roles_by_name(names, options)
+    # An export's columns are ours, whatever was chosen for the tables that the documents came from.
+    roles = roles_by_name(names, ReadOptions() if table.exact and options.remembered else options)
     if not table.guess_text and not roles.get("text") and not roles.get("title"):
         raise Unreadable(f"None of {listed(names)} is a usual name for text. Pass --sheet and --text-column.")
     columns = _columns(table, names, roles)
@@ -63,9 +64,10 @@ def read_table(table: Table, options: ReadOptions) -> Iterator[Read]:
             )
         yield from (Notice(table.origin, note) for note in [describe(roles), *notes])
         reader = RowReader(names, roles, parsers, table.exact)
+        guess = text_guess(roles["text"], options.text_columns)
         spool.seek(0)
         for line, cells in map(orjson.loads, spool):
-            yield _record(reader.fields(cells), table.at(line))
+            yield _record(reader.fields(cells), table.at(line), guess)
 
 
 def _parsers(
@@ -80,9 +82,9 @@ def _parsers(
     return parsers | dict.fromkeys(dated, parse_day_number), notes
 
 
-def _record(fields: dict[str, Any], origin: Origin) -> Record | Skip:
+def _record(fields: dict[str, Any], origin: Origin, guess: str) -> Record | Skip:
     if any(fields.get(role) for role in ("id", "title", "text")):
-        return Record(fields, origin)
+        return Record(fields, origin, guess)
     return Skip(origin, "The row has no id, title or text.")
 
 

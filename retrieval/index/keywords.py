@@ -20,7 +20,7 @@ from retrieval.text.languages import COMPOUNDING
 _SMALL_SET = 1000
 # Reading a match costs about a microsecond, so up to this many are read to count them under a filter.
 _COUNTED = 10_000
-_MOST_COMPOUNDS = 30
+_MOST_COMPOUNDS = 2000
 _LONG_SHARE = 0.6
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -80,10 +80,14 @@ class Keywords:
 
     @_damage_reported
     def compounds(self, term: str) -> list[str]:
-        """The commonest terms that start or end with this one, in languages that join words."""
-        if not self._compounding or len(term) < SHORTEST_PART or not term.isalpha():
+        """The terms that start or end with this one, in languages that join words."""
+        if not self._compounding or len(term) < SHORTEST_PART - 1 or not term.isalpha():
             return []
-        starting = self._searcher.terms_with_prefix("terms", term, limit=_MOST_COMPOUNDS)
+        # Three letters end a compound often enough (Haustür), but start too many other words.
+        long_enough = len(term) >= SHORTEST_PART
+        starting = (
+            self._searcher.terms_with_prefix("terms", term, limit=_MOST_COMPOUNDS) if long_enough else []
+        )
         ending = self._searcher.terms_with_prefix("backwards", term[::-1], limit=_MOST_COMPOUNDS)
         found = [other for other, _ in starting] + [other[::-1] for other, _ in ending]
         return [other for other in dict.fromkeys(found) if len(other) > len(term) + 2]

@@ -50,7 +50,7 @@ NOTHING = Ranked(np.empty(0, dtype=np.int64), np.empty(0))
 
 
 def through_ties(fetch: Callable[[int], tuple[Ranked, float]], count: int) -> Ranked:
-    """The best `count`, from an engine that cuts ties differently for each depth.
+    """The best `count` and all that tie with the last, from an engine that cuts ties differently for each depth.
 
     `fetch(depth)` also gives a floor: whatever it did not return scores no more than that.
     """
@@ -58,7 +58,7 @@ def through_ties(fetch: Callable[[int], tuple[Ranked, float]], count: int) -> Ra
     while True:
         found, floor = fetch(depth)
         if floor == -np.inf or (len(found) >= count and found.scores[count - 1] > floor + _NOISE):
-            return found[:count]
+            return found[found.scores >= found.scores[count - 1]] if len(found) > count else found
         depth *= 4
 
 

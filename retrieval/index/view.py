@@ -68,7 +68,9 @@ class View:
         return mask
 
     def holding(self, phrase: Sequence[str]) -> Mask:
-        return self.remembered(tuple(phrase), lambda: self.keywords.holding(phrase, len(self.alive)))
+        return self.remembered(
+            ("phrase", tuple(phrase)), lambda: self.keywords.holding(phrase, len(self.alive))
+        )
 
     def column(self, name: str) -> Column:
         """A user's own `topic` or `suggested` key comes before ours, which `_topic` and `_suggested` always mean."""

@@ -34,6 +34,14 @@ class Answer:
             intent = from_query(view, request.q, request.syntax)
         else:
             intent = from_examples(view, request.positive, request.negative)
+        if (
+            isinstance(request, Search)
+            and not (intent.tokens or intent.weights)
+            and view.analyzer.phrase(request.q)
+        ):
+            self.warnings.append(
+                'No word is left to search for. Put very common words in quotes, as in "IT".'
+            )
         if request.filter:
             intent.narrow(filters.matching(view, request.filter, self.warnings), view.alive)
         return intent

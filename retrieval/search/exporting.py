@@ -30,6 +30,8 @@ class ExportRequest(Request):
             if self.q is not None:
                 raise InvalidInput("Export by a query or by examples, not both.")
             return Similar.checked({"positive": self.positive, "negative": self.negative, **shared})
+        if self.q is None and self.min_score is not None:
+            raise InvalidInput("min_score needs a query or examples to score by.")
         return None if self.q is None else Search.checked({"q": self.q, "syntax": self.syntax, **shared})
 
 

@@ -54,7 +54,7 @@ class _Filter:
         if name == "$not":
             return ~self.passing(operand, depth)
         if name == "$text":
-            phrase = self._view.analyzer.indexed(operand).split() if isinstance(operand, str) else []
+            phrase = self._view.analyzer.phrase(operand) if isinstance(operand, str) else []
             if not phrase:
                 raise _refuse("$text takes a phrase of at least one word.")
             return self._view.holding(phrase)

@@ -22,7 +22,9 @@ from retrieval.text.words import Kind
 from retrieval.writing.checks import storable_ids
 
 PROSE_CHARACTERS = 200
-_OPERATOR = re.compile(r'(?:(?<!\S)(-))?["“„”]([^"“„”]*)["“”]|(?<!\S)-([^\W\d]\S*)')
+# A minus before a small number, as in -20, is a sign.
+_OPERATOR = re.compile(r'(?:(?<!\S)(-))?["“„”]([^"“„”]*)["“”]|(?<!\S)-((?!\d\d?(?!\w))\w\S*)')
+_KATAKANA_WORD = re.compile(r"\s*[\u30a1-\u30fc\u3099\u309a\uff66-\uff9f]{3,8}\s*")
 _COMPOUND_WEIGHT = 0.5
 # `KX-4471` should not be outvoted by every other `KX`.
 _IDENTIFIER_PART_WEIGHT = 0.3
@@ -64,6 +66,9 @@ def from_query(view: View, query: str, syntax: bool | None) -> Intent:
     quoted: list[str] = []
     if len(query) <= PROSE_CHARACTERS if syntax is None else syntax:
         quoted = _apply_operators(view, intent, query)
+    if _KATAKANA_WORD.fullmatch(query):
+        # Katakana spells sounds, so the pair that ガラス shares with カラス means nothing.
+        intent.narrow(view.holding(view.analyzer.phrase(query)), view.alive)
     tokens = view.analyzer.tokens(intent.texts[0][0])
     # In a script without spaces one character is too little to match on: ガス would find カス.
     intent.tokens = [token for token in tokens if not token.is_stop_word and token.kind is not Kind.CHARACTER]
@@ -77,7 +82,7 @@ def _apply_operators(view: View, intent: Intent, query: str) -> list[str]:
 
     def apply(match: re.Match[str]) -> str:
         text, excluded = match[2] or match[3] or "", bool(match[1] or match[3])
-        if phrase := view.analyzer.indexed(text).split():
+        if phrase := view.analyzer.phrase(text):
             intent.narrow(~view.holding(phrase) if excluded else view.holding(phrase), view.alive)
             quoted.extend([] if excluded else phrase)
         return " " * len(match[0]) if excluded else match[0]

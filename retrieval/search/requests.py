@@ -1,5 +1,6 @@
 """What a search can ask for."""
 
+from numbers import Integral
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -19,7 +20,7 @@ def _listed(value: Any) -> Any:
 
 
 def _id(value: Any) -> Any:
-    return str(value) if type(value) is int else value
+    return str(value) if isinstance(value, Integral) and not isinstance(value, bool) else value
 
 
 Names = Annotated[list[str], BeforeValidator(_listed), Field(max_length=20)]
@@ -63,7 +64,7 @@ class Example(Request):
     @model_validator(mode="before")
     @classmethod
     def _from_bare_id(cls, value: Any) -> Any:
-        return {"id": value} if type(value) in (str, int) else value
+        return {"id": value} if isinstance(value, str | Integral) else value
 
     @model_validator(mode="after")
     def _one_of_two(self) -> Self:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import asdict, dataclass
 from functools import cache
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, NamedTuple, TypeVar
 
 import regex
@@ -18,7 +18,10 @@ VERSION = 1
 STOP = "_"
 """Starts the term of a stop word. Phrases need those terms; nothing else sees them."""
 
+_ASIDE = "\t"
+"""Stands on both sides of a whole identifier in a chunk's terms."""
 _LONGEST_TERM = 128
+_LONGEST_CACHED = 48
 _CACHE_SIZE = 150_000
 _FEW_TERMS = 20
 _ELISION = regex.compile(r"^(?:[cdjlmnst]|qu|un|[a-z]*ll|lorsqu|puisqu|jusqu)'(?=.)")
@@ -60,11 +63,19 @@ class Analyzer:
         return list(chain.from_iterable(map(_lexicon(self.language).content.__getitem__, _chunks(text))))
 
     def indexed(self, text: str) -> str:
-        """Every term in order, stop words included, separated by spaces."""
-        return " ".join(map(_lexicon(self.language).joined.__getitem__, _chunks(text)))
+        """`phrase`, then the whole identifiers, which would otherwise stand between a phrase's words."""
+        pieces = self._pieces(text)
+        return " ".join([*pieces[::2], *pieces[1::2]])
+
+    def phrase(self, text: str) -> list[str]:
+        """The terms in order, stop words included."""
+        return " ".join(self._pieces(text)[::2]).split()
+
+    def _pieces(self, text: str) -> list[str]:
+        return " ".join(map(_lexicon(self.language).joined.__getitem__, _chunks(text))).split(_ASIDE)
 
     def tokens(self, text: str) -> Iterator[Token]:
-        """The terms of `indexed` with their places in the text. Far slower, so for short texts."""
+        """Every term with its place in the text. Far slower, so for short texts."""
         return _lexicon(self.language).tokens(text)
 
     def find(self, text: str, wanted: Set[str]) -> list[Token]:
@@ -80,9 +91,8 @@ class Analyzer:
         for at, chunk in sorted(places):
             start += len(data[last:at].decode())
             last = at
-            for token in lexicon.placed[chunk]:
-                if token.term in wanted:
-                    found.append(Token(start + token.start, start + token.end, token.term, token.kind))
+            for token in lexicon.matches(chunk, wanted):
+                found.append(Token(start + token.start, start + token.end, token.term, token.kind))
         return found
 
 
@@ -128,30 +138,52 @@ class _Memo(dict[Any, T]):
 
     def __missing__(self, key: bytes | str) -> T:
         value = self._compute(key)
-        if len(key) <= 48:
+        if len(key) <= _LONGEST_CACHED:
             if len(self) >= _CACHE_SIZE:
                 self.clear()
             self[key] = value
         return value
 
 
+def _in_plain_run(run: str, wanted: Set[str]) -> Iterator[Token]:
+    spellings = plain_run_spellings(run)
+    for at in compress(range(len(spellings)), map(wanted.__contains__, spellings)):
+        kind = Kind.PAIR if at % 2 else Kind.CHARACTER if len(run) > 1 else Kind.WORD
+        yield Token(at // 2, at // 2 + len(spellings[at]), spellings[at], kind)
+
+
+def _set_aside(token: Token) -> str:
+    return f"{_ASIDE}{token.term}{_ASIDE}" if token.kind is Kind.IDENTIFIER else token.term
+
+
 class _Lexicon:
     """One language's terms for the chunks of text seen so far."""
 
     def __init__(self, language: str) -> None:
-        self._language = "en" if language in languages.UNSPACED else language
+        self._language = language
         self._is_stop_word = languages.stop_word_test(language)
         self._local = threading.local()
         self._term_of = _Memo(self._term)
         self.joined = _Memo(lambda chunk: " ".join(self._terms(chunk)))
-        self.content = _Memo(lambda chunk: tuple(term for term in self._terms(chunk) if term[0] != STOP))
-        self.placed = _Memo(lambda chunk: tuple(self.tokens(chunk.decode())))
+        self.content = _Memo(lambda chunk: tuple(t.strip(_ASIDE) for t in self._terms(chunk) if t[0] != STOP))
+        self._placed = _Memo(lambda chunk: tuple(self.tokens(chunk.decode())))
 
     def tokens(self, text: str) -> Iterator[Token]:
         for start, end, spelling, kind in words(text):
             term = self._term_of[spelling] if kind is Kind.WORD else without_accents(spelling)
             if term:
                 yield Token(start, end, term[:_LONGEST_TERM], kind)
+
+    def matches(self, chunk: bytes, wanted: Set[str]) -> Iterator[Token]:
+        if len(chunk) <= _LONGEST_CACHED:
+            yield from (token for token in self._placed[chunk] if token.term in wanted)
+            return
+        start = 0
+        for number, piece in enumerate(PLAIN_RUN.split(chunk.decode())):
+            for token in _in_plain_run(piece, wanted) if number % 2 else self._placed[piece.encode()]:
+                if token.term in wanted:
+                    yield token._replace(start=start + token.start, end=start + token.end)
+            start += len(piece)
 
     def _terms(self, chunk: bytes) -> Sequence[str]:
         # Nearly every chunk of English is a word or hyphenated words, which need no regular expression.
@@ -163,10 +195,12 @@ class _Lexicon:
         terms: list[str] = []
         for number, piece in enumerate(PLAIN_RUN.split(chunk.decode())):
             if piece:
-                terms += plain_run_spellings(piece) if number % 2 else [t.term for t in self.tokens(piece)]
+                terms += plain_run_spellings(piece) if number % 2 else map(_set_aside, self.tokens(piece))
         return terms
 
     def _term(self, word: str) -> str:
+        if self._language in languages.UNSPACED or (self._language in languages.NOT_LATIN and word.isascii()):
+            return _lexicon("en")._term(word)
         if "'" in word:
             word = _ELISION.sub("", word) if self._language in ("ca", "fr", "it") else word.removesuffix("'s")
         if self._is_stop_word(word):

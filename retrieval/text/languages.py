@@ -19,6 +19,8 @@ NAMES = {
     "th": "thai", "tr": "turkish", "zh": "chinese", "none": "none",
 }  # fmt: skip
 UNSPACED = frozenset({"ja", "ko", "th", "zh"})
+NOT_LATIN = UNSPACED | {"ar", "el", "hi", "hy", "ne", "ru", "ta"}
+"""Words in Latin letters are taken for English in these."""
 COMPOUNDING = frozenset({"da", "de", "fi", "hu", "nl", "no", "sv"})
 
 _LATIN_WITH_STOP_WORDS = ("en", "de", "fr", "es", "it", "pt", "nl", "sv", "da", "no", "fi", "hu")
@@ -39,6 +41,10 @@ they they'd they'll they're they've this those through to too under until up ver
 we're we've were weren't what when where which while who whom why will with won't would wouldn't you you'd
 you'll you're you've your yours yourself yourselves
 """
+# Other languages' stop words that a few English notes may well hold.
+_ALSO_ENGLISH = regex.findall(
+    r"\w+", "ben bin car come con de den die dig door era hat la man men met pour sin son till ton van war"
+)
 
 
 class Guess(NamedTuple):
@@ -57,7 +63,7 @@ def language_code(language: str) -> str:
 
 @cache
 def stop_word_test(language: str) -> Callable[[str], bool]:
-    if language == "en" or language in UNSPACED:
+    if language == "en":
         return frozenset(_ENGLISH.split()).__contains__
     if language not in (*_LATIN_WITH_STOP_WORDS, "ru"):
         return lambda word: False
@@ -85,10 +91,17 @@ def _count(script: str, sample: str) -> int:
 def _detect_latin(words: Counter[str]) -> Guess:
     common = words.most_common(500)
     found = {
-        code: [count for word, count in common if stop_word_test(code)(word)]
-        for code in _LATIN_WITH_STOP_WORDS
+        code: [count for word, count in common if _speaks_for(code, word)] for code in _LATIN_WITH_STOP_WORDS
     }
     language = max(found, key=lambda code: sum(found[code]))
-    if sum(found[language]) < 0.08 * words.total():
+    if sum(found[language]) < 0.06 * words.total() or len(found[language]) < 2:
         return Guess("en", sure=False)
     return Guess(language, sure=len(found[language]) >= 15)
+
+
+def _speaks_for(language: str, word: str) -> bool:
+    if language == "en":
+        return stop_word_test("en")(word)
+    if word in _ALSO_ENGLISH or stop_word_test("en")(word):
+        return False
+    return stop_word_test(language)(word) or (language == "de" and ("ü" in word or "ß" in word))

@@ -33,8 +33,8 @@ _LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
 # Soft hyphens and joiners sit inside words without being part of their spelling.
 _INVISIBLE = "\u00ad\u200c\u200d\u2060"
 _RUN = rf"{_LETTER}[{_LETTER}\p{{M}}{_INVISIBLE}]*+"
-_PART = rf"{_RUN}(?:['’]{_RUN})*+(?:(?<=\p{{L}})(?:\+\+|#)(?!{_LETTER}))?"
-_JOINER = r"[-‐‑_.]"
+_PART = rf"{_RUN}(?:['’]{_RUN})*+(?:(?<=\p{{L}})(?:[+＋]{{2}}|[#＃])(?!\p{{L}}))?"
+_JOINER = r"[-‐‑－_＿.]"
 _TOKEN = regex.compile(
     rf"(?P<unspaced>{_UNSPACED}[{_UNSPACED}\p{{M}}]*+)|(?P<part>{_PART})(?:{_JOINER}(?P<part>{_PART}))*+",
     regex.V1,

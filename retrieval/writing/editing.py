@@ -36,7 +36,9 @@ def choose(
     if (ids is None) == (filter is None):
         raise InvalidInput("Name the documents either by id or by a filter.")
     if ids is not None:
-        return Chosen("id", [str(id) for id in ([ids] if isinstance(ids, str | int) else ids)], [])
+        return Chosen(
+            "id", [str(id) for id in ([ids] if isinstance(ids, str | int | np.integer) else ids)], []
+        )
     if not filter:
         raise InvalidInput(
             'An empty filter matches everything. If that is meant, use {"id": {"$exists": true}}.'
@@ -59,6 +61,11 @@ def find(database: Database, name: str, id: str | int) -> Stored:
 
 
 def delete(database: Database, name: str, chosen: Chosen) -> Json:
+    if chosen.warnings and chosen.wanted:
+        # With $ne or $nin, a mistyped key matches every document.
+        raise InvalidInput(
+            f"{chosen.warnings[0]} Nothing was deleted, in case that is a slip.", "invalid_filter"
+        )
     with changing(database, name) as change:
         entries, missing = chosen.entries(change)
         change.remove([entry.key for entry in entries])

@@ -8,7 +8,8 @@ nothing else in the import accounts for. That is how a user's label stays on its
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Collection
+from functools import cache
 
 import sqlalchemy as sa
 
@@ -16,6 +17,9 @@ from retrieval.documents import Entry, Json, digest
 from retrieval.store import documents
 from retrieval.writing.checks import Draft
 from retrieval.writing.upsert import Incoming
+
+_STEM = 17
+"""The length of the part of a made id that comes from the text."""
 
 
 def _digest(draft: Draft) -> int:
@@ -54,21 +58,32 @@ class Twins:
                 found[_stem(entry.digest)][entry.id] = entry
         ready = []
         for incoming in batch:
-            twins = found.get(incoming.id[:17]) if incoming.draft.id is None else None
+            twins = found.get(incoming.id[:_STEM]) if incoming.draft.id is None else None
             if twins and incoming.id not in twins:
-                self._twins[incoming.id[:17]] = twins
+                self._twins[incoming.id[:_STEM]] = twins
                 self._waiting[incoming.id] = incoming
             else:
                 ready.append(incoming)
         return ready
 
-    def settle(self, taken: Container[str]) -> list[Incoming]:
+    def settle(self, connection: sa.Connection, collection: int, taken: Collection[str]) -> list[Incoming]:
         """The records held back, each under the id of the twin that it resembles most, if one is free."""
+        stems = {id[:_STEM] for id in (*taken, *self._waiting)} if self._waiting else set()
+
+        @cache
+        def renews(source: str, same_source: bool) -> bool:
+            entries = documents.from_source(connection, collection, source)
+            stored = [entry.id[:_STEM] for entry in entries if entry.key < self._first_new_key]
+            return _is_new_edition(stored, stems, same_source)
+
         pairs = [
-            (-likeness, id, twin.id)
+            (-_likeness(incoming, twin), id, twin.id)
             for id, incoming in self._waiting.items()
-            for twin in self._twins[id[:17]].values()
-            if twin.id not in taken and (likeness := _likeness(incoming, twin))
+            for twin in self._twins[id[:_STEM]].values()
+            if twin.id not in taken
+            and (
+                twin.metadata == _metadata(incoming.draft) or renews(twin.source, _same_file(incoming, twin))
+            )
         ]
         adopted: set[str] = set()
         for _, id, twin_id in sorted(pairs):
@@ -78,10 +93,17 @@ class Twins:
         return list(self._waiting.values())
 
 
+def _same_file(incoming: Incoming, twin: Entry) -> bool:
+    return bool(twin.file) and twin.source == incoming.origin.source
+
+
+def _is_new_edition(stored: list[str], arriving: set[str], same_source: bool) -> bool:
+    """Whether the import is a source's table again, and not other rows that happen to use its stock phrases."""
+    distinct = set(stored)
+    again = len(distinct & arriving)
+    return again >= 2 and again >= (0.5 * len(distinct) if same_source else 0.9 * len(stored))
+
+
 def _likeness(incoming: Incoming, twin: Entry) -> int:
-    """Zero if they are different documents: other metadata from another source."""
-    metadata = _metadata(incoming.draft)
-    if metadata != twin.metadata and not (twin.source and twin.source == incoming.origin.source):
-        return 0
-    shared = sum(name in twin.metadata and twin.metadata[name] == value for name, value in metadata.items())
-    return 1 + 2 * shared + (set(incoming.draft.labels or []) <= set(twin.labels))
+    shared = sum(twin.metadata.get(name) == value for name, value in _metadata(incoming.draft).items())
+    return 2 * shared + (set(incoming.draft.labels or []) <= set(twin.labels))

@@ -56,7 +56,9 @@ class Import:
                 ready = self._twins.sift(connection, self._collection, batch)
             self._write(ready)
             progress(Step(STAGE, len(self._arrivals), 0))
-        for batch in _batches(self._twins.settle(self._outcomes)):
+        with self._database.reading() as connection:
+            held_back = self._twins.settle(connection, self._collection, self._outcomes)
+        for batch in _batches(held_back):
             self._write(batch)
         self._write([])
         return self._summary(self._prune() if self._rules.prune else [])
@@ -80,7 +82,7 @@ class Import:
                 continue
             id = draft.id or made_id(draft)
             self._arrivals[id] += 1
-            yield Incoming(id, draft, _storable(origin))
+            yield Incoming(id, draft, _storable(origin), getattr(item, "text_guess", ""))
 
     def _skip(self, origin: Origin, reason: str, position: int) -> None:
         origin = _storable(origin)
@@ -101,6 +103,11 @@ class Import:
                 self._store_skips(change)
         else:
             return
+        for column in planned.remarks:
+            self._notices.append(
+                f"{column!r} became metadata of the documents that had a text already. "
+                "To replace their text with it, name it with --text-column."
+            )
         for old in planned.displaced:
             self._notices.append(
                 f"The id {old.id!r} belonged to a file of {old.source}, whose text this one replaces. "
@@ -152,7 +159,7 @@ class Import:
             "pruned": pruned,
             "repeated": [id for id, count in self._arrivals.items() if count > 1],
             "skipped": self._skipped,
-            "notices": self._notices,
+            "notices": list(dict.fromkeys(self._notices)),
             "dry_run": self._rules.dry_run,
         }
 

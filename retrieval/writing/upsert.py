@@ -16,6 +16,7 @@ class Incoming:
     id: str
     draft: Draft
     origin: Origin
+    text_guess: str = ""
 
 
 @dataclass
@@ -27,6 +28,8 @@ class Plan:
     """For each id: `added`, `updated` or `unchanged`."""
     displaced: list[Stored] = field(default_factory=list)
     """Files whose text was replaced by that of a file with the same id from another source."""
+    remarks: set[str] = field(default_factory=set)
+    """Columns that were stored as metadata, where a reader had taken them for text."""
 
     def apply(self, change: Change) -> None:
         change.remove(self.replaced)
@@ -38,9 +41,12 @@ def plan(connection: sa.Connection, collection: int, batch: list[Incoming], over
     ids = list(dict.fromkeys(incoming.id for incoming in batch))
     before = {old.id: old for old in documents.stored(connection, collection, "id", ids)}
     after = dict(before)
-    for incoming in batch:
-        after[incoming.id] = merged(after.get(incoming.id), incoming, overwrite_labels)
     result = Plan()
+    for incoming in batch:
+        if incoming.id in before and _is_remark(incoming, before[incoming.id]):
+            result.remarks.add(incoming.text_guess)
+            incoming = _as_remark(incoming)
+        after[incoming.id] = merged(after.get(incoming.id), incoming, overwrite_labels)
     for id in ids:
         old, new = before.get(id), after[id]
         if old is None or old.digest != new.digest:
@@ -51,6 +57,25 @@ def plan(connection: sa.Connection, collection: int, batch: list[Incoming], over
             result.updates.append(new)
         result.outcomes[id] = "added" if old is None else "unchanged" if _same(old, new) else "updated"
     return result
+
+
+def _is_remark(incoming: Incoming, old: Stored) -> bool:
+    """`{"id": "a", "comment": "checked"}` from elsewhere annotates a document, and must not replace its text."""
+    draft = incoming.draft
+    from_elsewhere = not old.source or old.source != incoming.origin.source
+    return bool(
+        incoming.text_guess
+        and draft.id
+        and old.text not in ("", draft.text)
+        and not draft.title
+        and from_elsewhere
+    )
+
+
+def _as_remark(incoming: Incoming) -> Incoming:
+    draft = incoming.draft
+    loose = (draft.metadata or {}) | draft.loose | {incoming.text_guess: draft.text}
+    return replace(incoming, draft=replace(draft, text=None, metadata=None, loose=loose))
 
 
 def _same(old: Stored, new: Stored) -> bool:

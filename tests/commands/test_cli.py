@@ -66,6 +66,45 @@ def test_columns_are_remembered(cli, tmp_path):
     assert ids(cli("search", "tickets", "wax", "--json").json()) == ["T2"]
 
 
+def test_remembered_columns_leave_plain_documents_and_exports_alone(cli, collection, tmp_path):
+    sheet = tmp_path / "tickets.csv"
+    sheet.write_text("ticket,body,kind\nT1,pump,fault\n")
+    cli("add", "notes", sheet, "--id-column", "ticket", "--text-column", "body", "--label-column", "kind")
+    cli("add", "notes", jsonl(tmp_path / "more.jsonl", [{"id": "n", "text": "new", "ticket": "T1"}]))
+    assert (collection.get("T1")["text"], collection.get("n")["text"]) == ("pump", "new")
+    cli("export", "notes", "--format", "csv", "--out", tmp_path / "all.csv")
+    assert cli("add", "notes", tmp_path / "all.csv", "--json").json()["unchanged"] == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.jsonl", '{"id": "a", "comment": "ok"}'), ("a.csv", "id,comment\na,ok")]
+)
+def test_a_remark_on_a_document_does_not_replace_its_text(cli, collection, tmp_path, name, content):
+    collection.add({"id": "a", "text": "pump", "year": 2020})
+    (tmp_path / name).write_text(content)
+    assert "--text-column" in cli("add", "notes", tmp_path / name).err
+    assert (collection.get("a")["text"], collection.get("a")["metadata"]) == (
+        "pump",
+        {"year": 2020, "comment": "ok"},
+    )
+
+
+def test_a_table_with_an_unnamed_first_column(cli, collection):
+    cli("add", "notes", "-", "--format", "csv", input=',text\n0,"Pump leaks, a lot"\n1,seal\n')
+    assert [document["text"] for document in collection.export()] == ["Pump leaks, a lot", "seal"]
+    assert cli("search", "notes", "-here seal", "--json").json()["total"] == 1
+
+
+def test_everything_works_with_the_network_off(cli, tmp_path, monkeypatch):
+    refusal = "import socket\nsocket.socket.connect = socket.socket.connect_ex = socket.getaddrinfo = None\n"
+    (tmp_path / "sitecustomize.py").write_text(refusal)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    source = jsonl(tmp_path / "thirty.jsonl", corpus.documents(30))
+    for words in (["index", "n", source], ["evaluate", "n", "--out", tmp_path / "report.html"]):
+        subprocess.run([sys.executable, "-m", "indexer.cli", "--data", tmp_path / "data", *words], check=True)
+    assert cli("search", "n", "honey", "--json").json()["mode"] == "hybrid"
+
+
 def test_a_nightly_import_of_a_folder(cli, tmp_path):
     box = tmp_path / "box"
     box.mkdir()

@@ -91,6 +91,14 @@ def test_a_key_that_nobody_has_brings_a_warning(collection):
     assert collection.search("pump", filter={"yaer": 1})["warnings"] == ["No document has the key 'yaer'."]
 
 
+def test_a_mistyped_key_deletes_nothing(collection):
+    collection.add(DOCUMENTS)
+    with pytest.raises(InvalidInput, match="lables"):
+        collection.delete(filter={"lables": {"$nin": ["x"]}})
+    assert collection.search('"held lables" pump')["total"] == 0
+    assert collection.status()["documents"] == 4
+
+
 def test_filters_follow_changes(collection):
     collection.add(DOCUMENTS)
     recent = {"year": {"$gte": 2020}}

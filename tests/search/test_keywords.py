@@ -1,3 +1,4 @@
+import itertools
 import unicodedata
 
 import bm25s
@@ -79,6 +80,31 @@ def test_german_compounds_and_umlauts(collection):
     assert search("Mueller") == ["name"]
     hit = collection.search("Drucker")["hits"][2]
     assert [hit["snippet"][start:end] for start, end in hit["highlights"]] == ["Druckerfehler"]
+
+
+def test_every_compound_is_found(collection):
+    collection.create(language="de")
+    endings = ["".join(letters) for letters in itertools.product("bdfgk", "aiou", "lmp")]
+    collection.add([*({"text": f"Drucker{ending}"} for ending in endings), {"id": "door", "text": "Haustür"}])
+    assert collection.search("Drucker")["total"] == len(endings)
+    assert ids(collection.search("Tür")) == ["door"]
+
+
+def test_a_katakana_word_matches_whole(collection):
+    assert holding(collection, glass="ガラスの窓", crow="カラスの声")("ガラス") == ["glass"]
+
+
+def test_phrases_run_through_identifiers(collection):
+    search = holding(collection, a="the new KX-4471 pump of 2020", b="pump at -20")
+    assert search('"new KX 4471 pump"') == search('"new KX-4471"') == search('"new KX"') == ["a"]
+    assert search("pump -2020") == ["b"]
+    assert search("pump -20") == ["b", "a"]
+
+
+def test_a_query_of_common_words_says_what_to_do(collection):
+    search = holding(collection, a="IT support")
+    assert "quotes" in collection.search("IT")["warnings"][0]
+    assert search('"IT"') == ["a"]
 
 
 def test_setting_the_language_rebuilds_the_index(collection):

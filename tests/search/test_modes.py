@@ -132,6 +132,23 @@ def test_min_score_cuts_the_tail(trained):
     assert reply["total"] == len(reply["hits"]) < trained.search("honey report")["total"]
 
 
+def test_min_score_finds_five_notes_among_five_hundred(trained):
+    trained.delete(filter={"id": {"$exists": True}})
+    others = corpus.documents(2000, seed=5)
+    trained.add(others[3::4] + others[1:20:4])
+    reply = trained.search("report on honey from the hive and the queen bee", min_score=0.3, limit=100)
+    assert labels(reply) == ["bees"] * 5
+
+
+def test_the_order_of_tied_documents_moves_no_measure(trained):
+    copies = [{"id": f"copy{n}", "text": "pump seal valve glimmerite"} for n in range(240)]
+    trained.add(copies)
+    halves = [{"q": dict.fromkeys((copy["id"] for copy in part), 1)} for part in (copies[:120], copies[120:])]
+    for qrels in halves:
+        report = trained.evaluate(queries={"q": "pump glimmerite"}, qrels=qrels)
+        assert report["systems"][0]["measures"]["nDCG@10"]["mean"] == pytest.approx(0.5)
+
+
 def test_examples_for_and_against(trained):
     mixed = {"text": "honey hive queen orbit rocket launch"}
     for against, wanted in (("d1", "space"), ({"text": corpus.TOPICS["space"]}, "bees")):

@@ -35,7 +35,8 @@ def test_hamming_search_reads_through_ties(tmp_path, rows):
     packed = np.packbits(bits, axis=1)
     found = codes_over(tmp_path, packed).top(["detail"], packed[0], 50, allowed)
     distances = np.where(allowed, (bits != bits[0]).sum(axis=1), 99)
-    assert found.keys.tolist() == np.argsort(distances, kind="stable")[:50].tolist()
+    expected = np.argsort(distances, kind="stable")
+    assert found.keys.tolist() == expected[distances[expected] <= distances[expected[49]]].tolist()
 
 
 def test_a_document_scores_as_its_best_row(tmp_path, rows):

@@ -8,6 +8,7 @@ from retrieval.errors import Conflict, InvalidInput
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.languages import detect
 from retrieval.text.snippets import WIDTH, snippet
+from retrieval.text.words import Kind
 
 english = Analyzer()
 PIECES = [
@@ -36,6 +37,8 @@ def test_stems_and_drops_stop_words():
         ("de", ["Müller", "Mueller", "MÜLLER"]),
         ("de", ["Straße", "Strasse"]),
         ("fr", ["l'université", "universite", "Universités"]),
+        ("en", ["KX-4471", "ＫＸ－４４７１"]),
+        ("hi", ["the pumps", "pump"]),
         ("ru", ["ёлка", "Елки"]),
         ("ja", ["ガス", "ｶﾞｽ", unicodedata.normalize("NFD", "ガス")]),
     ],
@@ -64,7 +67,8 @@ def test_unspaced_scripts_give_characters_and_pairs():
 def test_the_fast_paths_agree_with_the_tokens(text):
     tokens = list(english.tokens(text))
     content = [token for token in tokens if not token.is_stop_word]
-    assert english.indexed(text).split() == [token.term for token in tokens]
+    assert english.phrase(text) == [token.term for token in tokens if token.kind is not Kind.IDENTIFIER]
+    assert sorted(english.indexed(text).split()) == sorted(token.term for token in tokens)
     assert english.terms(text) == [token.term for token in content]
     assert english.find(text, {token.term for token in content}) == content
 
@@ -90,6 +94,8 @@ def test_finds_a_word_whose_stem_is_not_its_prefix(word):
         ("図書館は今日お休みです", "ja"),
         ("किताब पानी", "hi"),
         ("t440 t587", "en"),
+        ("war memorial, hat stand, red pumps", "en"),
+        ("son of Sam, café de Flore, die casting", "en"),
     ],
 )
 def test_detects_the_language(text, language):

@@ -128,6 +128,24 @@ def test_a_label_stays_on_its_row_when_the_sheet_is_sorted_and_edited(collection
         assert labelled["metadata"] == {"customer": 4, "state": state}
 
 
+def test_a_label_stays_when_the_sheet_is_renumbered_and_saved_elsewhere(collection):
+    texts = ["pump", "seal", "valve"]
+    collection.add(from_sheet([{"text": text, "No": n} for n, text in enumerate(texts)]))
+    collection.label(filter={"No": 0}, add=["urgent"])
+    collection.add([{"text": text, "No": n} for n, text in enumerate(texts[::-1])])
+    assert [(d["metadata"]["No"], d["labels"]) for d in collection.export()] == [
+        (2, ["urgent"]),
+        (1, []),
+        (0, []),
+    ]
+
+
+def test_a_new_days_rows_do_not_replace_old_ones_with_a_stock_text(collection):
+    for day in (1, 2):
+        rows = [{"text": text, "day": day} for text in ("Password reset please", f"pump{day}", f"seal{day}")]
+        assert counts(collection.add(from_sheet(rows))) == (3, 0, 0)
+
+
 def test_the_same_text_from_elsewhere_is_another_document(collection):
     collection.add({"text": "printer broken", "customer": 1})
     assert counts(collection.add({"text": "printer broken", "customer": 2})) == (1, 0, 0)
