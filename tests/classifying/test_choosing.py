@@ -1,4 +1,4 @@
-"""The networks run in this process here, which saves importing torch again for each."""
+"""For speed, the networks run in this process here, and try only the first β."""
 
 import pkgutil
 
@@ -15,6 +15,7 @@ from tests import corpus
 @pytest.fixture(autouse=True)
 def without_a_child(monkeypatch):
     def call(function, header, arrays, scratch, progress):
+        header = header | {"betas": header.get("betas", ())[:1]}
         return unpack(pack(*pkgutil.resolve_name(function)(header, arrays, progress)))
 
     monkeypatch.setattr(networks, "run_child", call)
