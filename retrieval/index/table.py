@@ -12,7 +12,7 @@ from retrieval.arrays import Array, Keys, Mask
 # Product quantisation pays from about here. Its candidates are scored again from the true codes.
 _APPROXIMATE_ROWS = 5_000
 _APPROXIMATE_WIDTH = 64
-_SPARE_CANDIDATES = 100
+_FEWEST_CANDIDATES = 160
 _TRAINING_ROWS = 4096
 _NARROW_FILTER = 2000
 
@@ -59,7 +59,7 @@ class Table:
         if self.codes.dtype == np.uint8:
             rows = self._binary.search(query[None], depth, params=parameters)[1][0]
         elif self.shortlist is not None and not exact:
-            rows = self.shortlist.search(query[None], depth + _SPARE_CANDIDATES, params=parameters)[1][0]
+            rows = self.shortlist.search(query[None], max(depth, _FEWEST_CANDIDATES), params=parameters)[1][0]
         else:
             rows = self._scan(np.ascontiguousarray(query, dtype=np.float32), depth, selector)
         return rows[rows >= 0], False

@@ -124,6 +124,8 @@ class Answer:
             unknown = unheld = [token for token in unheld if not self.view.keywords.compounds(token.term)]
         else:
             unknown = self._unknown_to_encoder()
+            if unknown and len(unknown) == len(self.intent.tokens):
+                self.warnings.append(f"The {self.mode} space reads none of these words. Try hybrid mode.")
         shown: Json = {
             "unknown_terms": list(dict.fromkeys(query[token.start : token.end] for token in unknown))
         }

@@ -17,7 +17,9 @@ def corrected(view: View, query: str, unknown: Sequence[Token]) -> str | None:
     result = query
     for token in reversed(unknown[:_MOST_CORRECTIONS]):
         word = query[token.start : token.end]
-        if len(word) >= 4 and word.isalpha() and (better := _nearest(view, word.lower(), token.term)):
+        # DeepSORT is a name that the collection lacks, not a slip.
+        is_plain = word.isalpha() and (word[1:].islower() or query.isupper())
+        if len(word) >= 4 and is_plain and (better := _nearest(view, word.lower(), token.term)):
             result = result[: token.start] + better + result[token.end :]
     return result if result != query else None
 

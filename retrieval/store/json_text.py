@@ -17,6 +17,8 @@ def dumps(value: Any) -> str:
 
 
 def loads(text: str | bytes) -> Any:
+    if text == "{}":
+        return {}
     if isinstance(text, str) and not _LONG_NUMBER.search(text):
         try:
             return orjson.loads(text)

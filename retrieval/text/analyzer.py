@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import asdict, dataclass
-from functools import cache
-from itertools import chain, compress
+from functools import cache, lru_cache
+from itertools import chain, compress, repeat
 from typing import Any, NamedTuple, TypeVar
 
 import regex
@@ -31,6 +31,7 @@ _CHUNKS = bytes(
     byte if byte > 127 else ord(chr(byte).lower()) if chr(byte).isalnum() or chr(byte) in "'-_.+#" else 32
     for byte in range(256)
 )
+_ODD = bytes(ord("_") if byte > 127 else byte for byte in range(256))
 T = TypeVar("T")
 
 
@@ -81,34 +82,41 @@ class Analyzer:
     def find(self, text: str, wanted: Set[str]) -> list[Token]:
         """The `tokens` whose terms are wanted, stop words aside, without tokenising the rest."""
         lexicon, data = _lexicon(self.language), b" " + _blanked(text) + b" "
-        if self.language == "en" and data.isascii() and len(wanted) <= _FEW_TERMS and b"_" not in data:
-            places = _places_by_prefix(data, wanted)
+        if self.language == "en" and len(wanted) <= _FEW_TERMS:
+            places = _places_by_prefix(data, _prefixes(frozenset(wanted)))
         else:
             places = _places_of(
                 data, (c for c in set(data.split()) if not wanted.isdisjoint(lexicon.content[c]))
             )
-        found, last, start = [], 0, 0
+        found, last, start, is_ascii = [], 0, 0, text.isascii()
         for at, chunk in sorted(places):
-            start += len(data[last:at].decode())
+            start = at if is_ascii else start + len(data[last:at].decode())
             last = at
-            for token in lexicon.matches(chunk, wanted):
-                found.append(Token(start + token.start, start + token.end, token.term, token.kind))
+            for first, end, term, kind in lexicon.candidates(chunk, wanted):
+                if term in wanted:
+                    found.append(Token(start + first, start + end, term, kind))
         return found
 
 
-def _places_by_prefix(data: bytes, terms: Set[str]) -> set[tuple[int, bytes]]:
+@lru_cache(maxsize=16)
+def _prefixes(terms: frozenset[str]) -> set[bytes]:
+    """An English stem differs from its word in the last two letters at most, as `probabl` does."""
+    return {t[: max(2, len(t) - 2) if t.isalpha() and not t.endswith("ie") else 1].encode() for t in terms}
+
+
+def _places_by_prefix(data: bytes, prefixes: set[bytes]) -> set[tuple[int, bytes]]:
     """The chunks that may hold the terms, each with the place of the space before it."""
     places = set()
-    for term in terms:
-        # An English stem differs from its word in the last two letters at most, as `probabl` does.
-        prefix = term[: max(2, len(term) - 2) if term.isalpha() and not term.endswith("ie") else 1].encode()
-        at = data.find(prefix)
+    # A chunk with an accent or an underscore need not look like its term, so all those are tried.
+    odd = data.translate(_ODD) if b"_" in data or not data.isascii() else b""
+    for searched, needle in [*zip(repeat(data), prefixes), (odd, b"_")]:
+        at = searched.find(needle)
         while at >= 0:
-            if not 96 < data[at - 1] < 123:
+            if searched is odd or not 96 < data[at - 1] < 123:
                 before = data.rfind(b" ", 0, at)
                 at = data.find(b" ", at)
                 places.add((before, data[before + 1 : at]))
-            at = data.find(prefix, at + 1)
+            at = searched.find(needle, at + 1)
     return places
 
 
@@ -174,16 +182,16 @@ class _Lexicon:
             if term:
                 yield Token(start, end, term[:_LONGEST_TERM], kind)
 
-    def matches(self, chunk: bytes, wanted: Set[str]) -> Iterator[Token]:
+    def candidates(self, chunk: bytes, wanted: Set[str]) -> Iterable[Token]:
+        """Some of the chunk's tokens, with all that are wanted among them."""
         if len(chunk) <= _LONGEST_CACHED:
-            yield from (token for token in self._placed[chunk] if token.term in wanted)
-            return
-        start = 0
+            return self._placed[chunk]
+        found, start = [], 0
         for number, piece in enumerate(PLAIN_RUN.split(chunk.decode())):
-            for token in _in_plain_run(piece, wanted) if number % 2 else self._placed[piece.encode()]:
-                if token.term in wanted:
-                    yield token._replace(start=start + token.start, end=start + token.end)
+            tokens = _in_plain_run(piece, wanted) if number % 2 else self._placed[piece.encode()]
+            found += [Token(start + first, start + end, term, kind) for first, end, term, kind in tokens]
             start += len(piece)
+        return found
 
     def _terms(self, chunk: bytes) -> Sequence[str]:
         # Nearly every chunk of English is a word or hyphenated words, which need no regular expression.

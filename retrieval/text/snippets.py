@@ -1,6 +1,5 @@
 """The passage of a text that best shows why it matched."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -53,16 +52,18 @@ def joined(spans: Sequence[tuple[int, int]]) -> list[list[int]]:
 
 def _best_stretch(matches: Sequence[Token], weights: Mapping[str, float]) -> tuple[int, int]:
     """Each term counts once by its weight, so that rare words beat a repeated common one. The first of equals wins."""
-    held: Counter[str] = Counter()
+    held = dict.fromkeys(weights, 0)
     best, stretch, weight, left = -1.0, (0, 0), 0.0, 0
-    for right, token in enumerate(matches):
-        weight += 0 if held[token.term] else weights[token.term]
-        held[token.term] += 1
-        while left < right and token.end - matches[left].start > WIDTH - _LEAD:
+    for right, (_, end, term, _) in enumerate(matches):
+        if not held[term]:
+            weight += weights[term]
+        held[term] += 1
+        while left < right and end - matches[left].start > WIDTH - _LEAD:
             dropped = matches[left].term
             held[dropped] -= 1
-            weight -= 0 if held[dropped] else weights[dropped]
+            if not held[dropped]:
+                weight -= weights[dropped]
             left += 1
         if weight > best + 1e-9:
-            best, stretch = weight, (matches[left].start, min(token.end, matches[left].start + WIDTH))
+            best, stretch = weight, (matches[left].start, min(end, matches[left].start + WIDTH))
     return stretch

@@ -42,6 +42,7 @@ def test_code_search_equals_brute_force(trained, space):
 def test_nothing_known_finds_nothing(trained, mode):
     for query in ("", "!!!", "the of and", "zorblat"):
         assert trained.search(query, mode=mode)["hits"] == []
+    assert bool(trained.search("zorblat", mode=mode)["warnings"]) == (mode in CODE_MODES)
     reply = trained.search("zorblat pump", mode=mode)
     assert reply["unknown_terms"] == ["zorblat"]
     assert ids(reply) == ids(trained.search("pump", mode=mode)) != []
