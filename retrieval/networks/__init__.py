@@ -4,6 +4,7 @@ from retrieval.networks.autoencoder import DeepAutoencoder
 from retrieval.networks.contractive import ContractiveAutoencoder
 from retrieval.networks.mtc import ManifoldTangentClassifier
 from retrieval.networks.rbm import RBM
+from retrieval.networks.snapshots import resumable
 from retrieval.networks.splitter import LabelledKFold
 from retrieval.networks.tangent_neighbours import TangentNeighboursClassifier
 
@@ -14,4 +15,5 @@ __all__ = [
     "LabelledKFold",
     "ManifoldTangentClassifier",
     "TangentNeighboursClassifier",
+    "resumable",
 ]

@@ -30,6 +30,10 @@ class Machine(nn.Module):
         self._parts = [self.weight, self.visible_bias, self.hidden_bias]
         self._velocities: list[Tensor | None] = [torch.zeros_like(part) for part in self._parts]
 
+    def state(self) -> list[Tensor]:
+        """The tensors that learning changes."""
+        return [part for part in (*self._parts, *self._velocities) if part is not None]
+
     def hidden_mean(self, visible: Batch) -> Tensor:
         return ACTIVATIONS[HIDDEN[self.hidden]](product(visible, self.weight) + self.hidden_bias)
 

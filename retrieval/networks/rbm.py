@@ -92,15 +92,17 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         machine = self._start(rows, run)
         sample = self.visible == "counts" if self.sample_visible is None else self.sample_visible
         per_epoch = math.ceil(rows.shape[0] / self.batch_size)
-        gentle = iter(range(min(GENTLE_EPOCHS * per_epoch, schedule.total(rows.shape[0]) // 4)))
+        gentle = min(GENTLE_EPOCHS * per_epoch, schedule.total(rows.shape[0]) // 4)
+        done = torch.tensor(0)
 
         def update(chosen: Keys, rate: float) -> float:
-            momentum = self.momentum if next(gentle, None) is None else min(self.momentum, 0.5)
+            momentum = self.momentum if done.add_(1).item() > gentle else min(self.momentum, 0.5)
             gradients, loss = machine.gradients(run.batch(rows[chosen]), self.cd_steps, sample, run)
             machine.descend(gradients, rate, momentum, self.weight_decay)
             return loss
 
-        self.history_ = run_epochs(machine, update, rows.shape[0], schedule, run, stage)
+        state = [done, *machine.state()]
+        self.history_ = run_epochs(machine, update, rows.shape[0], schedule, run, stage, state=state)
         self.encoder_, self.decoder_ = (Network([layer.export()]) for layer in machine.unroll())
         self._n_features_out = self.n_components
         return self

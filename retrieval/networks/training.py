@@ -1,9 +1,9 @@
 """What every estimator's `fit` shares: a device, seeds, progress, input checks and the Adam loop."""
 
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from numbers import Integral, Real
 
 import numpy as np
@@ -18,6 +18,7 @@ from retrieval.errors import InvalidInput, NearfoldError
 from retrieval.networks.adam import Adam
 from retrieval.networks.bars import progress_bars
 from retrieval.networks.layers import Batch, to_batch
+from retrieval.networks.snapshots import Snapshot, next_snapshot
 from retrieval.progress import Progress, Step, silent
 
 
@@ -165,6 +166,42 @@ class History:
     validation: list[float] = field(default_factory=list)
 
 
+class _Loop:
+    """All that changes as `run_epochs` goes, which is what a snapshot has to hold."""
+
+    def __init__(self, tensors: Sequence[Tensor], run: Run, settings: object) -> None:
+        self.tensors, self.run = tensors, run
+        self.history = History()
+        self.best: dict[str, Tensor] = {}
+        self.start = repr((settings, [tuple(part.shape) for part in tensors], run.rng.bit_generator.state))
+
+    def save(self, snapshot: Snapshot) -> None:
+        tensors = {str(number): part for number, part in enumerate(self.tensors)}
+        tensors |= {f"best.{name}": part for name, part in self.best.items()}
+        tensors["generator"] = self.run.generator.get_state()
+        header = {
+            "start": self.start,
+            "history": asdict(self.history),
+            "rng": self.run.rng.bit_generator.state,
+        }
+        snapshot.save(header, {name: part.detach().cpu().numpy() for name, part in tensors.items()})
+
+    def resume(self, snapshot: Snapshot) -> None:
+        if (saved := snapshot.load()) is None:
+            return
+        header, tensors = saved[0], {name: torch.tensor(array) for name, array in saved[1].items()}
+        if header["start"] != self.start:
+            raise InvalidInput(
+                f"{snapshot.path} is of a fit with other data or settings. Use another folder."
+            )
+        for number, part in enumerate(self.tensors):
+            part.detach().copy_(tensors[str(number)].view_as(part))
+        self.best = {name[5:]: part for name, part in tensors.items() if name.startswith("best.")}
+        self.history = History(**header["history"])
+        self.run.rng.bit_generator.state = header["rng"]
+        self.run.generator.set_state(tensors["generator"])
+
+
 def run_epochs(
     module: nn.Module,
     update: Callable[[Keys, float], float],
@@ -173,16 +210,21 @@ def run_epochs(
     run: Run,
     stage: str,
     validate: Callable[[], float] | None = None,
+    state: Sequence[Tensor] = (),
 ) -> History:
     """Call `update(row numbers, rate)`, which returns a loss, for each minibatch of the schedule.
 
-    With `validate`, the module ends at the weights of its best epoch.
+    With `validate`, the module ends at the weights of its best epoch. `state` is what `update` changes
+    outside the module, which a `resumable` fit saves too.
     """
     per_epoch = math.ceil(rows / schedule.batch_size)
     total = schedule.total(rows)
     batches = run.minibatches(rows, schedule.batch_size)
-    history, best = History(), None
-    for first in range(0, total, per_epoch):
+    loop = _Loop([*module.state_dict().values(), *state], run, (stage, rows, schedule))
+    if snapshot := next_snapshot():
+        loop.resume(snapshot)
+    history = loop.history
+    for first in range(len(history.train) * per_epoch, total, per_epoch):
         losses = []
         for step in range(first, min(first + per_epoch, total)):
             losses.append(update(next(batches), schedule.rate(step, total)))
@@ -191,18 +233,19 @@ def run_epochs(
                 raise NearfoldError(message, "training_diverged")
             run.progress(Step(stage, step + 1, total, losses[-1]))
         history.train.append(float(np.mean(losses)))
-        if validate is None:
-            continue
-        with torch.no_grad():
-            history.validation.append(validate())
-        since_best = len(history.validation) - 1 - int(np.argmin(history.validation))
-        if since_best == 0:
-            best = {name: value.clone() for name, value in module.state_dict().items()}
-        elif since_best == schedule.patience:
-            run.progress(Step(stage, total, total, history.train[-1]))
-            break
-    if best is not None:
-        module.load_state_dict(best)
+        if validate is not None:
+            with torch.no_grad():
+                history.validation.append(validate())
+            since_best = len(history.validation) - 1 - int(np.argmin(history.validation))
+            if since_best == 0:
+                loop.best = {name: value.clone() for name, value in module.state_dict().items()}
+            elif since_best == schedule.patience:
+                run.progress(Step(stage, total, total, history.train[-1]))
+                break
+        if snapshot and snapshot.is_due():
+            loop.save(snapshot)
+    if loop.best:
+        module.load_state_dict(loop.best)
     return history
 
 
@@ -224,4 +267,5 @@ def train(
         optimiser.step(rate)
         return value.item()
 
-    return run_epochs(module, update, rows, schedule, run, stage, validate)
+    moments = [part for _, *parts in optimiser.states for part in parts]
+    return run_epochs(module, update, rows, schedule, run, stage, validate, moments)
