@@ -1,19 +1,19 @@
 """Same-topic retrieval by each preset, beside the baselines.
 
-python -m benchmarks.same_topic --data DIR [--corpus NAME...] [--run NAME...] [--validate]
+python -m benchmarks.same_topic --data DIR [--corpus NAME...] [--run NAME...] [--validate] [--out DIR]
 """
 
 import argparse
-import os
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.corpora import LABELLED, Corpus, labelled
+from benchmarks.papers.checkpoints import Checkpoints
 from indexer.training.fit import SAMPLE_SIZE, fit_model
 from indexer.training.options import TrainOptions
+from retrieval.arrays import Array
 from retrieval.codes.model import Model
 from retrieval.evaluation.baselines import baselines
 from retrieval.evaluation.results import Curve, Result
@@ -46,18 +46,30 @@ def score_baselines(analyzer: Analyzer, train: Corpus, test: Corpus) -> list[Cur
     return curves
 
 
-def timed_fit(analyzer: Analyzer, train: Corpus, options: TrainOptions) -> tuple[Model, str]:
-    started, before = time.perf_counter(), sum(os.times()[:4])
-    with tempfile.TemporaryDirectory() as scratch:
-        model = fit_model(train.texts[:SAMPLE_SIZE], analyzer, options, Path(scratch))
-    return model, f"{time.perf_counter() - started:.0f} s, {sum(os.times()[:4]) - before:.0f} s of CPU"
+def read_parts(data: Path, corpus: str, validate: bool = False) -> tuple[Analyzer, Corpus, Corpus]:
+    train = labelled(data, corpus, "train").shuffled()
+    train, test = train.split(0.25) if validate else (train, labelled(data, corpus, "test"))
+    return Analyzer(detect(train.texts[:500]).language), train, test
 
 
-def score_run(name: str, analyzer: Analyzer, train: Corpus, test: Corpus, lsa_curves: list[Curve]) -> None:
-    model, took = timed_fit(analyzer, train, RUNS[name])
+def trained(name: str, analyzer: Analyzer, train: Corpus, checkpoints: Checkpoints) -> Model:
+    """The model of a run, trained unless `checkpoints` holds it."""
+    texts = train.texts[:SAMPLE_SIZE]
+
+    def fit() -> Array:
+        return np.frombuffer(fit_model(texts, analyzer, RUNS[name], checkpoints.folder).to_bytes(), np.uint8)
+
+    return Model.from_bytes(checkpoints.array(name, fit, (RUNS[name], texts)).tobytes())
+
+
+def least_lead(curve: Curve, others: list[Curve]) -> float:
+    return float(min((curve.precision_at(RECALLS) - other.precision_at(RECALLS)).min() for other in others))
+
+
+def score_run(name: str, model: Model, train: Corpus, test: Corpus, lsa_curves: list[Curve]) -> None:
     result = same_topic(model.encode(test.texts, "topic"), test.labels)
-    lead = min((result.curve.precision_at(RECALLS) - lsa.precision_at(RECALLS)).min() for lsa in lsa_curves)
-    show(f"{name} topic", result, f"{took}; least lead over the papers' LSA curves {lead:+.3f}")
+    lead = least_lead(result.curve, lsa_curves)
+    show(f"{name} topic", result, f"least lead over the papers' LSA curves {lead:+.3f}")
     if name == "default":
         show("default detail", same_topic(model.encode(test.texts, "detail"), test.labels))
     if "hash" in model.encoders:
@@ -72,17 +84,18 @@ def main() -> None:
     parser.add_argument("--corpus", nargs="+", default=LABELLED[:3])
     parser.add_argument("--run", nargs="+", choices=RUNS, default=list(RUNS))
     parser.add_argument("--validate", action="store_true", help="score a quarter of train, for tuning")
+    parser.add_argument("--out", type=Path, help="keep the models here, and use those that it holds")
     arguments = parser.parse_args()
     for corpus in arguments.corpus:
-        train = labelled(arguments.data, corpus, "train").shuffled()
-        train, test = (
-            train.split(0.25) if arguments.validate else (train, labelled(arguments.data, corpus, "test"))
-        )
-        analyzer = Analyzer(detect(train.texts[:500]).language)
+        analyzer, train, test = read_parts(arguments.data, corpus, arguments.validate)
         print(f"{corpus}: {len(train):,} to learn from, {len(test):,} queries, language {analyzer.language}")
         lsa_curves = score_baselines(analyzer, train, test)
-        for name in arguments.run:
-            score_run(name, analyzer, train, test, lsa_curves)
+        with tempfile.TemporaryDirectory() as scratch:
+            checkpoints = Checkpoints((arguments.out or Path(scratch)) / "documents")
+            for name in arguments.run:
+                model = trained(name, analyzer, train, checkpoints)
+                print(f"  {name} took {checkpoints.seconds[name]:.0f} s of CPU to train")
+                score_run(name, model, train, test, lsa_curves)
 
 
 if __name__ == "__main__":

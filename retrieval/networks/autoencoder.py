@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from retrieval.arrays import Floats, Keys, Matrix
 from retrieval.errors import InvalidInput
 from retrieval.networks.boltzmann import HIDDEN, VISIBLE, reconstruction_loss
+from retrieval.networks.centring import centre_layers
 from retrieval.networks.conjugate import train_conjugate
 from retrieval.networks.layers import Stack
 from retrieval.networks.rbm import RBM, check_visible, matrix_tags, pretrain
@@ -89,6 +90,9 @@ class DeepAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
             learn, held = run.split(rows.shape[0], self.validation_fraction)
             learn_rows = rows[learn] if len(held) else rows
             encoder, decoder = self._start(learn_rows, run)
+            if self.optimizer == "adam" and self.epochs:
+                sample = run.batch(learn_rows[run.rng.permutation(len(learn))[:1000]])
+                encoder, decoder = centre_layers(encoder, sample), centre_layers(decoder, encoder(sample))
             self._fine_tune(encoder, decoder, learn_rows, rows[held], schedule, run)
         self.encoder_, self.decoder_ = encoder.export(), decoder.export()
         self._n_features_out = self.layers[-1]

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from retrieval.codes.network import Layer
-from retrieval.networks.layers import Batch, Dense, Stack, to_array, to_dense
+from retrieval.networks.layers import Batch, Dense, SparseBatch, Stack, to_array, to_dense
 
 
 class CentredDense(Dense):
@@ -26,13 +26,20 @@ class CentredDense(Dense):
 
 
 @torch.no_grad()
+def centre_layers(stack: Stack, sample: Batch) -> Stack:
+    """The same function. A layer that reads sparse rows stays as it is, so that they stay sparse."""
+    layers = []
+    for layer in stack.layers:
+        layers.append(layer if isinstance(sample, SparseBatch) else CentredDense(layer, sample.mean(dim=0)))
+        sample = layer(sample)
+    return Stack(layers)
+
+
+@torch.no_grad()
 def centre_autoencoder(encoder: Stack, decoder: Stack, sample: Batch) -> tuple[Stack, Stack]:
     """The same reconstructions, from codes whose mean is zero, so that their cosines mean something."""
-    layers = encoder.layers[:1]
-    values = layers[0](sample)
-    for layer in encoder.layers[1:] + decoder.layers:
-        layers.append(CentredDense(layer, values.mean(dim=0)))
-        values = layer(values)
+    first, *others = encoder.layers + decoder.layers
+    layers = [first, *centre_layers(Stack(others), first(sample)).layers]
     depth = len(encoder.layers)
     mean_code = encoder(sample).mean(dim=0)
     layers[depth - 1].bias.sub_(mean_code)
