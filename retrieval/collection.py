@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -20,6 +21,7 @@ from retrieval.search.answer import Answer
 from retrieval.search.exporting import Export, ExportRequest
 from retrieval.search.requests import Page, Search, Similar, check_length
 from retrieval.search.words import related_words
+from retrieval.spreading import spread
 from retrieval.store import collections, labellings, models, reports, skips
 from retrieval.text.languages import language_code
 from retrieval.writing import editing, labelling
@@ -152,10 +154,8 @@ class Collection(Classifying):
         """A row for each text or document, storing nothing."""
         model = self.indexes.view().trained("Encoding").model
         remaining = (draft.full_text for draft in drafts_of(texts))
-        blocks = [model.encode([], space)]
-        while block := list(islice(remaining, 1000)):
-            blocks.append(model.encode(block, space))
-        return np.concatenate(blocks)
+        encode = partial(model.encode, space=space)
+        return np.concatenate([encode([]), *spread(encode, iter(lambda: list(islice(remaining, 1000)), []))])
 
     def related(self, word: str, limit: int = 10) -> list[Json]:
         check_length(word)

@@ -12,7 +12,8 @@ from retrieval.index.indexes import Indexes, open_codes
 from retrieval.index.keyword_index import KeywordIndex
 from retrieval.progress import Progress, Step
 from retrieval.store import collections, integrity
-from retrieval.store.database import Database, damaged
+from retrieval.store.database import Database
+from retrieval.store.sqlite import damaged
 
 _MOST_NAMED = 10
 

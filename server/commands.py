@@ -1,11 +1,12 @@
 """The commands that need the server. They join the command line through an entry point."""
 
 import os
+from functools import partial
 
 import click
 
 from indexer.cli import output
-from indexer.cli.common import command, open_library, options
+from indexer.cli.common import checked_scheduler, command, open_library, options, scheduler_option
 
 _serving_options = options(
     click.option("--host", default="127.0.0.1", show_default=True, help="Anything but loopback needs a key."),
@@ -18,7 +19,8 @@ _serving_options = options(
 )
 
 
-def _serve(host: str, port: int, workers: int | None) -> None:
+def _serve(host: str, port: int, workers: int | None, tasks: bool = True) -> None:
+    from indexer.tasks.worker import work
     from server.serving import run_server
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -29,14 +31,17 @@ def _serve(host: str, port: int, workers: int | None) -> None:
         port,
         workers or min(cores, 8),
         lambda url: output.warn(f"Serving {library.path} at {url}"),
+        partial(work, library, scheduler=checked_scheduler()) if tasks else lambda _stop: None,
     )
 
 
 @command()
 @_serving_options
-def serve(host: str, port: int, workers: int | None) -> None:
+@click.option("--no-tasks", is_flag=True, help="Leave tasks to `nearfold worker` and other servers.")
+@scheduler_option
+def serve(host: str, port: int, workers: int | None, no_tasks: bool) -> None:
     """Serve the API and the web app, and run their tasks."""
-    _serve(host, port, workers)
+    _serve(host, port, workers, tasks=not no_tasks)
 
 
 @command()

@@ -22,13 +22,18 @@ _DRAIN_SECONDS = 20
 _LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 
 
-def run_server(library: Library, host: str, port: int, workers: int, announce: Callable[[str], None]) -> None:
+def run_server(
+    library: Library,
+    host: str,
+    port: int,
+    workers: int,
+    announce: Callable[[str], None],
+    run_tasks: Callable[[threading.Event], None],
+) -> None:
     """Until SIGINT or SIGTERM. Requests in flight are answered, and a running task goes back to the queue."""
     from granian import Granian
     from granian.constants import Interfaces
     from granian.log import LogLevels
-
-    from indexer.tasks.worker import work
 
     public = not is_loopback(host)
     if public and not library.keys.grants():
@@ -54,7 +59,7 @@ def run_server(library: Library, host: str, port: int, workers: int, announce: C
         log_level=LogLevels.error,
     )
     stop = threading.Event()
-    tasks = threading.Thread(target=work, args=(library, stop))
+    tasks = threading.Thread(target=run_tasks, args=(stop,))
     with tempfile.TemporaryDirectory(prefix="nearfold-metrics-") as counters:
         tasks.start()
         announce(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
@@ -97,6 +102,7 @@ def _load(path: str, database: str | None, public: bool, counters: str) -> Any:
     os.environ["PROMETHEUS_MULTIPROC_DIR"] = counters
     from threadpoolctl import threadpool_limits
 
+    from server import readiness
     from server.app import create_app
 
     # There is a worker for each core, so more threads would only fight.
@@ -104,7 +110,7 @@ def _load(path: str, database: str | None, public: bool, counters: str) -> Any:
     logging.basicConfig(format=_LOG_FORMAT)
     logging.getLogger("nearfold").setLevel(_log_level())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    app = create_app(Library(path, database), public)
+    app = create_app(readiness.opened(path, database), public)
     # Without this, each full collection walks every imported module, and some request waits for it.
     gc.freeze()
     return app

@@ -6,15 +6,73 @@ import pytest
 from click.testing import CliRunner
 
 import indexer
+from benchmarks.scaling import postgresql as postgresql_server
 from indexer.cli.main import main
 from retrieval import Library
 from tests import corpus
 from tests.serving import running_server
 
+ON_BOTH_DATABASES = (
+    "tests/search/",
+    "tests/store/",
+    "tests/writing/",
+    "tests/service/test_backups.py",
+    "tests/service/test_tasks.py",
+    "tests/classifying/test_suggestions.py",
+)
+"""Unless marked `sqlite`. Other tests run on SQLite, unless marked `postgresql`."""
+
+
+def pytest_generate_tests(metafunc):
+    test = metafunc.definition
+    if "database_url" not in metafunc.fixturenames or test.get_closest_marker("sqlite"):
+        return
+    if test.get_closest_marker("postgresql"):
+        metafunc.parametrize("database_url", ["postgresql"], indirect=True)
+    elif test.nodeid.startswith(ON_BOTH_DATABASES):
+        metafunc.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    if postgresql_server.programs() is None:
+        pytest.skip(postgresql_server.MISSING)
+    with postgresql_server.running() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def empty_template(postgresql, tmp_path_factory):
+    """A closed library, whose database others are copied from."""
+    with Library(tmp_path_factory.mktemp("empty"), postgresql.create()) as opened:
+        return opened
+
+
+@pytest.fixture(scope="session")
+def trained_template(postgresql, trained_folder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("template")
+    with Library(trained_folder) as original, Library(folder / "data", postgresql.create()) as opened:
+        opened.restore(original.backup(folder / "backup.db")["file"])
+        return opened
+
 
 @pytest.fixture
-def library(tmp_path):
-    with Library(tmp_path / "data") as opened:
+def database_url(request):
+    """None stands for SQLite."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        yield None
+        return
+    server = request.getfixturevalue("postgresql")
+    kind = "trained" if "trained_library" in request.fixturenames else "empty"
+    template = request.getfixturevalue(f"{kind}_template").url
+    url = server.create(f"TEMPLATE {template.rpartition('/')[2]}")
+    yield url
+    server.run(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+@pytest.fixture
+def library(tmp_path, database_url):
+    with Library(tmp_path / "data", database_url) as opened:
         yield opened
 
 
@@ -34,10 +92,11 @@ def trained_folder(tmp_path_factory):
 
 
 @pytest.fixture
-def trained_library(trained_folder, tmp_path):
+def trained_library(trained_folder, tmp_path, database_url, request):
     """A copy of a library whose `notes` holds `corpus.documents()` and a model with every space."""
-    shutil.copytree(trained_folder, tmp_path / "data", dirs_exist_ok=True)
-    with Library(tmp_path / "data") as opened:
+    original = request.getfixturevalue("trained_template").path if database_url else trained_folder
+    shutil.copytree(original, tmp_path / "data", dirs_exist_ok=True)
+    with Library(tmp_path / "data", database_url) as opened:
         yield opened
 
 
@@ -47,12 +106,13 @@ def trained(trained_library):
 
 
 @pytest.fixture
-def cli(tmp_path):
+def cli(tmp_path, database_url):
     """Runs a command, in this process, on the same folder as `library` and `trained_library`."""
 
     def run(*arguments, status=0, input=None):
         words = ["--data", str(tmp_path / "data"), *map(str, arguments)]
-        result = CliRunner().invoke(main, words, input=input, catch_exceptions=False)
+        env = {"NEARFOLD_DATABASE_URL": database_url} if database_url else {}
+        result = CliRunner().invoke(main, words, input=input, env=env, catch_exceptions=False)
         assert result.exit_code == status, result.output
         return SimpleNamespace(out=result.stdout, err=result.stderr, json=lambda: json.loads(result.stdout))
 
@@ -68,7 +128,7 @@ def client(trained_library):
 
 
 @pytest.fixture
-def server(tmp_path):
+def server(tmp_path, database_url):
     """A real `nearfold serve` on the same folder as `library` and `trained_library`. List those first."""
-    with running_server(tmp_path / "data") as running:
+    with running_server(tmp_path / "data", "--database", database_url or "") as running:
         yield running

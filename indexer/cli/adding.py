@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import SKIPPED_INPUT, command, open_library, options
+from indexer.cli.common import SKIPPED_INPUT, command, open_library, options, scheduler_option, use_scheduler
 from indexer.cli.training import print_model, run_training, take_training_options, training_options
 from retrieval.errors import Conflict
 
@@ -44,6 +44,7 @@ _adding_options = options(
     click.option("--prune", is_flag=True, help="Remove documents that have gone from these paths."),
     click.option("--force", is_flag=True, help="Prune even labelled documents, or more than a fifth."),
     click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing."),
+    scheduler_option,
 )
 
 
@@ -90,6 +91,7 @@ def _import(library: "Library", name: str, paths: tuple[str, ...], given: dict[s
     from indexer.readers.sources import read_path, source_of
     from indexer.tasks.follower import followed
 
+    use_scheduler()
     collection = library.collection(name)
     rules = {rule: given.pop(rule) for rule in ("language", "overwrite_labels", "prune", "force", "dry_run")}
     reading = read_options(collection, given)

@@ -42,6 +42,9 @@ library_options = options(
     ),
     _shared("json", is_flag=True, help="Print the objects that the API gives."),
 )
+scheduler_option = _shared(
+    "scheduler", metavar="ADDRESS", help="Extract, analyse and encode on a Dask cluster. [NEARFOLD_SCHEDULER]"
+)
 
 
 def command(name: str | None = None, **settings: Any) -> Callable[[Callable[..., None]], click.Command]:
@@ -53,6 +56,25 @@ def location() -> tuple[str, str | None]:
     given = click.get_current_context().meta
     path = given.get("data") or os.environ.get("NEARFOLD_DATA") or "nearfold-data"
     return path, given.get("database") or os.environ.get("NEARFOLD_DATABASE_URL") or None
+
+
+def scheduler() -> str | None:
+    return click.get_current_context().meta.get("scheduler") or os.environ.get("NEARFOLD_SCHEDULER") or None
+
+
+def use_scheduler() -> None:
+    """For the rest of the command, if it was given one."""
+    from indexer.cluster.scheduler import spread_over
+
+    click.get_current_context().with_resource(spread_over(scheduler()))
+
+
+def checked_scheduler() -> str | None:
+    """For commands whose tasks connect later, so that a wrong address is named now."""
+    from indexer.cluster.scheduler import spread_over
+
+    with spread_over(scheduler()):
+        return scheduler()
 
 
 def open_library() -> "Library":

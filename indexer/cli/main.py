@@ -19,7 +19,7 @@ from indexer.cli import (
     tasks,
     training,
 )
-from indexer.cli.common import library_options
+from indexer.cli.common import library_options, scheduler_option
 from retrieval.errors import NearfoldError
 
 
@@ -64,6 +64,7 @@ class _Commands(click.Group):
 )
 @click.version_option(package_name="nearfold")
 @library_options
+@scheduler_option
 def main() -> None:
     """Concept search that learns from your own documents.
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import command, location, open_library
+from indexer.cli.common import command, location, open_library, scheduler_option, use_scheduler
 from retrieval.errors import NearfoldError
 from retrieval.progress import Progress
 
@@ -31,8 +31,10 @@ def backup(file: Path) -> None:
 @command()
 @_file
 @click.option("--force", is_flag=True, help="Replace the collections and keys that the library holds.")
+@scheduler_option
 def restore(file: Path, force: bool) -> None:
     """Make the library what it was at a backup. A server can keep running."""
+    use_scheduler()
     with output.progress_shown() as progress:
         try:
             summary = _restore(file, force, progress)
@@ -69,8 +71,10 @@ def _set_aside(file: Path, force: bool) -> None:
 
 @command()
 @click.argument("name", required=False)
+@scheduler_option
 def verify(name: str | None) -> None:
     """Check the database and compare every document with the indexes, repairing what can be."""
+    use_scheduler()
     with output.progress_shown() as progress:
         found = open_library().verify(name, progress)
     output.show(found, _print_findings)

@@ -7,7 +7,15 @@ import click
 
 from indexer.cli import output
 from indexer.cli.adding import reading_options
-from indexer.cli.common import MODES, command, filter_option, open_collection, options
+from indexer.cli.common import (
+    MODES,
+    command,
+    filter_option,
+    open_collection,
+    options,
+    scheduler_option,
+    use_scheduler,
+)
 from indexer.cli.files import written
 
 _ranking_options = options(
@@ -132,6 +140,7 @@ def topics(name: str) -> None:
     "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The .npy file to write."
 )
 @reading_options
+@scheduler_option
 def encode(name: str, path: str, space: str, out: Path, **given: Any) -> None:
     """Write a row of codes for each document in PATH, storing nothing."""
     import numpy as np
@@ -139,6 +148,7 @@ def encode(name: str, path: str, space: str, out: Path, **given: Any) -> None:
     from indexer.importing import read_options
     from indexer.readers.sources import read_path
 
+    use_scheduler()
     collection = open_collection(name)
     with written(out) as stream:
         codes = collection.encode(read_path(path, read_options(collection, given)), space)  # type: ignore[arg-type]

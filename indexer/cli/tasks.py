@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import command, open_library
+from indexer.cli.common import checked_scheduler, command, open_library, scheduler_option
 
 
 @command()
@@ -40,6 +40,7 @@ def _note(task: dict[str, Any]) -> str:
 
 @command()
 @click.option("--until-idle", is_flag=True, help="Stop when no task is waiting.")
+@scheduler_option
 def worker(until_idle: bool) -> None:
     """Run the tasks that the API enqueues. `serve` has one worker built in."""
     from indexer.tasks.worker import work
@@ -47,7 +48,7 @@ def worker(until_idle: bool) -> None:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    work(open_library(), stop, until_idle)
+    work(open_library(), stop, until_idle, checked_scheduler())
 
 
 COMMANDS = (tasks, worker)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import command, open_collection, options
+from indexer.cli.common import command, open_collection, options, scheduler_option, use_scheduler
 from retrieval.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -63,21 +63,25 @@ def print_model(model: dict[str, Any]) -> None:
 @command()
 @click.argument("name")
 @training_options
+@scheduler_option
 def train(name: str, **given: Any) -> None:
     """Train a new model on a collection, and activate it."""
     chosen = take_training_options(given)
+    use_scheduler()
     output.show(run_training(open_collection(name), chosen), print_model)
 
 
 @command()
 @click.argument("name")
 @click.option("--activate", type=int, metavar="VERSION", help="Serve this model, new or old.")
+@scheduler_option
 def models(name: str, activate: int | None) -> None:
     """List a collection's models, or activate one."""
     collection = open_collection(name)
     if activate is None:
         output.show({"models": collection.models()}, _print_models)
         return
+    use_scheduler()
     with output.progress_shown() as progress:
         model = collection.activate(activate, progress)
     output.show(model, print_model)

@@ -23,7 +23,7 @@ from indexer.readers import (
 )  # fmt: skip
 from indexer.readers.detect import detect, zip_kind
 from indexer.readers.documents import document_items
-from indexer.readers.entry import Abandoned, Entry, Found, Read, Unreadable, past_limit, reason_for
+from indexer.readers.entry import Abandoned, Entry, Found, Read, Unread, Unreadable, past_limit, reason_for
 from indexer.readers.extracted import Extractor
 from indexer.readers.isolation import isolated
 from indexer.readers.streams import chunks_of, stream_of
@@ -48,11 +48,12 @@ _READERS: dict[str, Callable[[Entry], Iterator[Found]]] = {
 }
 
 
-def read_entry(entry: Entry) -> Iterator[Read]:
+def read_entry(entry: Entry, defer: bool) -> Iterator[Read | Unread]:
+    """With `defer`, a file that is one document is left unread."""
     try:
-        for item in _found_in(entry):
+        for item in _found_in(entry, defer):
             if isinstance(item, Entry):
-                yield from read_entry(item)
+                yield from read_entry(item, defer)
             else:
                 yield _labelled(item, entry.label) if entry.label else item
     except Abandoned as error:
@@ -66,7 +67,7 @@ def read_entry(entry: Entry) -> Iterator[Read]:
         yield Skip(entry.at(error.line if isinstance(error, Unreadable) else None), reason_for(error))
 
 
-def _found_in(entry: Entry) -> Iterator[Found]:
+def _found_in(entry: Entry, defer: bool) -> Iterator[Found | Unread]:
     if entry.depth > limits().archive_depth:
         raise Unreadable(f"It lies under more layers of archives than {past_limit('archive_depth')}.")
     head = entry.stream.read(HEAD_BYTES)
@@ -76,28 +77,32 @@ def _found_in(entry: Entry) -> Iterator[Found]:
         raise Unreadable("It is empty.")
     if kind == "text" and not entry.name and not entry.options.format:
         note = Notice(entry.origin, "Read as one text document. If it is a table, pass --format csv.")
-        return chain([note], _read_as(kind, entry))
-    return _read_zip(entry) if kind == "zip" else _read_as(kind, entry)
+        return chain([note], _read_as(kind, entry, defer=False))
+    return _read_zip(entry, defer) if kind == "zip" else _read_as(kind, entry, defer)
 
 
-def _read_zip(entry: Entry) -> Iterator[Found]:
+def _read_zip(entry: Entry, defer: bool) -> Iterator[Found | Unread]:
     with entry.seekable() as file, zipfile.ZipFile(file) as archive:
         kind = zip_kind(archive, entry.name)
         if kind == "zip":
             yield from archives.read_zip(entry, archive)
         else:
             file.seek(0)
-            yield from _read_as(kind, replace(entry, stream=file))
+            yield from _read_as(kind, replace(entry, stream=file), defer)
 
 
-def _read_as(kind: str, entry: Entry) -> Iterator[Found]:
+def _read_as(kind: str, entry: Entry, defer: bool) -> Iterator[Found | Unread]:
     if kind in ("gzip", "bzip2", "xz"):
         return archives.read_compressed(entry, kind)
     # An attached table is one document: its rows' ids would overwrite those of other attachments.
     if entry.parent and kind in ("csv", "tsv", "json", "jsonl"):
         kind = "text"
     whole_sheets = entry.parent and kind == "xlsx"
-    if kind in _READERS and not whole_sheets:
+    is_document = whole_sheets or kind not in _READERS
+    # The attachments of a message in an archive count towards that archive's limits, which are kept here.
+    if defer and (is_document or (kind in ("eml", "msg") and not entry.depth)):
+        return iter([Unread.of(entry)])
+    if not is_document:
         return _READERS[kind](entry)
     data, encoding = entry.whole(), entry.options.encoding
     if kind in _EXTRACTORS:
@@ -107,7 +112,7 @@ def _read_as(kind: str, entry: Entry) -> Iterator[Found]:
     )
 
 
-def _labelled(item: Read, label: str) -> Read:
+def _labelled(item: Read | Unread, label: str) -> Read | Unread:
     if isinstance(item, Record):
         own = item.get("labels") or []
         own = [own] if isinstance(own, str) else own

@@ -1,6 +1,7 @@
 """One file on its way to a reader, whether it lies on disk, in an archive or in a message."""
 
 import hashlib
+import io
 import shutil
 import tempfile
 import unicodedata
@@ -119,6 +120,19 @@ class Entry:
             shutil.copyfileobj(self.stream, copy)
             copy.seek(0)
             yield copy
+
+
+@dataclass(frozen=True)
+class Unread:
+    """A file held in memory, which any machine can read."""
+
+    entry: Entry
+    size: int
+
+    @classmethod
+    def of(cls, entry: Entry) -> "Unread":
+        data = entry.whole()
+        return cls(replace(entry, stream=io.BytesIO(data), path=None, head=b""), len(data))
 
 
 Read = Record | Skip | Notice

@@ -34,7 +34,7 @@ def walk(root: Path, source: str) -> Iterator[tuple[Path, str] | Skip | Notice]:
                 yield _linked_folder(path, root, origin)
             else:
                 children = sorted(path.iterdir(), reverse=True)
-                if path / _DATABASE in children:
+                if path / _DATABASE in children or _holds_indexes(path / "cache"):
                     yield Notice(origin, "Left out: a nearfold library.")
                     children = (
                         [] if name else [child for child in children if not _is_library_part(child.name)]
@@ -49,6 +49,11 @@ def _linked_folder(path: Path, root: Path, origin: Origin) -> Skip | Notice:
     if target.is_relative_to(root) or root.is_relative_to(target):
         return Notice(origin, "Left out: a link that leads back into the folder.")
     return Skip(origin, "It is a link to a folder elsewhere, which is not followed. Add that folder by name.")
+
+
+def _holds_indexes(cache: Path) -> bool:
+    """All that shows of a library whose database is elsewhere."""
+    return any(cache.glob(f"{'[0-9a-f]' * 16}/keywords-*"))
 
 
 def _is_library_part(name: str) -> bool:

@@ -40,7 +40,7 @@ def evaluate_classifier(collection: Collection, progress: Progress, **options: A
 def enqueue(collection: Collection, kind: str, options: Json) -> Json:
     """The task, for a worker to take."""
     with collection.database.writing() as connection:
-        state = collections.get(connection, collection.name)
+        state = collections.get(connection, collection.name, lock=True)
         return tasks.get(connection, tasks.enqueue(connection, state.key, kind, options))
 
 

@@ -3,11 +3,14 @@
 import sys
 import traceback
 
+from indexer.cluster.scheduler import spread_over
 from indexer.tasks.companion import take_order
 from indexer.tasks.kinds import job
 from indexer.tasks.running import run
+from retrieval.documents import Json
 from retrieval.errors import NearfoldError
 from retrieval.library import Library
+from retrieval.progress import Progress
 from retrieval.store import tasks
 
 
@@ -15,7 +18,7 @@ def main() -> None:
     order = take_order()
     lease = tasks.Lease(*order["lease"])
     try:
-        _run(order["path"], order["database"], lease)
+        _run(order["path"], order["database"], lease, order["scheduler"])
     except NearfoldError as error:
         print(f"Task {lease.task} ended with {error.code}.", file=sys.stderr)
     except Exception as error:
@@ -24,15 +27,16 @@ def main() -> None:
         traceback.print_tb(error.__traceback__)
 
 
-def _run(path: str, database: str | None, lease: tasks.Lease) -> None:
+def _run(path: str, database: str | None, lease: tasks.Lease, scheduler: str | None) -> None:
     with Library(path, database) as library:
         with library.database.reading() as connection:
             name, kind, options = tasks.work(connection, lease.task)
-        run(
-            library.database,
-            lease,
-            lambda report: job(kind)(library.collection(name), progress=report, **options),
-        )
+
+        def work(report: Progress) -> Json:
+            with spread_over(scheduler):
+                return job(kind)(library.collection(name), progress=report, **options)
+
+        run(library.database, lease, work)
 
 
 if __name__ == "__main__":

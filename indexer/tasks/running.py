@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -14,6 +15,7 @@ from retrieval.index.files import is_disk_full
 from retrieval.progress import Progress, Step, silent
 from retrieval.store import collections, tasks
 from retrieval.store.database import Database
+from retrieval.store.timing import lease_seconds
 
 _BEAT_SECONDS = 0.5
 _CURVE_POINTS = 60
@@ -22,7 +24,7 @@ _CURVE_POINTS = 60
 def run_here(collection: Collection, kind: str, options: dict[str, Any], progress: Progress = silent) -> Json:
     """Runs in this process, and is listed and can be canceled like any other task."""
     with collection.database.writing() as connection:
-        lease = tasks.begin(connection, collections.get(connection, collection.name).key, kind)
+        lease = tasks.begin(connection, collections.get(connection, collection.name, lock=True).key, kind)
     return run(
         collection.database, lease, lambda report: job(kind)(collection, progress=report, **options), progress
     )
@@ -42,9 +44,9 @@ def run(
     except BaseException as error:  # A panic in a Rust library is no Exception.
         known = _explained(error)
         with suppress(Unavailable):  # The lease then runs out, which also shows.
-            heartbeat.end("failed", error={"code": known.code, "message": known.message})
+            heartbeat.fail(known)
         raise
-    heartbeat.end("succeeded", result=result)
+    heartbeat.end("succeeded", patience=lease_seconds(), result=result)
     return result
 
 
@@ -93,8 +95,25 @@ class _Heartbeat(threading.Thread):
         step = self._step
         return step and {"stage": step.stage, "done": step.done, "total": step.total, "losses": self._losses}
 
-    def end(self, status: str, **outcome: Any) -> None:
+    def fail(self, error: NearfoldError) -> None:
+        """A restart of the database is no fault of the task's, so it goes back to the queue."""
+        if error.code == "database_unavailable":
+            self._ended.set()
+            with self._database.writing() as connection:
+                if tasks.has_attempts_left(connection, self._lease):
+                    return tasks.release(connection, self._lease, blameless=False)
+        return self.end("failed", error={"code": error.code, "message": error.message})
+
+    def end(self, status: str, patience: float = 0, **outcome: Any) -> None:
+        """Waits `patience` seconds for a database that is away, since work that is not recorded is done again."""
         self._ended.set()
         self.join()
-        with self._database.writing() as connection:
-            tasks.finish(connection, self._lease, status, progress=self._progress(), **outcome)
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                with self._database.writing() as connection:
+                    return tasks.finish(connection, self._lease, status, progress=self._progress(), **outcome)
+            except Unavailable:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(_BEAT_SECONDS)

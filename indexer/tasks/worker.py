@@ -10,6 +10,7 @@ from indexer.tasks.companion import companion
 from retrieval.errors import NearfoldError, Unavailable
 from retrieval.library import Library
 from retrieval.store import tasks
+from retrieval.store.timing import lease_seconds
 
 logger = logging.getLogger("nearfold")
 _POLL_SECONDS = 0.2
@@ -18,15 +19,17 @@ _SWEEP_SECONDS = 30
 _GRACE_SECONDS = 3
 
 
-def work(library: Library, stop: threading.Event, until_idle: bool = False) -> None:
-    """A task that `stop` cuts short goes back to the queue."""
+def work(
+    library: Library, stop: threading.Event, until_idle: bool = False, scheduler: str | None = None
+) -> None:
+    """A task that `stop` cuts short goes back to the queue. Tasks use the cluster of `scheduler`, if given."""
     swept = -float("inf")
     while not stop.is_set():
         try:
             if time.monotonic() - swept > _SWEEP_SECONDS:
                 library.sweep()
                 swept = time.monotonic()
-            if _take_one(library, stop):
+            if _take_one(library, stop, scheduler):
                 continue
             if until_idle:
                 return
@@ -39,7 +42,7 @@ def work(library: Library, stop: threading.Event, until_idle: bool = False) -> N
         stop.wait(_POLL_SECONDS)
 
 
-def _take_one(library: Library, stop: threading.Event) -> bool:
+def _take_one(library: Library, stop: threading.Event, scheduler: str | None) -> bool:
     with library.database.reading() as connection:
         id = tasks.next_free(connection)
     if id is None:
@@ -47,23 +50,30 @@ def _take_one(library: Library, stop: threading.Event) -> bool:
     with library.database.writing() as connection:
         lease = tasks.claim(connection, id)
     if lease:
-        _supervise(library, lease, stop)
+        _supervise(library, lease, stop, scheduler)
     return True
 
 
-def _may_be_held(library: Library, lease: tasks.Lease) -> bool:
+def _is_held(library: Library, lease: tasks.Lease) -> bool | None:
+    """None while the database is away."""
     with suppress(Unavailable), library.database.reading() as connection:
         return tasks.is_held(connection, lease)
-    return True
+    return None
 
 
-def _supervise(library: Library, lease: tasks.Lease, stop: threading.Event) -> None:
-    with companion("indexer.tasks.process", library, lease=lease) as process:
+def _supervise(library: Library, lease: tasks.Lease, stop: threading.Event, scheduler: str | None) -> None:
+    with companion("indexer.tasks.process", library, lease=lease, scheduler=scheduler) as process:
+        heard = time.monotonic()
         while process.poll() is None and not stop.wait(0.1):
-            if not _may_be_held(library, lease):
+            held = _is_held(library, lease)
+            if held:
+                heard = time.monotonic()
+            elif held is False:
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_GRACE_SECONDS)
                 break
+            elif time.monotonic() - heard > lease_seconds():
+                break  # Others may still reach the database, and one of them now takes the task over.
     # This changes nothing if the task ended, because that gave up the lease.
     with library.database.writing() as connection:
         tasks.release(connection, lease, blameless=stop.is_set())

@@ -10,6 +10,7 @@ down_revision = None
 
 BIG, BLOB, BOOL, FLOAT = sa.BigInteger, sa.LargeBinary, sa.Boolean, sa.Float
 INT, JSON, TEXT = sa.Integer, sa.JSON, sa.Text
+NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
 def _create(table: str, primary: str, *extra: Any, optional: str = "", **columns: Any) -> None:
@@ -27,14 +28,14 @@ def _create(table: str, primary: str, *extra: Any, optional: str = "", **columns
 def upgrade() -> None:
     _create(
         "collections", "key", sa.UniqueConstraint("name"), optional="model classifier",
-        key=INT, name=TEXT, epoch=TEXT, sequence=BIG, next_key=BIG, size=BIG,
+        key=INT, name=NAME, epoch=TEXT, sequence=BIG, next_key=BIG, size=BIG,
         language=TEXT, analyzer_version=INT, language_settled=BOOL, model=INT, classifier=INT,
         suggesting=BOOL, read_options=JSON, created_at=FLOAT,
     )  # fmt: skip
     _create("texts", "collection key", collection=INT, key=BIG, title=TEXT, text=TEXT)
     _create(
         "documents", "collection key", optional="suggested",
-        collection=INT, key=BIG, id=TEXT, sequence=BIG, digest=BIG, labels=JSON, metadata=JSON, review=JSON,
+        collection=INT, key=BIG, id=NAME, sequence=BIG, digest=BIG, labels=JSON, metadata=JSON, review=JSON,
         suggested=JSON, source=TEXT, file=TEXT, checksum=TEXT,
     )  # fmt: skip
     op.create_index("documents_by_id", "documents", ["collection", "id"], unique=True)

@@ -14,7 +14,8 @@ from retrieval.documents import Json
 from retrieval.errors import Conflict, InvalidInput, Unavailable
 from retrieval.progress import Progress
 from retrieval.store import access_keys, collections, copying, integrity, tasks
-from retrieval.store.database import Database, damaged
+from retrieval.store.database import Database
+from retrieval.store.sqlite import damaged
 from retrieval.store.upgrade import is_current, upgrade
 
 _SQLITE_HEADER = b"SQLite format 3\0"
@@ -78,6 +79,7 @@ def restore(database: Database, file: Path, scratch: Path, force: bool, progress
         tasks.fail_unfinished(target)
         summary = _contents(target)
     database.forget_deleted()
+    database.note_growth(0, sum(found["documents"] for found in summary["collections"]))
     return {"file": str(file), **summary}
 
 

@@ -77,3 +77,4 @@ def changing(database: Database, name: str) -> Iterator[Change]:
         yield change
         if change.counters:
             collections.update(connection, change.state.key, **change.counters)
+    database.note_growth(change.state.next_key, change.counters.get("next_key", 0))

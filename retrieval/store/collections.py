@@ -64,15 +64,18 @@ def every(connection: sa.Connection) -> list[State]:
 
 def create(connection: sa.Connection, name: str) -> bool:
     """False if it was there already."""
-    if not find(connection, name) and connection.dialect.name == "postgresql":
-        connection.exec_driver_sql("LOCK TABLE collections IN SHARE ROW EXCLUSIVE MODE")
     if find(connection, name):
         return False
     counters = {"sequence": 0, "next_key": 0, "size": 0}
     analyzer = {"language": "en", "analyzer_version": VERSION, "language_settled": False}
     rest = {"epoch": new_epoch(), "suggesting": False, "read_options": {}, "created_at": time.time()}
-    connection.execute(collections.insert(), {"name": name, **counters, **analyzer, **rest})
-    return True
+    insert = collections.insert()
+    if connection.dialect.name == "postgresql":  # It has several writers, and another may be a step ahead.
+        from sqlalchemy.dialects import postgresql
+
+        insert = postgresql.insert(collections).on_conflict_do_nothing()
+    row = {"name": name, **counters, **analyzer, **rest}
+    return connection.scalar(insert.returning(collections.c.key), row) is not None
 
 
 def update(connection: sa.Connection, collection: int, **values: Any) -> None:

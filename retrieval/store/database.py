@@ -1,24 +1,19 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
-import sqlite3
-import time
+import re
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
 
-from retrieval.errors import InvalidInput, NearfoldError, Unavailable
-from retrieval.store import json_text
-from retrieval.store.timing import lock_seconds
+from retrieval.errors import InvalidInput, Unavailable
+from retrieval.store import json_text, postgresql, sqlite
+from retrieval.store.direct import Direct
 from retrieval.store.upgrade import is_current, upgrade
-from retrieval.store.watch import Watch
 
 FILE_NAME = "nearfold.db"
-# PostgreSQL's advisory locks are named by a number; any constant does.
-_UPGRADE_LOCK = 0x6E656172
 T = TypeVar("T")
 
 
@@ -28,7 +23,7 @@ class Database:
         self._engine = _engine(location)
         self.is_sqlite = self._engine.dialect.name == "sqlite"
         self.file = Path(self._engine.url.database or "") if self.is_sqlite else None
-        self._watch = Watch(self.file.absolute()) if self.file else None
+        self.direct = Direct(self.file.absolute()) if self.file else None
         self._remembered: dict[Hashable, tuple[object, Any]] = {}
         try:
             self._bring_up_to_date()
@@ -42,7 +37,7 @@ class Database:
                 return
         with self.writing() as connection:
             if not self.is_sqlite:
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_UPGRADE_LOCK)))
+                postgresql.lock_for_upgrade(connection)
             upgrade(connection)
 
     @contextmanager
@@ -52,13 +47,13 @@ class Database:
             with self._engine.connect() as connection:
                 yield connection
         except sa.exc.DBAPIError as error:
-            if explained := _explain(error):
+            if explained := (sqlite if self.is_sqlite else postgresql).explain(error):
                 raise explained from error
             raise
 
     def current(self, name: Hashable, read: Callable[[sa.Connection], T]) -> T:
         """For what every request reads. On SQLite it is read again only after a commit, by any process."""
-        version = self._watch and self._watch.version()
+        version = self.direct and self.direct.version()
         known, value = self._remembered.get(name, (None, None))
         if version is None or version != known:
             with self.reading() as connection:
@@ -82,6 +77,13 @@ class Database:
             connection.exec_driver_sql("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
             yield connection
 
+    def note_growth(self, before: int, after: int) -> None:
+        """Of a collection, in keys. PostgreSQL samples its tables by itself, but too late for an import."""
+        if not self.is_sqlite and (after >> 8).bit_length() > (before >> 8).bit_length():
+            # The write is committed, and only speed is at stake.
+            with suppress(Unavailable), self.reading() as connection:
+                postgresql.analyze(connection)
+
     def forget_deleted(self) -> None:
         """Deleted rows are zeroed, but SQLite's log holds their old pages until it is emptied."""
         if self.is_sqlite:
@@ -89,8 +91,8 @@ class Database:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
-        if self._watch:
-            self._watch.close()
+        if self.direct:
+            self.direct.close()
         self._engine.dispose()
 
 
@@ -105,21 +107,15 @@ def _engine(location: str | Path) -> sa.Engine:
         "hide_parameters": True,
     }
     url = _url(location)
-    if url.get_backend_name() == "sqlite":
-        engine = sa.create_engine(url, connect_args={"timeout": lock_seconds()}, **options)
-        sa.event.listen(engine, "connect", _configure_sqlite)
-        return engine
-    try:
-        engine = sa.create_engine(url.set(drivername="postgresql+psycopg"), **options)
-    except ImportError as error:
-        raise InvalidInput('PostgreSQL needs an extra: pip install ".[postgres]"') from error
-    sa.event.listen(engine, "connect", partial(_configure_postgresql, lock_seconds()))
-    return engine
+    return (sqlite if url.get_backend_name() == "sqlite" else postgresql).engine(url, **options)
 
 
 def _url(location: str | Path) -> sa.URL:
     if isinstance(location, Path):
         return sa.URL.create("sqlite", database=str(location))
+    if re.match(r"postgres[^:]*://[^:/]*:[^@]*@.*@", location):
+        # The driver would take the rest of the password for a host, and quote it.
+        raise InvalidInput("The database URL has more than one @. Write any in the password as %40.")
     try:
         url = sa.make_url(location)
     except (sa.exc.ArgumentError, ValueError):
@@ -130,50 +126,3 @@ def _url(location: str | Path) -> sa.URL:
     if url is None or not (is_file or kind in ("postgresql", "postgres")):
         raise InvalidInput("The database URL must be sqlite:///FILE or postgresql://USER@HOST/NAME.")
     return url
-
-
-def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "journal_size_limit=67108864"):
-        connection.execute(f"PRAGMA {pragma}")
-    # Two processes that create the file together can collide here, and SQLite does not wait.
-    for attempts_left in reversed(range(50)):
-        try:
-            connection.execute("PRAGMA journal_mode=WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if "locked" not in str(error) or not attempts_left:
-                raise
-            time.sleep(0.02)
-
-
-def _configure_postgresql(patience: float, connection: Any, _record: object) -> None:
-    connection.execute(f"SET lock_timeout = {max(1, round(1000 * patience))}")
-
-
-def damaged(cause: str) -> NearfoldError:
-    return NearfoldError(
-        f"The database is damaged ({cause}). Restore a backup with `nearfold restore FILE --force`.",
-        "database_damaged",
-    )
-
-
-def _explain(error: sa.exc.DBAPIError) -> NearfoldError | None:
-    cause = str(error.orig).strip().partition("\n")[0]
-    if cause.startswith("Could not decode"):  # The rest quotes a document.
-        return damaged("it holds text that is not UTF-8")
-    if "disk is full" in cause or "No space left" in cause or "disk I/O error" in cause:
-        return Unavailable(
-            f"The database could not be written ({cause}). The disk is probably full. "
-            "Nothing stored earlier is lost: free some space and try again.",
-            "disk_full",
-        )
-    if "locked" in cause or "lock timeout" in cause:
-        return Unavailable(
-            "Another program holds the database locked. Nothing is lost: try again when it has finished.",
-            "database_locked",
-        )
-    if isinstance(error.orig, sqlite3.Error) and ("malformed" in cause or "not a database" in cause):
-        return damaged(cause)
-    if isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError):
-        return Unavailable(f"The database cannot be used: {cause}", "database_unavailable")
-    return None

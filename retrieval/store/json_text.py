@@ -17,9 +17,11 @@ def dumps(value: Any) -> str:
 
 
 def loads(text: str | bytes) -> Any:
+    if isinstance(text, bytes):  # As psycopg gives it.
+        text = text.decode()
     if text == "{}":
         return {}
-    if isinstance(text, str) and not _LONG_NUMBER.search(text):
+    if not _LONG_NUMBER.search(text):
         try:
             return orjson.loads(text)
         except ValueError:

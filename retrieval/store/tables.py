@@ -5,6 +5,8 @@ import sqlalchemy as sa
 REVISION = "0001"
 
 metadata = sa.MetaData()
+# Ordered by code point, as on SQLite. An index in a locale's order is slower, and breaks when the locale changes.
+_NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
 def _owner(primary_key: bool = True) -> sa.Column[int]:
@@ -20,7 +22,7 @@ collections = sa.Table(
     "collections",
     metadata,
     sa.Column("key", sa.Integer, primary_key=True),
-    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("name", _NAME, nullable=False, unique=True),
     *_required(epoch=sa.Text, sequence=sa.BigInteger, next_key=sa.BigInteger, size=sa.BigInteger),
     *_required(language=sa.Text, analyzer_version=sa.Integer, language_settled=sa.Boolean),
     sa.Column("model", sa.Integer),
@@ -44,7 +46,8 @@ documents = sa.Table(
     metadata,
     _owner(),
     sa.Column("key", sa.BigInteger, primary_key=True),
-    *_required(id=sa.Text, sequence=sa.BigInteger, digest=sa.BigInteger),
+    sa.Column("id", _NAME, nullable=False),
+    *_required(sequence=sa.BigInteger, digest=sa.BigInteger),
     *_required(labels=sa.JSON, metadata=sa.JSON, review=sa.JSON),
     sa.Column("suggested", sa.JSON(none_as_null=True)),
     *_required(source=sa.Text, file=sa.Text, checksum=sa.Text),

@@ -1,12 +1,12 @@
 """Long work, and who holds it. A lease that is not renewed runs out, and the task is taken over."""
 
 import secrets
-import time
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from retrieval.errors import NotFound
+from retrieval.store.clock import Now
 from retrieval.store.rows import as_json, numbered
 from retrieval.store.tables import collections, tasks
 from retrieval.store.timing import lease_seconds
@@ -14,11 +14,14 @@ from retrieval.store.timing import lease_seconds
 ATTEMPTS = 3
 OPEN = ("enqueued", "processing")
 
+_ABANDONED = (tasks.c.status == "processing") & (tasks.c.leased_until < Now())
+_FREE = (tasks.c.status == "enqueued") | _ABANDONED
 _SHOWN = sa.select(
     tasks.c.id,
     collections.c.name.label("collection"),
     *(tasks.c[name] for name in ("kind", "status", "progress", "result", "error", "attempts")),
-    *(tasks.c[name] for name in ("created_at", "finished_at", "leased_until")),
+    *(tasks.c[name] for name in ("created_at", "finished_at")),
+    _ABANDONED.label("abandoned"),
 ).join_from(tasks, collections)
 
 
@@ -28,40 +31,31 @@ class Lease(NamedTuple):
 
 
 def _new_lease() -> dict[str, Any]:
-    return {
-        "status": "processing",
-        "lease": secrets.token_hex(8),
-        "leased_until": time.time() + lease_seconds(),
-    }
+    return {"status": "processing", "lease": secrets.token_hex(8), "leased_until": Now() + lease_seconds()}
 
 
 def enqueue(connection: sa.Connection, collection: int, kind: str, options: dict[str, Any]) -> int:
-    row = {"kind": kind, "options": options, "status": "enqueued", "attempts": 0, "created_at": time.time()}
-    query = tasks.insert().returning(tasks.c.id)
+    row = {"kind": kind, "options": options, "status": "enqueued", "attempts": 0}
+    query = tasks.insert().values(created_at=Now()).returning(tasks.c.id)
     return int(connection.execute(query, {"collection": collection, **row}).scalar_one())
 
 
 def begin(connection: sa.Connection, collection: int, kind: str) -> Lease:
     """A task that its caller runs at once. If the caller dies it fails: no worker takes it over."""
     id, lease = enqueue(connection, collection, kind, {}), _new_lease()
-    connection.execute(tasks.update().where(tasks.c.id == id), {**lease, "attempts": ATTEMPTS})
+    connection.execute(tasks.update().where(tasks.c.id == id).values(**lease, attempts=ATTEMPTS))
     return Lease(id, lease["lease"])
 
 
-def _is_free() -> sa.ColumnElement[bool]:
-    abandoned = (tasks.c.status == "processing") & (tasks.c.leased_until < time.time())
-    return (tasks.c.status == "enqueued") | abandoned
-
-
 def next_free(connection: sa.Connection) -> int | None:
-    id: int | None = connection.scalar(sa.select(sa.func.min(tasks.c.id)).where(_is_free()))
+    id: int | None = connection.scalar(sa.select(sa.func.min(tasks.c.id)).where(_FREE))
     return id
 
 
 def claim(connection: sa.Connection, id: int) -> Lease | None:
     """None if another worker was faster, or the task has died too often and now fails."""
-    free = tasks.update().where(tasks.c.id == id, _is_free())
-    connection.execute(free.where(tasks.c.attempts >= ATTEMPTS), _ending("failed", error=_interrupted()))
+    free = tasks.update().where(tasks.c.id == id, _FREE)
+    connection.execute(_ended(free.where(tasks.c.attempts >= ATTEMPTS), "failed", error=_interrupted()))
     lease = _new_lease()
     claimed = connection.execute(free.values(**lease, attempts=tasks.c.attempts + 1)).rowcount
     return Lease(id, lease["lease"]) if claimed else None
@@ -84,8 +78,8 @@ def is_held(connection: sa.Connection, lease: Lease) -> bool:
 
 def renew(connection: sa.Connection, lease: Lease, progress: dict[str, Any] | None) -> bool:
     """False once the task was canceled, taken over or dropped."""
-    values = {"leased_until": time.time() + lease_seconds(), "progress": progress}
-    return bool(connection.execute(_held(lease), values).rowcount)
+    renewed = _held(lease).values(leased_until=Now() + lease_seconds(), progress=progress)
+    return bool(connection.execute(renewed).rowcount)
 
 
 def release(connection: sa.Connection, lease: Lease, blameless: bool) -> None:
@@ -94,26 +88,30 @@ def release(connection: sa.Connection, lease: Lease, blameless: bool) -> None:
     connection.execute(_held(lease).values(status="enqueued", lease=None, progress=None, attempts=attempts))
 
 
+def has_attempts_left(connection: sa.Connection, lease: Lease) -> bool:
+    return bool(connection.scalar(sa.select(tasks.c.attempts < ATTEMPTS).where(tasks.c.id == lease.task)))
+
+
 def finish(connection: sa.Connection, lease: Lease, status: str, **outcome: Any) -> None:
-    connection.execute(_held(lease), _ending(status, **outcome))
+    connection.execute(_ended(_held(lease), status, **outcome))
 
 
 def cancel(connection: sa.Connection, id: int) -> None:
     connection.execute(
-        tasks.update().where(numbered(tasks.c.id, id), tasks.c.status.in_(OPEN)), _ending("canceled")
+        _ended(tasks.update().where(numbered(tasks.c.id, id), tasks.c.status.in_(OPEN)), "canceled")
     )
 
 
 def fail_unfinished(connection: sa.Connection) -> None:
     """After a restore. Running them now could replace the very model that was restored."""
     message = "This task had not finished when the backup was made. Start it again."
-    ending = _ending("failed", error={"code": "task_interrupted", "message": message})
-    connection.execute(tasks.update().where(tasks.c.status.in_(OPEN)), ending)
+    error = {"code": "task_interrupted", "message": message}
+    connection.execute(_ended(tasks.update().where(tasks.c.status.in_(OPEN)), "failed", error=error))
 
 
-def _ending(status: str, **outcome: Any) -> dict[str, Any]:
+def _ended(which: sa.Update, status: str, **outcome: Any) -> sa.Update:
     # Options can hold a whole test set, which has served its purpose.
-    return {"status": status, "lease": None, "finished_at": time.time(), "options": {}, **outcome}
+    return which.values(status=status, lease=None, finished_at=Now(), options={}, **outcome)
 
 
 def _interrupted() -> dict[str, str]:
@@ -124,7 +122,7 @@ def _interrupted() -> dict[str, str]:
 def _shown(row: sa.Row[Any]) -> dict[str, Any]:
     """An abandoned task shows as what it will become, even where no worker runs to notice."""
     task = as_json(row)
-    if (task.pop("leased_until") or 0) < time.time() and task["status"] == "processing":
+    if task.pop("abandoned"):
         given_up = {"status": "failed", "error": _interrupted()}
         task |= given_up if task["attempts"] >= ATTEMPTS else {"status": "enqueued"}
     return task

@@ -1,4 +1,4 @@
-"""How long to wait for a lock, and how long a task's lease lasts."""
+"""How long to wait for a lock or a cluster, and how long a task's lease lasts."""
 
 import os
 from contextlib import suppress
@@ -12,6 +12,10 @@ def lock_seconds() -> float:
 
 def lease_seconds() -> float:
     return _seconds("NEARFOLD_LEASE_SECONDS", 20)
+
+
+def cluster_seconds() -> float:
+    return _seconds("NEARFOLD_CLUSTER_SECONDS", 60)
 
 
 def _seconds(name: str, default: float) -> float:

@@ -1,5 +1,6 @@
 """Bringing a database's schema up to date."""
 
+import threading
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -7,11 +8,16 @@ import sqlalchemy as sa
 from retrieval.errors import Conflict
 from retrieval.store.tables import REVISION
 
+# Alembic keeps the migration in progress in global variables.
+_alembic = threading.Lock()
+
 
 def is_current(connection: sa.Connection) -> bool:
     if not sa.inspect(connection).has_table("alembic_version"):
         return False
     found: str = connection.scalar(sa.text("SELECT version_num FROM alembic_version")) or ""
+    if found and not (len(found) == len(REVISION) and found.isdecimal()):
+        raise Conflict("The database has another program's tables. Give nearfold its own.")
     if found > REVISION:
         raise Conflict(
             f"This library was written by a newer nearfold (schema {found}; this version reads up to "
@@ -28,7 +34,8 @@ def upgrade(connection: sa.Connection) -> None:
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_migrations()).replace("%", "%%"))
-    command.upgrade(config, "head")
+    with _alembic:
+        command.upgrade(config, "head")
 
 
 def _migrations() -> Path:

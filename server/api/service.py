@@ -8,7 +8,7 @@ from retrieval.documents import Json
 from retrieval.library import Library
 from retrieval.requests import Request
 from retrieval.store.access_keys import Grant
-from server import observing
+from server import observing, readiness
 from server.api import replies
 from server.api.openapi import describe_api
 from server.api.routing import route
@@ -22,8 +22,15 @@ class TaskList(Request):
 
 @route("GET", "/health", None)
 def health(library: Library) -> Json:
-    """200 when the server can answer, 503 when the database cannot be reached."""
+    """200 when the server is ready; 503 while it builds its indexes or cannot reach the database."""
     library.collections()
+    readiness.check_ready()
+    return {"status": "ok"}
+
+
+@route("GET", "/health/live", None)
+def live() -> Json:
+    """200 whenever the process answers. A server that is only not ready needs no restart."""
     return {"status": "ok"}
 
 

@@ -39,7 +39,7 @@ def test_suggestions_are_kept_apart_from_labels(few):
 
 def test_later_and_rewritten_documents_get_theirs(few, trained_library):
     indexer.train_classifier(few, "linear", suggest=True)
-    with Library(trained_library.path) as other:
+    with Library(trained_library.path, trained_library.url) as other:
         other.collection("notes").add([{"id": "new", "text": "rocket launch"}, {"id": "blank", "text": ""}])
     assert (suggested(few, "new"), suggested(few, "blank")) == (["space"], [])
     assert few.update("new", {"text": "tax audit"})["_suggested"][0]["label"] == "money"

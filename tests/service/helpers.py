@@ -20,7 +20,8 @@ def run_sql(file, *statements):
 
 
 def command(library, *arguments):
-    return [sys.executable, "-m", "indexer.cli", "--data", str(library.path), *map(str, arguments)]
+    where = ["--data", str(library.path), "--database", library.url or ""]
+    return [sys.executable, "-m", "indexer.cli", *where, *map(str, arguments)]
 
 
 def limit_files(size):

@@ -62,6 +62,7 @@ def test_a_backup_is_of_one_moment_and_holds_no_writer_up(trained_library, train
     assert other.verify()["collections"][0]["repaired"] == []
 
 
+@pytest.mark.sqlite
 def test_a_failed_backup_leaves_the_last_one(trained_library, backup):
     before = backup.read_bytes()
     with disk_space(len(before) // 2), pytest.raises(Unavailable, match=r"backup\.db could not be written"):
@@ -69,6 +70,7 @@ def test_a_failed_backup_leaves_the_last_one(trained_library, backup):
     assert list(backup.parent.iterdir()) == [backup] and backup.read_bytes() == before
 
 
+@pytest.mark.sqlite
 def test_a_backup_replaces_nothing_but_a_backup(trained_library, other, backup, tmp_path):
     (tmp_path / "notes.csv").write_text("id,text")
     Library(tmp_path / "closed").close()
@@ -112,6 +114,7 @@ SPOILERS = {
 
 
 @pytest.mark.parametrize("message", SPOILERS)
+@pytest.mark.sqlite
 def test_a_bad_backup_changes_nothing(trained_library, trained, backup, message):
     SPOILERS[message](backup)
     before = trained.indexes.state()
@@ -121,6 +124,7 @@ def test_a_bad_backup_changes_nothing(trained_library, trained, backup, message)
     assert trained.indexes.state() == before
 
 
+@pytest.mark.sqlite
 def test_an_older_backup_is_upgraded_as_a_copy(backup, other, tmp_path, monkeypatch):
     scripts = shutil.copytree(upgrade._migrations(), tmp_path / "migrations")
     (scripts / "versions" / "next.py").write_text(
@@ -162,6 +166,7 @@ def test_no_task_outlives_a_restore(trained_library, trained, backup):
 
 
 @pytest.mark.parametrize("start", [0, 40_000])
+@pytest.mark.sqlite
 def test_a_damaged_database_is_set_aside(trained_library, backup, cli, start):
     trained_library.close()
     with trained_library.database.file.open("r+b") as stream:

@@ -12,7 +12,7 @@ from indexer.tasks.running import run
 from retrieval.errors import Conflict, InvalidInput
 from retrieval.progress import Step
 from retrieval.store import tasks
-from tests.service.helpers import command, run_sql
+from tests.service.helpers import command
 from tests.serving import wait_for
 
 
@@ -28,7 +28,8 @@ def claim(library, id):
 
 
 def expire(library):
-    run_sql(library.database.file, "UPDATE tasks SET leased_until = 1")
+    with library.database.writing() as connection:
+        connection.exec_driver_sql("UPDATE tasks SET leased_until = 1")
 
 
 def test_progress_and_result_are_recorded(library, task):
@@ -154,6 +155,7 @@ def test_a_canceled_task_that_is_stuck_is_killed(library, task, monkeypatch):
     assert started[0].returncode == -9 and library.task(task)["status"] == "canceled"
 
 
+@pytest.mark.sqlite
 def test_the_worker_outlasts_an_error(library, monkeypatch, caplog):
     stop, calls = threading.Event(), []
 

@@ -1,5 +1,3 @@
-import sqlite3
-
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -14,10 +12,10 @@ def test_the_migrations_give_the_tables(library):
 
 
 def test_a_newer_database_is_refused(library):
-    with sqlite3.connect(library.path / "nearfold.db") as connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+    with library.database.writing() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(NearfoldError, match="newer nearfold"):
-        Library(library.path)
+        Library(library.path, library.url)
 
 
 def test_a_file_that_is_no_database_is_named(tmp_path):

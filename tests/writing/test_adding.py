@@ -184,7 +184,7 @@ def test_a_library_with_any_name_can_be_moved(trained_library, tmp_path):
     folder = trained_library.path
     for name in ("資料 é", "100% moved?"):
         folder = folder.rename(tmp_path / name)
-        with Library(folder) as moved:
+        with Library(folder, trained_library.url) as moved:
             moved.collection("notes").add(corpus.documents())
             assert ids(moved.collection("notes").search("honey")) == expected
             moved.collection(name).add(corpus.documents(300))

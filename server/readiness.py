@@ -1,0 +1,77 @@
+"""Building a server's indexes before it reports ready, and keeping a replica's level between requests."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+
+from retrieval.errors import NotFound, Unavailable
+from retrieval.library import Library
+from retrieval.store import collections
+from retrieval.store.collections import State
+
+logger = logging.getLogger("nearfold")
+_FOLLOW_SECONDS = 2
+# Every process would otherwise hold every model from its start. The others load at their first request.
+_LOADED_AT_START = 8
+_building = threading.Event()
+
+
+def opened(path: str, database: str | None) -> Library:
+    """Its indexes are built in the background. A request that comes early waits for those of its collection."""
+    while True:
+        try:
+            library = Library(path, database)
+            break
+        except Unavailable as error:
+            # This process may replace one that died during an outage. Dying too would end the whole server.
+            logger.warning("The server is waiting: %s", error)
+            time.sleep(_FOLLOW_SECONDS)
+    _building.set()
+    threading.Thread(target=_follow, args=(library,), daemon=True).start()
+    return library
+
+
+def check_ready() -> None:
+    if _building.is_set():
+        raise Unavailable(
+            "The indexes are still being built. The server's log says if that fails.", "not_ready"
+        )
+
+
+def _follow(library: Library) -> None:
+    seen: dict[str, State] = {}
+    while True:
+        try:
+            _level_all(library, seen)
+            _building.clear()
+            # With a database of its own, whoever writes shares this cache and keeps it level.
+            if library.url is None:
+                return
+        except Unavailable as error:
+            logger.warning("The indexes are waiting: %s", error)
+        time.sleep(_FOLLOW_SECONDS)
+
+
+def _level_all(library: Library, seen: dict[str, State]) -> None:
+    with library.database.reading() as connection:
+        states = collections.every(connection)
+    for rank, state in enumerate(sorted(states, key=lambda state: -state.size)):
+        if seen.get(state.name) != state:
+            _level(library, state.name, keep=rank < _LOADED_AT_START or not _building.is_set())
+            seen[state.name] = state
+
+
+def _level(library: Library, name: str, keep: bool) -> None:
+    indexes = library.collection(name).indexes
+    keep |= indexes.is_loaded
+    try:
+        with suppress(NotFound):  # Dropped since it was listed.
+            indexes.view()
+    except Unavailable:
+        raise
+    except Exception as error:
+        # One damaged collection must not keep the others from being served.
+        logger.error("%r could not be indexed (%s). Run `nearfold verify`.", name, type(error).__name__)
+    if not keep:
+        indexes.close()
