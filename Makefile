@@ -7,8 +7,10 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed
 	$(BIN)/nearfold demo
 
+# Two processes of one thread each. Tests start many more, which load faster from bytecode.
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/python -m compileall -q retrieval indexer server benchmarks migrations
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal $(PYTEST_FLAGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
 from prometheus_client.core import GaugeMetricFamily
@@ -23,10 +24,16 @@ _SECONDS = Histogram(
 
 def record(method: str, route: str, collection: str | None, status: int, seconds: float) -> None:
     method = method if method in _METHODS else "other"
-    _REQUESTS.labels(method, route, status).inc()
-    _SECONDS.labels(method, route).observe(seconds)
+    requests, durations = _series(method, route, status)
+    requests.inc()
+    durations.observe(seconds)
     named = "" if collection is None else f" {collection!r:.110}"
     logger.info("%s %s%s %d %.1f ms", method, route, named, status, 1000 * seconds)
+
+
+@lru_cache(maxsize=256)
+def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
+    return _REQUESTS.labels(method, route, status), _SECONDS.labels(method, route)
 
 
 class _LibraryGauges(Collector):

@@ -17,7 +17,7 @@ _LOADED_AT_START = 8
 _building = threading.Event()
 
 
-def opened(path: str, database: str | None) -> Library:
+def opened(path: str, database: str | None, stop: threading.Event | None = None) -> Library:
     """Its indexes are built in the background. A request that comes early waits for those of its collection."""
     while True:
         try:
@@ -28,7 +28,7 @@ def opened(path: str, database: str | None) -> Library:
             logger.warning("The server is waiting: %s", error)
             time.sleep(_FOLLOW_SECONDS)
     _building.set()
-    threading.Thread(target=_follow, args=(library,), daemon=True).start()
+    threading.Thread(target=_follow, args=(library, stop or threading.Event()), daemon=True).start()
     return library
 
 
@@ -39,9 +39,9 @@ def check_ready() -> None:
         )
 
 
-def _follow(library: Library) -> None:
+def _follow(library: Library, stop: threading.Event) -> None:
     seen: dict[str, State] = {}
-    while True:
+    while not stop.is_set():
         try:
             _level_all(library, seen)
             _building.clear()
@@ -50,7 +50,7 @@ def _follow(library: Library) -> None:
                 return
         except Unavailable as error:
             logger.warning("The indexes are waiting: %s", error)
-        time.sleep(_FOLLOW_SECONDS)
+        stop.wait(_FOLLOW_SECONDS)
 
 
 def _level_all(library: Library, seen: dict[str, State]) -> None:

@@ -23,6 +23,10 @@ ON_BOTH_DATABASES = (
 """Unless marked `sqlite`. Other tests run on SQLite, unless marked `postgresql`."""
 
 
+def pytest_addoption(parser):
+    parser.addoption("--require-postgresql", action="store_true", help="Fail, not skip, where there is none.")
+
+
 def pytest_generate_tests(metafunc):
     test = metafunc.definition
     if "database_url" not in metafunc.fixturenames or test.get_closest_marker("sqlite"):
@@ -34,9 +38,12 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture(scope="session")
-def postgresql():
+def postgresql(pytestconfig):
+    """A server of this test run's own. A test that stops it starts it again."""
     if postgresql_server.programs() is None:
-        pytest.skip(postgresql_server.MISSING)
+        (pytest.fail if pytestconfig.getoption("require_postgresql") else pytest.skip)(
+            postgresql_server.MISSING
+        )
     with postgresql_server.running() as running:
         yield running
 

@@ -78,7 +78,9 @@ class Cluster:
         with self._explained():
             while True:
                 with suppress(TimeoutError):
-                    return pickle.loads(future.result(_POLL_SECONDS))
+                    future.exception(_POLL_SECONDS)
+                    # Fetching needs a limit too, since the worker can die with the result.
+                    return pickle.loads(future.result(cluster_seconds()))
                 self._threads()
 
     def _threads(self) -> list[str]:

@@ -4,7 +4,7 @@ import threading
 from collections import Counter
 
 import numpy as np
-from scipy.sparse import csr_matrix
+import scipy
 
 from retrieval.arrays import Array, Keys, Sparse
 from retrieval.index.view import View
@@ -42,7 +42,7 @@ class Bags:
             empty = np.empty(0, dtype=np.int32), np.empty(0, dtype=np.float32)
             columns, weights = zip(empty, *(self._rows.get(key, empty) for key in keys.tolist()), strict=True)
             ends = np.cumsum([len(own) for own in columns])
-            return csr_matrix(
+            return scipy.sparse.csr_matrix(
                 (np.concatenate(weights), np.concatenate(columns), ends), shape=(len(keys), len(self.terms))
             )
 

@@ -20,6 +20,6 @@ def telling_terms(row: Sparse, weights: Array, terms: Sequence[str]) -> list[str
 def as_written(analyzer: Analyzer, text: str, terms: Sequence[str]) -> list[str]:
     """Each term as the text first spells it, since a stem is no word."""
     spellings: dict[str, str] = {}
-    for token in analyzer.find(text, set(terms)):
-        spellings.setdefault(token.term, text[token.start : token.end])
+    for start, end, term in analyzer.find(text, frozenset(terms)):
+        spellings.setdefault(term, text[start:end])
     return [spellings.get(term, term) for term in terms]

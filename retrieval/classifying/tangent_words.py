@@ -1,12 +1,10 @@
 """A document's tangents, told as the words that a step along each would add and remove."""
 
 import numpy as np
-from scipy.sparse import identity
 
 from retrieval.arrays import Array, Floats, Keys
 from retrieval.classifying.features import joined_codes
 from retrieval.classifying.parts import GAIN
-from retrieval.codes.encoder import unit
 from retrieval.codes.model import Model
 from retrieval.codes.network import Network
 from retrieval.codes.tangents import ROUNDING, Jacobians
@@ -27,7 +25,7 @@ def tangent_words(model: Model, autoencoder: Network, text: str, count: int) -> 
     codes = joined_codes(model, counts)
     if not codes.any():
         return []
-    vectors = unit(model.encoders["detail"](identity(len(model.vocabulary), dtype=np.float32, format="csr")))
+    vectors = model.word_codes()
     code = codes[0, : vectors.shape[1]]
     columns = _movable(model, vectors @ code, counts.indices)
     # The code has unit length, so a word moves it only sideways.

@@ -34,6 +34,12 @@ def unit(codes: Floats) -> Floats:
     return np.asarray(codes / np.maximum(lengths, 1e-12), dtype=np.float32)
 
 
+def blanked(codes: Floats, inputs: Sparse) -> Floats:
+    """Biases would turn a text with no known term into a normal-looking code."""
+    codes[np.diff(inputs.indptr) == 0] = 0
+    return codes
+
+
 @dataclass(frozen=True, eq=False)
 class Encoder:
     columns: Keys
@@ -47,15 +53,10 @@ class Encoder:
         return weigh(own, self.weighting, self.idf)
 
     def __call__(self, counts: Sparse) -> Floats:
-        if counts.shape[0] == 1:
-            return self._encode_one(counts.indices, counts.data.astype(np.float32))
         inputs = self.inputs(counts)
-        codes = self.network(inputs)
-        # Biases would turn a text with no known term into a normal-looking code.
-        codes[np.diff(inputs.indptr) == 0] = 0
-        return codes
+        return blanked(self.network(inputs), inputs)
 
-    def _encode_one(self, columns: Array, counts: Floats) -> Floats:
+    def encode_bag(self, columns: Array, counts: Floats) -> Floats:
         """A query's path. For one short row, building SciPy matrices costs more than the network."""
         places = self.columns.searchsorted(columns)
         known = self.columns.take(places, mode="clip") == columns

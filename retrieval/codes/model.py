@@ -1,20 +1,22 @@
 """The result of training: a vocabulary and an encoder for each space."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 from typing import Any, Self
 
 import numpy as np
+import scipy
 
-from retrieval.arrays import Array, Sparse
-from retrieval.codes.encoder import Encoder
+from retrieval.arrays import Array, Floats, Sparse
+from retrieval.codes.encoder import Encoder, blanked, unit
 from retrieval.codes.network import Network
 from retrieval.codes.packing import pack, unpack
 from retrieval.codes.topics import Topics
 from retrieval.errors import Conflict, InvalidInput
 from retrieval.text.analyzer import Analyzer
-from retrieval.text.vocabulary import Vocabulary
+from retrieval.text.vocabulary import Vocabulary, tally
 
 FORMAT = 1
 
@@ -31,8 +33,38 @@ class Model:
     info: dict[str, Any]
     """How it was trained, as JSON: preset, seed, sample, layer sizes, loss curves."""
 
+    @cached_property
+    def packed_columns(self) -> Callable[[str], bytes]:
+        """Gives the column of each of a text's terms, for `tally`."""
+        return self.analyzer.numbering(self.vocabulary.column)
+
     def counts(self, texts: Iterable[str]) -> Sparse:
-        return self.vocabulary.counts(map(self.analyzer.terms, texts))
+        return tally(list(map(self.packed_columns, texts)), len(self.vocabulary))
+
+    def query_code(self, text: str, space: str) -> Floats:
+        """One row, without SciPy."""
+        return self.encoder(space).encode_bag(*self.vocabulary.bag(self.analyzer.terms(text)))
+
+    def every_code(self, counts: Sparse) -> dict[str, Floats]:
+        """By space. The layers that `map` shares with `topic` run once."""
+        topic, plane = self.encoders["topic"], self.encoders["map"]
+        shared = self._layers_shared_with_topic(plane.network)
+        codes = {}
+        if shared:
+            inputs = topic.inputs(counts)
+            below = Network(topic.network.layers[:shared])(inputs)
+            for space, encoder in (("topic", topic), ("map", plane)):
+                codes[space] = blanked(Network(encoder.network.layers[shared:])(below), inputs)
+        return codes | {space: own(counts) for space, own in self.encoders.items() if space not in codes}
+
+    def word_codes(self) -> Floats:
+        """The unit `detail` code of each term alone."""
+        alone = scipy.sparse.identity(len(self.vocabulary), dtype=np.float32, format="csr")
+        return unit(self.encoders["detail"](alone))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For another process: the stored form, without what was remembered here."""
+        return self.from_bytes, (self.to_bytes(),)
 
     def encoder(self, space: str) -> Encoder:
         if space in self.encoders:

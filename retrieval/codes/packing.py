@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from scipy.sparse import csr_matrix
+import scipy
 
 from retrieval.arrays import Array, Sparse
 
@@ -32,4 +32,4 @@ def sparse_to_arrays(rows: Sparse, prefix: str) -> dict[str, Array]:
 
 def sparse_from_arrays(arrays: Mapping[str, Array], prefix: str) -> Sparse:
     parts = tuple(arrays[f"{prefix}.{name}"] for name in ("data", "indices", "indptr"))
-    return csr_matrix(parts, shape=tuple(arrays[f"{prefix}.shape"]))
+    return scipy.sparse.csr_matrix(parts, shape=tuple(arrays[f"{prefix}.shape"]))

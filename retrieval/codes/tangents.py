@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from retrieval.arrays import Array, Floats, Keys, Matrix
 from retrieval.codes.network import ACTIVATIONS, Network
@@ -163,7 +163,7 @@ def build_atlas(
     """
     if count < 0 or iterations < 1 or not threshold >= 0:
         raise InvalidInput("The tangent count and threshold must be at least 0, and iterations at least 1.")
-    rows = (sparse.csr_matrix if sparse.issparse(rows) else np.asarray)(rows, dtype=np.float32)
+    rows = (scipy.sparse.csr_matrix if scipy.sparse.issparse(rows) else np.asarray)(rows, dtype=np.float32)
     if rows.ndim != 2 or rows.shape[1] != network.sizes[0]:
         raise InvalidInput(f"The network takes rows of {network.sizes[0]} numbers, not shape {rows.shape}.")
     total, count = rows.shape[0], min(count, *network.sizes)
@@ -175,7 +175,7 @@ def build_atlas(
         progress(Step("tangents", min(first + CHUNK, total), total))
     weak = values <= threshold
     tangents[weak], values[weak] = 0, 0
-    return Atlas(rows.toarray() if sparse.issparse(rows) else rows.copy(), tangents, values)
+    return Atlas(rows.toarray() if scipy.sparse.issparse(rows) else rows.copy(), tangents, values)
 
 
 @dataclass(frozen=True, eq=False)

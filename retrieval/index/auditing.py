@@ -7,7 +7,7 @@ import numpy as np
 from retrieval.arrays import Keys
 from retrieval.codes.model import Model
 from retrieval.documents import Stored
-from retrieval.index.encoding import PASSAGES, encode_tables
+from retrieval.index.encoding import PASSAGES, empty_tables, encode_tables
 from retrieval.index.segment import Segment
 from retrieval.index.table import Table
 from retrieval.index.view import View
@@ -48,7 +48,7 @@ def code_faults(view: View, model: Model, segments: Sequence[Segment]) -> Iterat
     """A document may rightly lack a code, so those that do are encoded again, along with a sample."""
     living = np.flatnonzero(view.alive)
     doubted = [_sample(living)]
-    for name in encode_tables(model, []):
+    for name in empty_tables(model):
         if not all(name in segment.tables and _is_in_order(segment, name) for segment in segments):
             yield f"The {name} codes were not in the order of their documents."
             return

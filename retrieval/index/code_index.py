@@ -15,7 +15,7 @@ import numpy as np
 from retrieval.arrays import Mask
 from retrieval.codes.model import Model
 from retrieval.index.codes import Codes
-from retrieval.index.encoding import encode_tables
+from retrieval.index.encoding import empty_tables, encode_tables
 from retrieval.index.files import locked
 from retrieval.index.segment import Segment, read_segment, write_segment
 from retrieval.index.table import Table
@@ -35,7 +35,7 @@ class CodeIndex:
     def __init__(self, database: Database, folder: Path, model: Model) -> None:
         self._database, self._folder, self.model = database, folder, model
         self._segments: list[Segment] = []
-        self._empty = encode_tables(model, [])
+        self._empty = empty_tables(model)
         self._tail = Segment(0, 0, self._empty)
 
     def is_ready(self, state: State) -> bool:

@@ -54,11 +54,13 @@ class Codes:
 
     def scores(self, names: Sequence[str], query: Array, keys: Keys) -> Array:
         """NaN for a document without a code."""
-        best = np.full(len(keys), np.nan)
+        # No cosine is as low as this, and `maximum.at` has a fast path that `fmax.at` lacks.
+        best = np.full(len(keys), -2.0)
         for table in self._tables(names):
             rows, places = table.rows_of(keys)
             if len(rows):
-                np.fmax.at(best, places, table.scores(query, rows).astype(np.float64))
+                np.maximum.at(best, places, table.scores(query, rows).astype(np.float64))
+        best[best == -2] = np.nan
         return best
 
     def lookup(self, name: str, keys: Keys) -> Array:

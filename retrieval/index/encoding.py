@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from retrieval.arrays import Array, Keys
+from retrieval.arrays import Array, Floats, Keys
 from retrieval.codes.encoder import unit
 from retrieval.codes.model import Model
 from retrieval.documents import full_text
 from retrieval.index.table import Table
+from retrieval.text.vocabulary import tally
 
 PASSAGES = "passages"
 """The `detail` codes of the parts of long documents. The `detail` table has those of whole ones."""
@@ -19,38 +20,45 @@ _PASSAGE_TERMS = 120
 _PASSAGE_STEP = 90
 _LONG_TERMS = 200
 _BLOCK = 2000
+_TERM_BYTES = 4
 
 
 def searchable(space: str, codes: Array) -> Array:
     return np.packbits(codes > 0, axis=-1) if space == "hash" else unit(codes)
 
 
+def empty_tables(model: Model) -> dict[str, Table]:
+    codes = {space: np.empty((0, own.network.sizes[-1]), np.float32) for space, own in model.encoders.items()}
+    tables = _whole_tables(np.empty(0, dtype=np.int64), codes)
+    return tables | {PASSAGES: tables["detail"]}
+
+
 def encode_tables(model: Model, texts: Sequence[tuple[int, str, str]]) -> dict[str, Table]:
     keys = np.array([key for key, _, _ in texts], dtype=np.int64)
-    terms = [model.analyzer.terms(full_text(title, text)) for _, title, text in texts]
-    counts = model.vocabulary.counts(terms)
+    terms = [model.packed_columns(full_text(title, text)) for _, title, text in texts]
+    tables = _whole_tables(keys, model.every_code(tally(terms, len(model.vocabulary))))
+    return tables | {PASSAGES: _passage_table(model, keys, terms)}
+
+
+def _whole_tables(keys: Keys, by_space: dict[str, Floats]) -> dict[str, Table]:
     tables = {}
-    for space, encoder in model.encoders.items():
-        codes = encoder(counts)
+    for space, codes in by_space.items():
         # A document with no known term has no code, and so never ranks by one.
         known = codes.any(axis=1)
         if space in MAPS:
             tables[MAPS[space]] = Table(keys[known], codes[known, :2])
         if space != "map":
             tables[space] = Table(keys[known], searchable(space, codes[known]))
-    tables[PASSAGES] = _passage_table(model, keys, terms)
     return tables
 
 
-def _passage_table(model: Model, keys: Keys, terms: list[list[str]]) -> Table:
-    places = [(row, start) for row, own in enumerate(terms) for start in _passage_starts(len(own))]
-    blocks = [
-        model.vocabulary.counts(
-            terms[row][start : start + _PASSAGE_TERMS] for row, start in places[at : at + _BLOCK]
-        )
-        for at in range(0, len(places) or 1, _BLOCK)
-    ]
-    codes = np.concatenate([model.encoders["detail"](counts) for counts in blocks])
+def _passage_table(model: Model, keys: Keys, terms: list[bytes]) -> Table:
+    places = [(row, at) for row, own in enumerate(terms) for at in _passage_starts(len(own) // _TERM_BYTES)]
+    passages = [terms[row][at * _TERM_BYTES : (at + _PASSAGE_TERMS) * _TERM_BYTES] for row, at in places]
+    blocks = (passages[at : at + _BLOCK] for at in range(0, len(passages) or 1, _BLOCK))
+    codes = np.concatenate(
+        [model.encoders["detail"](tally(block, len(model.vocabulary))) for block in blocks]
+    )
     known = codes.any(axis=1)
     return Table(keys[[row for row, _ in places]][known], unit(codes[known]))
 

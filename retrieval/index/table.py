@@ -12,7 +12,7 @@ from retrieval.arrays import Array, Keys, Mask
 # Product quantisation pays from about here. Its candidates are scored again from the true codes.
 _APPROXIMATE_ROWS = 5_000
 _APPROXIMATE_WIDTH = 64
-_FEWEST_CANDIDATES = 160
+_FEWEST_CANDIDATES = 224
 _TRAINING_ROWS = 4096
 _NARROW_FILTER = 2000
 
@@ -38,13 +38,20 @@ class Table:
 
     def rows_of(self, keys: Keys) -> tuple[Array, Array]:
         """Every row of these keys, and for each its place in `keys`."""
-        first = self.keys.searchsorted(keys)
-        counts = self.keys.searchsorted(keys, side="right") - first
+        above_first = keys - (self.keys[0] if len(self) else 0)
+        first = self._first_rows.take(above_first, mode="clip")
+        counts = self._first_rows.take(above_first + 1, mode="clip") - first
         places = counts.nonzero()[0]
         if len(places) == counts.sum():
             return first[places], places
         places = np.repeat(np.arange(len(keys)), counts)
         return first[places] + np.arange(len(places)) - (np.cumsum(counts) - counts)[places], places
+
+    @cached_property
+    def _first_rows(self) -> Array:
+        """For each key from the first to one past the last. A binary search would miss the cache at every step."""
+        span = np.arange(self.keys[0], self.keys[-1] + 2) if len(self) else np.zeros(1)
+        return self.keys.searchsorted(span).astype(np.int32)
 
     def nearest(self, query: Array, depth: int, allowed: Mask | None, exact: bool) -> tuple[Array, bool]:
         """Rows that include the nearest `depth`, and whether they are all that are allowed."""
@@ -94,7 +101,8 @@ def build_shortlist(codes: Array) -> Array | None:
     size, width = codes.shape
     if size < _APPROXIMATE_ROWS or width < _APPROXIMATE_WIDTH or width % 2 or codes.dtype != np.float32:
         return None
-    index = faiss.index_factory(width, f"PQ{width // 2}x4fs", faiss.METRIC_INNER_PRODUCT)
+    # A few numbers hold most of a code's variance. Rotated, they share it, and the bits are spent evenly.
+    index = faiss.index_factory(width, f"RR{width},PQ{width // 2}x4fs", faiss.METRIC_INNER_PRODUCT)
     index.train(np.ascontiguousarray(codes[:: size // _TRAINING_ROWS]))
     for start in range(0, size, 65_536):
         index.add(codes[start : start + 65_536])

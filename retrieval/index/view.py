@@ -43,8 +43,7 @@ class View:
 
     def fetch(self, keys: Keys | Sequence[int]) -> list[Stored]:
         """In the order asked. A document deleted since the view was taken is left out."""
-        with self.database.reading() as connection:
-            return documents.stored(connection, self.state.key, "key", np.asarray(keys).tolist())
+        return documents.by_keys(self.database, self.state.key, np.asarray(keys).tolist())
 
     def stream(self, keys: Keys | Sequence[int]) -> Iterator[Stored]:
         """`fetch` a block at a time, for more text than should be held at once."""

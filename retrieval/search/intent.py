@@ -47,11 +47,12 @@ class Intent:
 
     def code(self, model: Model, space: str) -> Array | None:
         """None if the model knows no term of what is wanted."""
-        texts, weights = zip(*self.texts, strict=True)
-        codes = unit(model.encoder(space)(model.counts(texts)))
-        if not codes[np.array(weights) > 0].any():
-            return None
-        return searchable(space, np.array(weights, dtype=np.float32) @ codes)
+        if len(self.texts) == 1:
+            code = model.query_code(self.texts[0][0], space)[0]
+            return searchable(space, code) if code.any() else None
+        codes = unit(np.concatenate([model.query_code(text, space) for text, _ in self.texts]))
+        weights = np.array([weight for _, weight in self.texts], dtype=np.float32)
+        return searchable(space, weights @ codes) if codes[weights > 0].any() else None
 
     def importance(self) -> dict[str, float]:
         return {term: weight * self.idf[term] for term, weight in self.weights.items()}

@@ -1,7 +1,6 @@
 """What a model can say in words: the topic that two texts share, and the words related to one."""
 
 import numpy as np
-from scipy.sparse import identity
 
 from retrieval.codes.encoder import unit
 from retrieval.codes.model import Model
@@ -32,7 +31,7 @@ def related_words(model: Model, text: str, limit: int) -> list[Json]:
     query = unit(encoder(counts))[0]
     if not query.any():
         return []
-    cosines = unit(encoder(identity(len(model.vocabulary), dtype=np.float32, format="csr"))) @ query
+    cosines = model.word_codes() @ query
     cosines[counts.indices] = 0
     # A word seen in two documents lies right on top of them, and says less than a commoner one nearly as close.
     merit = cosines * (1 - 0.5 * (model.vocabulary.idf / model.vocabulary.idf.max()) ** 4)

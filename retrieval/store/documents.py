@@ -2,15 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
+from functools import cache
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import sqlite
 
 from retrieval.documents import Entry, Stored
+from retrieval.store import json_text
+from retrieval.store.database import Database
 from retrieval.store.tables import deletions, documents, texts
 
 T = TypeVar("T")
 
+_PAGE = 50
 _OWN = documents.c.collection == sa.bindparam("collection")
 _WANTED: sa.BindParameter[Any] = sa.bindparam("wanted", expanding=True)
 _ENTRIES = sa.select(*(documents.c[field.name] for field in fields(Entry))).where(_OWN)
@@ -41,6 +46,27 @@ def stored(connection: sa.Connection, collection: int, by: str, wanted: Sequence
     rows = _rows(connection, _STORED_BY[by], collection, wanted)
     found = {getattr(document, by): document for document in (Stored(*row) for row in rows)}
     return [found[value] for value in wanted if value in found]
+
+
+def by_keys(database: Database, collection: int, keys: list[int]) -> list[Stored]:
+    """`stored`, by a shorter way for a page of hits."""
+    direct = database.direct if len(keys) <= _PAGE else None
+    rows = direct.rows(_page_sql(len(keys)), [collection, *keys]) if direct and keys else None
+    if rows is None:
+        with database.reading() as connection:
+            return stored(connection, collection, "key", keys)
+    loads = json_text.loads
+    found = {
+        key: Stored(key, id, digest, loads(labels), loads(data), loads(review), guess and loads(guess), *rest)
+        for key, id, digest, labels, data, review, guess, *rest in rows
+    }
+    return [found[key] for key in keys if key in found]
+
+
+@cache
+def _page_sql(size: int) -> str:
+    places = [sa.bindparam(f"key{number}") for number in range(size)]
+    return str(_STORED.where(documents.c.key.in_(places)).compile(dialect=sqlite.dialect()))
 
 
 def from_source(connection: sa.Connection, collection: int, source: str) -> Iterator[Entry]:

@@ -1,17 +1,18 @@
 """Text to terms, the same for documents, queries, the keyword index and highlights."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from array import array
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import asdict, dataclass
-from functools import cache, lru_cache
-from itertools import chain, compress, repeat
+from functools import cache
+from itertools import chain, compress
 from typing import Any, NamedTuple, TypeVar
 
 import regex
 import Stemmer
 
 from retrieval.errors import Conflict
-from retrieval.text import languages
+from retrieval.text import languages, places
 from retrieval.text.words import PLAIN_RUN, Kind, plain_run_spellings, without_accents, words
 
 VERSION = 1
@@ -31,8 +32,9 @@ _CHUNKS = bytes(
     byte if byte > 127 else ord(chr(byte).lower()) if chr(byte).isalnum() or chr(byte) in "'-_.+#" else 32
     for byte in range(256)
 )
-_ODD = bytes(ord("_") if byte > 127 else byte for byte in range(256))
 T = TypeVar("T")
+Match = tuple[int, int, str]
+"""A token's start, end and term. A plain tuple, since a page of hits makes hundreds."""
 
 
 class Token(NamedTuple):
@@ -63,6 +65,12 @@ class Analyzer:
         """What a text is about: its terms in order, without stop words."""
         return list(chain.from_iterable(map(_lexicon(self.language).content.__getitem__, _chunks(text))))
 
+    def numbering(self, number_of: Callable[[str], int]) -> Callable[[str], bytes]:
+        """A function that gives a text's `terms` as packed 32-bit numbers, in a third of the time."""
+        content = _lexicon(self.language).content_of
+        packed = _Memo(lambda chunk: array("i", map(number_of, content(chunk))).tobytes())
+        return lambda text: b"".join(map(packed.__getitem__, _chunks(text)))
+
     def indexed(self, text: str) -> str:
         """`phrase`, then the whole identifiers, which would otherwise stand between a phrase's words."""
         pieces = self._pieces(text)
@@ -79,54 +87,31 @@ class Analyzer:
         """Every term with its place in the text. Far slower, so for short texts."""
         return _lexicon(self.language).tokens(text)
 
-    def find(self, text: str, wanted: Set[str]) -> list[Token]:
+    def find(self, text: str, wanted: frozenset[str]) -> list[Match]:
         """The `tokens` whose terms are wanted, stop words aside, without tokenising the rest."""
         lexicon, data = _lexicon(self.language), b" " + _blanked(text) + b" "
         if self.language == "en" and len(wanted) <= _FEW_TERMS:
-            places = _places_by_prefix(data, _prefixes(frozenset(wanted)))
+            likely = places.by_prefix(data, wanted)
         else:
-            places = _places_of(
-                data, (c for c in set(data.split()) if not wanted.isdisjoint(lexicon.content[c]))
+            holding = (chunk for chunk in set(data.split()) if not wanted.isdisjoint(lexicon.content[chunk]))
+            likely = places.of_chunks(data, holding)
+        placed = lexicon.placed
+        return [
+            (at + start, at + end, term)
+            for at, chunk in (likely if text.isascii() else _in_characters(data, likely))
+            for start, end, term in (
+                placed[chunk] if len(chunk) <= _LONGEST_CACHED else lexicon.candidates(chunk, wanted)
             )
-        found, last, start, is_ascii = [], 0, 0, text.isascii()
-        for at, chunk in sorted(places):
-            start = at if is_ascii else start + len(data[last:at].decode())
-            last = at
-            for first, end, term, kind in lexicon.candidates(chunk, wanted):
-                if term in wanted:
-                    found.append(Token(start + first, start + end, term, kind))
-        return found
+            if term in wanted
+        ]
 
 
-@lru_cache(maxsize=16)
-def _prefixes(terms: frozenset[str]) -> set[bytes]:
-    """An English stem differs from its word in the last two letters at most, as `probabl` does."""
-    return {t[: max(2, len(t) - 2) if t.isalpha() and not t.endswith("ie") else 1].encode() for t in terms}
-
-
-def _places_by_prefix(data: bytes, prefixes: set[bytes]) -> set[tuple[int, bytes]]:
-    """The chunks that may hold the terms, each with the place of the space before it."""
-    places = set()
-    # A chunk with an accent or an underscore need not look like its term, so all those are tried.
-    odd = data.translate(_ODD) if b"_" in data or not data.isascii() else b""
-    for searched, needle in [*zip(repeat(data), prefixes), (odd, b"_")]:
-        at = searched.find(needle)
-        while at >= 0:
-            if searched is odd or not 96 < data[at - 1] < 123:
-                before = data.rfind(b" ", 0, at)
-                at = data.find(b" ", at)
-                places.add((before, data[before + 1 : at]))
-            at = searched.find(needle, at + 1)
-    return places
-
-
-def _places_of(data: bytes, chunks: Iterable[bytes]) -> set[tuple[int, bytes]]:
-    places = set()
-    for chunk in chunks:
-        at = -1
-        while (at := data.find(b" " + chunk + b" ", at + 1)) >= 0:
-            places.add((at, chunk))
-    return places
+def _in_characters(data: bytes, in_bytes: list[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
+    last = characters = 0
+    for at, chunk in in_bytes:
+        characters += len(data[last:at].decode())
+        last = at
+        yield characters, chunk
 
 
 def _blanked(text: str) -> bytes:
@@ -153,11 +138,18 @@ class _Memo(dict[Any, T]):
         return value
 
 
-def _in_plain_run(run: str, wanted: Set[str]) -> Iterator[Token]:
+def _in_plain_run(run: str, wanted: Set[str]) -> Iterator[Match]:
     spellings = plain_run_spellings(run)
     for at in compress(range(len(spellings)), map(wanted.__contains__, spellings)):
-        kind = Kind.PAIR if at % 2 else Kind.CHARACTER if len(run) > 1 else Kind.WORD
-        yield Token(at // 2, at // 2 + len(spellings[at]), spellings[at], kind)
+        yield at // 2, at // 2 + len(spellings[at]), spellings[at]
+
+
+def _plain_parts(chunk: bytes) -> list[str] | None:
+    """Nearly every chunk of English is a word or hyphenated words, which need no regular expression."""
+    if chunk.isalnum():
+        return [chunk.decode()]
+    bare = chunk.rstrip(b".")
+    return bare.decode().split("-") if bare.replace(b"-", b"").isalpha() else None
 
 
 def _set_aside(token: Token) -> str:
@@ -173,8 +165,8 @@ class _Lexicon:
         self._local = threading.local()
         self._term_of = _Memo(self._term)
         self.joined = _Memo(lambda chunk: " ".join(self._terms(chunk)))
-        self.content = _Memo(lambda chunk: tuple(t.strip(_ASIDE) for t in self._terms(chunk) if t[0] != STOP))
-        self._placed = _Memo(lambda chunk: tuple(self.tokens(chunk.decode())))
+        self.content = _Memo(self.content_of)
+        self.placed = _Memo(self._placed)
 
     def tokens(self, text: str) -> Iterator[Token]:
         for start, end, spelling, kind in words(text):
@@ -182,23 +174,29 @@ class _Lexicon:
             if term:
                 yield Token(start, end, term[:_LONGEST_TERM], kind)
 
-    def candidates(self, chunk: bytes, wanted: Set[str]) -> Iterable[Token]:
-        """Some of the chunk's tokens, with all that are wanted among them."""
-        if len(chunk) <= _LONGEST_CACHED:
-            return self._placed[chunk]
+    def content_of(self, chunk: bytes) -> tuple[str, ...]:
+        return tuple([term.strip(_ASIDE) for term in self._terms(chunk) if term[0] != STOP])
+
+    def candidates(self, chunk: bytes, wanted: Set[str]) -> list[Match]:
+        """Some of a long chunk's tokens, with all that are wanted among them."""
         found, start = [], 0
         for number, piece in enumerate(PLAIN_RUN.split(chunk.decode())):
-            tokens = _in_plain_run(piece, wanted) if number % 2 else self._placed[piece.encode()]
-            found += [Token(start + first, start + end, term, kind) for first, end, term, kind in tokens]
+            matches = _in_plain_run(piece, wanted) if number % 2 else self.placed[piece.encode()]
+            found += [(start + first, start + end, term) for first, end, term in matches]
             start += len(piece)
         return found
 
+    def _placed(self, chunk: bytes) -> tuple[Match, ...]:
+        if (parts := _plain_parts(chunk)) is None:
+            return tuple(token[:3] for token in self.tokens(chunk.decode()))
+        found, start = [], 0
+        for part in parts:
+            found += [(start, start + len(part), self._term_of[part][:_LONGEST_TERM])] if part else []
+            start += len(part) + 1
+        return tuple(found)
+
     def _terms(self, chunk: bytes) -> Sequence[str]:
-        # Nearly every chunk of English is a word or hyphenated words, which need no regular expression.
-        if chunk.isalnum():
-            return (self._term_of[chunk.decode()][:_LONGEST_TERM],)
-        if chunk.rstrip(b".").replace(b"-", b"").isalpha():
-            parts = chunk.rstrip(b".").decode().split("-")
+        if parts := _plain_parts(chunk):
             return [self._term_of[part][:_LONGEST_TERM] for part in parts if part]
         terms: list[str] = []
         for number, piece in enumerate(PLAIN_RUN.split(chunk.decode())):

@@ -1,13 +1,15 @@
 """The passage of a text that best shows why it matched."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from retrieval.text.analyzer import Token
+from retrieval.text.analyzer import Match
 
 WIDTH = 240
 _LEAD = 50
-_SPACES = str.maketrans("\t\n\v\f\r", "     ")
+_SPACE = re.compile(r"\s", re.ASCII)
+_LAST_SPACE = re.compile(r".*(?=\s)", re.ASCII | re.DOTALL)
 
 
 class Snippet(NamedTuple):
@@ -18,24 +20,16 @@ class Snippet(NamedTuple):
     """Where in the whole text its first match is."""
 
 
-def snippet(text: str, matches: Sequence[Token], weights: Mapping[str, float]) -> Snippet:
+def snippet(text: str, matches: Sequence[Match], weights: Mapping[str, float]) -> Snippet:
     first, last = _best_stretch(matches, weights) if matches else (0, 0)
     start = max(0, min(first - _LEAD, len(text) - WIDTH))
     end = max(last, min(len(text), start + WIDTH))
     # Cut between words, where the script has any.
-    if start:
-        start = text[start:first].translate(_SPACES).find(" ") + 1 + start
-    if (
-        end < len(text)
-        and (space := text[last:end].translate(_SPACES).rfind(" ")) >= 0
-        and last + space > start
-    ):
-        end = last + space
-    inside = [
-        (token.start - start, token.end - start)
-        for token in matches
-        if start <= token.start and token.end <= end
-    ]
+    if start and (space := _SPACE.search(text, start, first)):
+        start = space.end()
+    if end < len(text) and (space := _LAST_SPACE.match(text, last, end)) and space.end() > start:
+        end = space.end()
+    inside = [(left - start, right - start) for left, right, _ in matches if start <= left and right <= end]
     return Snippet(text[start:end].rstrip(), joined(inside), first)
 
 
@@ -50,20 +44,21 @@ def joined(spans: Sequence[tuple[int, int]]) -> list[list[int]]:
     return result
 
 
-def _best_stretch(matches: Sequence[Token], weights: Mapping[str, float]) -> tuple[int, int]:
+def _best_stretch(matches: Sequence[Match], weights: Mapping[str, float]) -> tuple[int, int]:
     """Each term counts once by its weight, so that rare words beat a repeated common one. The first of equals wins."""
     held = dict.fromkeys(weights, 0)
     best, stretch, weight, left = -1.0, (0, 0), 0.0, 0
-    for right, (_, end, term, _) in enumerate(matches):
+    for right, (_, end, term) in enumerate(matches):
         if not held[term]:
             weight += weights[term]
         held[term] += 1
-        while left < right and end - matches[left].start > WIDTH - _LEAD:
-            dropped = matches[left].term
+        while left < right and end - matches[left][0] > WIDTH - _LEAD:
+            dropped = matches[left][2]
             held[dropped] -= 1
             if not held[dropped]:
                 weight -= weights[dropped]
             left += 1
         if weight > best + 1e-9:
-            best, stretch = weight, (matches[left].start, min(end, matches[left].start + WIDTH))
+            start = matches[left][0]
+            best, stretch = weight, (start, min(end, start + WIDTH))
     return stretch

@@ -1,14 +1,18 @@
 """The terms that a model knows, and counting them."""
 
+from array import array
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
 
 import numpy as np
-from scipy.sparse import csr_matrix
+import scipy
 
-from retrieval.arrays import Floats, Sparse
+from retrieval.arrays import Floats, Keys, Sparse
+
+UNKNOWN = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +29,32 @@ class Vocabulary:
     def columns(self) -> dict[str, int]:
         return {term: column for column, term in enumerate(self.terms)}
 
+    def column(self, term: str) -> int:
+        return self.columns.get(term, UNKNOWN)
+
+    def bag(self, terms: Iterable[str]) -> tuple[Keys, Floats]:
+        """One text's known columns, ascending, and their counts."""
+        counts = Counter(map(self.columns.get, terms, repeat(UNKNOWN)))
+        del counts[UNKNOWN]
+        columns = sorted(counts)
+        return np.array(columns, dtype=np.int64), np.array([counts[c] for c in columns], dtype=np.float32)
+
     def counts(self, texts: Iterable[Sequence[str]]) -> Sparse:
         """A row of counts for each list of terms. Unknown terms are dropped."""
-        found: list[int] = []
-        ends = [0]
-        for terms in texts:
-            found.extend(map(self.columns.get, terms, repeat(-1)))
-            ends.append(len(found))
-        columns = np.array(found, dtype=np.int32)
-        known = columns >= 0
-        starts = np.concatenate([[0], np.cumsum(known)])[ends]
-        ones = np.ones(starts[-1], dtype=np.float32)
-        counts = csr_matrix((ones, columns[known], starts), shape=(len(ends) - 1, len(self)))
-        counts.sum_duplicates()
-        return counts
+        rows = [array("i", map(self.columns.get, terms, repeat(UNKNOWN))).tobytes() for terms in texts]
+        return tally(rows, len(self))
+
+
+def tally(rows: Sequence[bytes], width: int) -> Sparse:
+    """A row of counts for each run of packed 32-bit columns."""
+    columns = np.frombuffer(b"".join(rows), dtype=np.int32)
+    row_starts = np.arange(len(rows) + 1) * width
+    cells = np.repeat(row_starts[:-1], np.fromiter(map(len, rows), np.int64) // columns.itemsize) + columns
+    # One vectorised sort of all the cells is several times faster than SciPy's sort of each row.
+    cells, counts = np.unique(cells[columns != UNKNOWN], return_counts=True)
+    parts = (
+        counts.astype(np.float32),
+        (cells % max(width, 1)).astype(np.int32),
+        cells.searchsorted(row_starts),
+    )
+    return scipy.sparse.csr_matrix(parts, shape=(len(rows), width))

@@ -14,6 +14,7 @@ from werkzeug.routing import BaseConverter
 from retrieval.errors import InvalidInput
 from retrieval.limits import limits
 from retrieval.requests import Request
+from retrieval.store import json_text
 
 F = TypeVar("F", bound=Callable[..., Any])
 COLLECTION = "/v1/collections/<name>"
@@ -114,4 +115,4 @@ def _parsed(text: str | bytes, what: str) -> Any:
 
 
 def json_reply(body: Any, status: int = 200) -> Response:
-    return Response(json.dumps(body, separators=(",", ":")), status, mimetype="application/json")
+    return Response(json_text.dumps(body), status, mimetype="application/json")

@@ -24,7 +24,7 @@ def test_a_row_has_the_same_code_alone_and_in_a_batch(weighting):
 
     network = Network([Layer(normal(3, 5), normal(5), "sigmoid"), Layer(normal(5, 2), normal(2), "linear")])
     encoder = Encoder(np.array([1, 3, 4]), np.array([1, 2, 3], dtype=np.float32), weighting, network)
-    alone = np.concatenate([encoder(row) for row in COUNTS])
+    alone = np.concatenate([encoder.encode_bag(row.indices, row.data) for row in COUNTS])
     assert alone.dtype == np.float32
     assert alone.any(axis=1).tolist() == [True, False, False, True]
     np.testing.assert_allclose(alone, encoder(COUNTS), atol=1e-6)

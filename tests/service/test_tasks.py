@@ -3,13 +3,14 @@
 import subprocess
 import threading
 import time
+from unittest import mock
 
 import pytest
 
 from indexer.tasks import worker
 from indexer.tasks.kinds import enqueue
 from indexer.tasks.running import run
-from retrieval.errors import Conflict, InvalidInput
+from retrieval.errors import Conflict, InvalidInput, Unavailable
 from retrieval.progress import Step
 from retrieval.store import tasks
 from tests.service.helpers import command
@@ -153,6 +154,21 @@ def test_a_canceled_task_that_is_stuck_is_killed(library, task, monkeypatch):
     monkeypatch.setattr(worker, "_GRACE_SECONDS", 0.01)
     worker.work(library, threading.Event(), until_idle=True)
     assert started[0].returncode == -9 and library.task(task)["status"] == "canceled"
+
+
+def test_a_worker_cut_off_from_the_database_stops_its_task(library, task, monkeypatch):
+    real, started = subprocess.Popen, []
+
+    def stuck(_command, **options):
+        started.append(real(["sleep", "600"], **options))
+        monkeypatch.setattr(library.database, "reading", mock.Mock(side_effect=Unavailable("No route.")))
+        return started[0]
+
+    monkeypatch.setattr(subprocess, "Popen", stuck)
+    monkeypatch.setenv("NEARFOLD_LEASE_SECONDS", "0.2")
+    with pytest.raises(Unavailable):
+        worker.work(library, threading.Event(), until_idle=True)
+    assert started[0].returncode == -9
 
 
 @pytest.mark.sqlite

@@ -1,4 +1,5 @@
 import unicodedata
+from array import array
 
 import pytest
 from hypothesis import given, settings
@@ -70,7 +71,8 @@ def test_the_fast_paths_agree_with_the_tokens(text):
     assert english.phrase(text) == [token.term for token in tokens if token.kind is not Kind.IDENTIFIER]
     assert sorted(english.indexed(text).split()) == sorted(token.term for token in tokens)
     assert english.terms(text) == [token.term for token in content]
-    assert english.find(text, {token.term for token in content}) == content
+    assert english.find(text, frozenset(token.term for token in content)) == [token[:3] for token in content]
+    assert list(array("i", english.numbering(len)(text))) == [len(token.term) for token in content]
 
 
 @pytest.mark.parametrize(
@@ -78,8 +80,8 @@ def test_the_fast_paths_agree_with_the_tokens(text):
     ["dying", "skies", "probability", "using", "happily", "generously", "hoping", "B-52", "C++", "o'clock"],
 )
 def test_finds_a_word_whose_stem_is_not_its_prefix(word):
-    [first, *_] = english.find(f"a ({word}) z", {english.terms(word)[0]})
-    assert (first.start, first.end) == (3, 3 + len(word))
+    [first, *_] = english.find(f"a ({word}) z", frozenset(english.terms(word)[:1]))
+    assert first[:2] == (3, 3 + len(word))
 
 
 @pytest.mark.parametrize(
@@ -114,13 +116,13 @@ def test_names_and_refuses_languages():
 def test_a_snippet_ends_between_words(padding):
     text = "pump " + "x" * (WIDTH - 70 + padding) + " seal " + "y" * 70
     weights = {"pump": 1.0, "seal": 1.0}
-    assert snippet(text, english.find(text, weights.keys()), weights).text.endswith("seal")
+    assert snippet(text, english.find(text, frozenset(weights)), weights).text.endswith("seal")
 
 
 def test_the_snippet_is_the_passage_with_the_rarest_words():
     text = "pump " * 200 + "filler " * 100 + "the gasket of the pump failed " + "filler " * 100
     weights = {"pump": 1.0, "gasket": 5.0}
-    best = snippet(text, english.find(text, weights.keys()), weights)
+    best = snippet(text, english.find(text, frozenset(weights)), weights)
     assert [best.text[start:end] for start, end in best.highlights] == ["gasket", "pump"]
     assert len(best.text) <= WIDTH
     assert best.text.split()[0] == best.text.split()[-1] == "filler"

@@ -1,0 +1,83 @@
+"""What the experiments of Rifai et al. share: kept stacks, kept errors and the MNIST split."""
+
+import argparse
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from benchmarks.images import load_mnist
+from benchmarks.papers.checkpoints import Checkpoints
+from benchmarks.papers.command import new_parser
+from retrieval.arrays import Floats, Keys, Matrix
+from retrieval.codes.network import Network
+from retrieval.networks import ContractiveAutoencoder
+
+MNIST = "mtc-mnist"
+"""The MNIST commands keep their checkpoints in one folder, so that they share stacks."""
+BLOCK = 5000
+"""Rows predicted at once."""
+
+
+@dataclass(frozen=True)
+class Split:
+    rows: Floats
+    labels: Keys
+    held_rows: Floats
+    held_labels: Keys
+
+    @classmethod
+    def holding_out(cls, rows: Floats, labels: Keys, count: int) -> Self:
+        return cls(rows[:-count], labels[:-count], rows[-count:], labels[-count:])
+
+
+def classifier_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = new_parser(description)
+    parser.add_argument("--validate", action="store_true", help="score held-out training rows, for tuning")
+    return parser
+
+
+def split_mnist(options: argparse.Namespace) -> Split:
+    rows, digits = load_mnist(options.data, "train")
+    if options.validate:
+        return Split.holding_out(rows, digits, len(rows) // 6)
+    return Split(rows, digits, *load_mnist(options.data, "test"))
+
+
+def _settings(estimator: BaseEstimator) -> list[tuple[str, Any]]:
+    """With a steady `repr`, in which a trained network stands as a sum of its weights."""
+    return [
+        (name, [float(layer.weight.sum()) for layer in value.layers] if isinstance(value, Network) else value)
+        for name, value in estimator.get_params().items()
+    ]
+
+
+def trained_stack(stack: ContractiveAutoencoder, rows: Matrix, checkpoints: Checkpoints) -> Network:
+    settings = _settings(stack), rows.shape, float(rows.sum())
+    network = checkpoints.network("CAE+H", lambda: stack.fit(rows).network_, settings)
+    print(f"CAE+H {network.sizes}: {checkpoints.seconds['CAE+H']:.0f} CPU s", flush=True)
+    return network
+
+
+def error(name: str, model: BaseEstimator, split: Split, checkpoints: Checkpoints) -> float:
+    """The percentage of held-out rows that the model gets wrong, once fitted to the others."""
+
+    def predict() -> Keys:
+        model.fit(split.rows, split.labels)
+        blocks = np.array_split(split.held_rows, len(split.held_rows) // BLOCK + 1)
+        return np.concatenate([model.predict(block) for block in blocks])
+
+    settings = _settings(model), split.rows.shape, split.labels.tobytes(), split.held_labels.tobytes()
+    wrong = 100 * float(np.mean(checkpoints.array(name, predict, settings) != split.held_labels))
+    print(f"{name}: {wrong:.2f}%, {checkpoints.seconds[name]:.0f} CPU s", flush=True)
+    return wrong
+
+
+def print_errors(title: str, errors: Mapping[str, Sequence[float]], published: Mapping[str, float]) -> None:
+    print(f"\n| {title} | Error, % | Draws | Published |\n|---|---|---|---|")
+    for name, draws in errors.items():
+        each = ", ".join(f"{draw:.2f}" for draw in draws)
+        print(f"| {name} | {np.mean(draws):.2f} | {each} | {published.get(name, '')} |")
+    print(flush=True)

@@ -1,0 +1,42 @@
+"""Where in a blanked text to look for some terms, so that a snippet need not analyse all of it.
+
+The text starts and ends with a space. A place is that of the space before a chunk.
+"""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+# A chunk with an accent or an underscore need not look like its term, so all those are tried.
+_ODD = b"_"
+_WORD_STARTS = bytes(
+    _ODD[0] if byte > 127 or byte == _ODD[0] else byte if chr(byte).isalnum() else 32 for byte in range(256)
+)
+
+
+def by_prefix(data: bytes, terms: frozenset[str]) -> list[tuple[int, bytes]]:
+    """In order, the chunks of an English text that may hold the terms."""
+    places, find = {}, data.translate(_WORD_STARTS).find
+    for needle in _needles(terms):
+        at = find(needle)
+        while at >= 0:
+            before = at if data[at] == 32 else data.rfind(b" ", 0, at)
+            at = data.find(b" ", at + 1)
+            places[before] = data[before + 1 : at]
+            at = find(needle, at)
+    return sorted(places.items())
+
+
+@lru_cache(maxsize=16)
+def _needles(terms: frozenset[str]) -> set[bytes]:
+    """An English stem differs from its word in the last two letters at most, as `probabl` does."""
+    prefixes = (t[: max(2, len(t) - 2) if t.isalpha() and not t.endswith("ie") else 1] for t in terms)
+    return {_ODD, *(f" {prefix}".encode() for prefix in prefixes)}
+
+
+def of_chunks(data: bytes, chunks: Iterable[bytes]) -> list[tuple[int, bytes]]:
+    places = []
+    for chunk in chunks:
+        at = -1
+        while (at := data.find(b" " + chunk + b" ", at + 1)) >= 0:
+            places.append((at, chunk))
+    return sorted(places)
