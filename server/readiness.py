@@ -56,10 +56,24 @@ def _follow(library: Library, stop: threading.Event) -> None:
 def _level_all(library: Library, seen: dict[str, State]) -> None:
     with library.database.reading() as connection:
         states = collections.every(connection)
+    _forget_gone(library, seen, {state.epoch for state in states})
     for rank, state in enumerate(sorted(states, key=lambda state: -state.size)):
-        if seen.get(state.name) != state:
+        if (before := seen.get(state.name)) != state:
             _level(library, state.name, keep=rank < _LOADED_AT_START or not _building.is_set())
+            if before and before.model != state.model:
+                with suppress(NotFound):
+                    library.collection(state.name).indexes.tidy([before.model, state.model])
             seen[state.name] = state
+
+
+def _forget_gone(library: Library, seen: dict[str, State], epochs: set[str]) -> None:
+    """A collection that was dropped or restored elsewhere must not leave its words in this cache."""
+    gone = [name for name, state in seen.items() if state.epoch not in epochs]
+    if gone or _building.is_set():
+        library.sweep()
+    for name in gone:
+        library.collection(name).indexes.close()
+        del seen[name]
 
 
 def _level(library: Library, name: str, keep: bool) -> None:

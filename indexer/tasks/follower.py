@@ -8,6 +8,7 @@ from indexer.tasks.companion import companion, take_order
 from retrieval.errors import NearfoldError
 from retrieval.library import Library
 from retrieval.progress import Progress, Step
+from retrieval.spreading import is_spread
 from retrieval.writing.importing import STAGE
 
 # Starting a process takes about as long as indexing this many documents.
@@ -17,6 +18,9 @@ _WORTHWHILE = 6000
 @contextmanager
 def followed(library: Library, name: str, watcher: Progress) -> Iterator[Progress]:
     """The `progress` for `add`. The import levels the indexes itself at its end, so the follower only saves time."""
+    if is_spread():  # It would take the cluster's work, and do it on one core.
+        yield watcher
+        return
     with ExitStack() as stack:
         started = False
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
 from retrieval.documents import Entry, Stored
-from retrieval.store import json_text
+from retrieval.store import json_text, postgresql
 from retrieval.store.database import Database
 from retrieval.store.tables import deletions, documents, texts
 
@@ -89,14 +89,30 @@ def texts_between(
     query = sa.select(texts.c.key, texts.c.title, texts.c.text).where(
         texts.c.collection == collection, texts.c.key >= start, texts.c.key < end
     )
+    query = query.order_by(texts.c.key).limit(2000)
+    if connection.dialect.name == "postgresql":
+        query = postgresql.within_bytes(query, characters)
     found = []
-    with connection.execute(query.order_by(texts.c.key).limit(2000)) as rows:
+    with connection.execute(query) as rows:
         for key, title, text in rows:
             found.append((key, title, text))
             characters -= len(text)
             if characters < 0:
                 break
     return found
+
+
+def text_batches(
+    database: Database, collection: int, start: int, end: int
+) -> Iterator[list[tuple[int, str, str]]]:
+    """All of `texts_between`, holding no transaction while the caller works."""
+    while start < end:
+        with database.reading() as connection:
+            batch = texts_between(connection, collection, start, end)
+        if not batch:
+            return
+        yield batch
+        start = batch[-1][0] + 1
 
 
 def deleted_keys(connection: sa.Connection, collection: int, since: int, until: int) -> list[int]:

@@ -1,5 +1,6 @@
 """Servers and workers with a cache each, on one database."""
 
+import os
 import threading
 
 import pytest
@@ -9,6 +10,7 @@ from benchmarks.scaling.fleet import Fleet
 from benchmarks.scaling.traffic import Traffic
 from retrieval import Library
 from retrieval.index.indexes import Indexes
+from retrieval.store import models
 from server import readiness
 from server.app import create_app
 from tests import corpus
@@ -94,3 +96,29 @@ def test_a_replicas_folder_is_not_imported(trained_library, tmp_path, cli):
     with Library(tmp_path / "files" / "data", f"sqlite:///{trained_library.database.file}") as replica:
         replica.collection("notes").search("pump")
     assert cli("add", "files", tmp_path / "files", "--json").json()["added"] == 1
+
+
+def test_a_replica_clears_away_what_was_dropped_elsewhere(start_replica, trained, tmp_path):
+    (left := tmp_path / "replica" / "cache" / ("0" * 16)).mkdir(parents=True)
+    replica, client = start_replica()
+    wait_for(lambda: client.get("/health").status_code == 200)
+    assert not left.exists() and list(replica.cache.iterdir())
+    trained.drop()
+    wait_for(lambda: not replica.collection("notes").indexes.is_loaded, seconds=20)
+    assert list(replica.cache.iterdir()) == []
+
+
+def test_a_replica_frees_the_codes_of_old_models(start_replica, trained):
+    replica, client = start_replica()
+    wait_for(lambda: client.get("/health").status_code == 200)
+    [first] = replica.cache.glob("*/codes-*")
+    (older := first.with_name("codes-1-0-00000000")).mkdir()
+    for folder in (first, older):
+        os.utime(folder, (0, 0))
+    with trained.database.writing() as connection:
+        key = trained.indexes.state().key
+        stored = models.sample(connection, key, 1), models.data(connection, key, 1)
+        version = models.save(connection, key, {}, *stored)
+    trained.activate(version)
+    wait_for(lambda: not older.exists(), seconds=20)
+    assert first.exists(), "for going back"

@@ -6,12 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
+import sqlalchemy as sa
 
 from indexer.tasks.kinds import enqueue
 from indexer.tasks.running import run
 from retrieval import Library, NearfoldError, limits
 from retrieval.errors import Conflict, InvalidInput, TooLarge, Unavailable
-from retrieval.store import tasks
+from retrieval.store import documents, tasks
 from server.app import create_app
 from tests import corpus
 from tests.service.helpers import NOTES, answers
@@ -164,6 +165,17 @@ def test_what_postgresql_cannot_hold_is_refused_or_not_found(client, trained_lib
 def test_more_ids_than_a_statement_takes_parameters(collection):
     collection.add({"id": "a"})
     assert collection.delete(["a", *range(70_000)])["deleted"] == 1
+
+
+def test_no_more_text_is_sent_than_a_batch_takes(library, collection):
+    collection.add({"id": number, "text": f"{number} " + "pump " * 200} for number in range(10))
+    key, sent = collection.indexes.state().key, []
+    with library.database.reading() as connection:
+        sa.event.listen(
+            connection, "after_cursor_execute", lambda _, cursor, *__: sent.append(cursor.rowcount)
+        )
+        batches = [documents.texts_between(connection, key, 2, 10, size) for size in (2500, 1)]
+    assert [[key for key, _, _ in batch] for batch in batches] == [[2, 3, 4], [2]] and sent == [3, 1]
 
 
 def test_an_id_too_long_for_an_index(collection, monkeypatch):
