@@ -7,6 +7,7 @@ itself. Deleted documents are masked, and dropped when their segment is next mer
 import re
 import shutil
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from retrieval.index.files import locked
 from retrieval.index.segment import Segment, read_segment, write_segment
 from retrieval.index.table import Table
 from retrieval.progress import Progress, Step
+from retrieval.spreading import spread
 from retrieval.store import documents
 from retrieval.store.collections import State
 from retrieval.store.database import Database
@@ -115,12 +117,15 @@ class CodeIndex:
                 shutil.rmtree(path, ignore_errors=True)
 
     def _encoded(self, state: State, next_key: int, progress: Progress) -> Iterator[Tables]:
-        while next_key < state.next_key:
-            with self._database.reading() as connection:
-                texts = documents.texts_between(connection, state.key, next_key, state.next_key)
-            yield encode_tables(self.model, texts)
-            next_key = texts[-1][0] + 1 if texts else state.next_key
-            progress(Step("Encoding", next_key, state.next_key))
+        batches = documents.text_batches(self._database, state.key, next_key, state.next_key)
+        for last_key, tables in spread(partial(_encode_batch, self.model), batches):
+            yield tables
+            progress(Step("Encoding", last_key + 1, state.next_key))
+        progress(Step("Encoding", state.next_key, state.next_key))
+
+
+def _encode_batch(model: Model, texts: list[tuple[int, str, str]]) -> tuple[int, Tables]:
+    return texts[-1][0], encode_tables(model, texts)
 
 
 def _split(segments: list[Segment], next_key: int, alive: Mask) -> tuple[list[Segment], list[Segment]]:

@@ -3,6 +3,7 @@
 import secrets
 import shutil
 import time
+from functools import partial
 from pathlib import Path
 
 import tantivy
@@ -14,13 +15,16 @@ from retrieval.index.keyword_schema import LAYOUT, SCHEMA, Position, entry
 from retrieval.index.keywords import Keywords, is_damage
 from retrieval.index.watch import Files
 from retrieval.progress import Progress, Step
+from retrieval.spreading import spread
 from retrieval.store import documents
 from retrieval.store.collections import State
 from retrieval.store.database import Database
+from retrieval.text.analyzer import Analyzer
 
-# How long one commit may hold the lock, and how much a kill can cost.
-_COMMIT_SECONDS = 4.0
-_WRITER_BYTES = 96_000_000
+# A kill can cost one commit's work. But each commit, and each full buffer, makes a segment, and a search
+# pays for every segment.
+_COMMIT_SECONDS = 40.0
+_WRITER_BYTES = 256_000_000
 
 
 def home_name(state: State) -> str:
@@ -148,11 +152,16 @@ class KeywordIndex:
 
     def _add_texts(self, writer: tantivy.IndexWriter, state: State, next_key: int, progress: Progress) -> int:
         deadline = time.monotonic() + _COMMIT_SECONDS
-        while next_key < state.next_key and time.monotonic() < deadline:
-            with self._database.reading() as connection:
-                texts = documents.texts_between(connection, state.key, next_key, state.next_key)
-            for key, title, text in texts:
-                writer.add_document(entry(self.analyzer, key, full_text(title, text)))
-            next_key = texts[-1][0] + 1 if texts else state.next_key
+        batches = documents.text_batches(self._database, state.key, next_key, state.next_key)
+        for analysed in spread(partial(_analyse_batch, self.analyzer), batches):
+            for key, terms in analysed:
+                writer.add_document(entry(self.analyzer.language, key, terms))
+            next_key = analysed[-1][0] + 1
             progress(Step("Indexing keywords", next_key, state.next_key))
-        return next_key
+            if time.monotonic() > deadline:
+                return next_key
+        return state.next_key
+
+
+def _analyse_batch(analyzer: Analyzer, texts: list[tuple[int, str, str]]) -> list[tuple[int, str]]:
+    return [(key, analyzer.indexed(full_text(title, text))) for key, title, text in texts]

@@ -5,7 +5,6 @@ from typing import Self
 
 import tantivy
 
-from retrieval.text.analyzer import Analyzer
 from retrieval.text.languages import COMPOUNDING
 
 LAYOUT = 1
@@ -30,14 +29,13 @@ def _schema() -> tantivy.Schema:
 SCHEMA = _schema()
 
 
-def entry(analyzer: Analyzer, key: int, text: str) -> tantivy.Document:
-    terms = analyzer.indexed(text)
+def entry(language: str, key: int, terms: str) -> tantivy.Document:
     document = tantivy.Document()
     document.add_unsigned("key", key)
     document.add_text("terms", terms)
     if len(terms) > LONG_CHARACTERS:
         document.add_text("long", " ".join(set(terms.split())))
-    if analyzer.language in COMPOUNDING:
+    if language in COMPOUNDING:
         document.add_text(
             "backwards", " ".join(t[::-1] for t in set(terms.split()) if len(t) > SHORTEST_PART + 2)
         )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import ParamSpec, TypeVar
 
 import numpy as np
@@ -22,6 +22,7 @@ _SMALL_SET = 1000
 _COUNTED = 10_000
 _MOST_COMPOUNDS = 2000
 _LONG_SHARE = 0.6
+_KEPT_FREQUENCIES = 4096
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -68,12 +69,13 @@ class Keywords:
         self._searcher = searcher
         self._size = searcher.num_docs
         self._compounding = analyzer.language in COMPOUNDING
+        self._holding = lru_cache(_KEPT_FREQUENCIES)(searcher.doc_freq)
         self.position = Position.read(searcher)
 
     @_damage_reported
     def frequency(self, term: str) -> int:
         """Documents holding the term. Deleted ones count until their segment is merged."""
-        return self._searcher.doc_freq("terms", term)
+        return self._holding("terms", term)
 
     def idf(self, frequency: int) -> float:
         return math.log(1 + (max(self._size - frequency, 0) + 0.5) / (frequency + 0.5))
@@ -98,15 +100,15 @@ class Keywords:
             _term(t) if weight == 1 else Query.boost_query(_term(t), weight) for t, weight in weights.items()
         ]
         for term, weight in weights.items() if favour_long else ():
-            if self._searcher.doc_freq("long", term):
+            if self._holding("long", term):
                 share = _LONG_SHARE * weight * self.idf(self.frequency(term))
                 clauses.append(Query.const_score_query(_term(term, "long"), share))
         return _any_of(clauses)
 
     @_damage_reported
-    def _search(self, query: Query, depth: int) -> tuple[Keys, Array, int]:
+    def _search(self, query: Query, depth: int, count: bool = True) -> tuple[Keys, Array, int]:
         # Counting also makes tantivy add up scores in an order that does not depend on the depth.
-        result = self._searcher.search(query, max(1, min(depth, self._size)), count=True)
+        result = self._searcher.search(query, max(1, min(depth, self._size)), count=count)
         hits = result.hits
         keys = self._searcher.fast_field_values("key", [address for _, address in hits])
         scores = np.array([score for score, _ in hits])
@@ -130,6 +132,20 @@ class Keywords:
 
         best = through_ties(fetch, count)
         return best, total, exact
+
+    def skim(self, query: Query, count: int) -> Ranked:
+        """The best matches without a total, which lets tantivy skip most documents with a common word."""
+
+        def fetch(depth: int) -> tuple[Ranked, float]:
+            keys, scores, _ = self._search(query, depth, count=False)
+            return Ranked.of(keys, scores), scores[-1] if len(keys) == depth else -np.inf
+
+        return through_ties(fetch, count)
+
+    def estimate(self, terms: Iterable[str]) -> int:
+        """Documents with any of the terms, if terms occurred independently."""
+        lacking = math.prod(max(1 - self.frequency(term) / max(self._size, 1), 0) for term in terms)
+        return round(self._size * (1 - lacking))
 
     def scores(self, query: Query, keys: Keys) -> Ranked:
         """Those of the keys that match."""

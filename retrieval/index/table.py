@@ -15,6 +15,12 @@ _APPROXIMATE_WIDTH = 64
 _FEWEST_CANDIDATES = 224
 _TRAINING_ROWS = 4096
 _NARROW_FILTER = 2000
+# From here a scan of all the compressed codes takes milliseconds, so they are sorted into cells.
+_CELLED_ROWS = 250_000
+_ROWS_A_CELL = 1500
+_TRAINING_ROWS_A_CELL = 40
+_MOST_CELLS = 4096
+_PROBED_SHARE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,15 +67,27 @@ class Table:
         # The selector only points at the bitmap, which must outlive it.
         bitmap = None if allowed is None else np.packbits(allowed, bitorder="little")
         selector = None if bitmap is None else faiss.IDSelectorBitmap(bitmap)
-        parameters = selector and faiss.SearchParameters(sel=selector)
         faiss.omp_set_num_threads(1)
         if self.codes.dtype == np.uint8:
+            parameters = selector and faiss.SearchParameters(sel=selector)
             rows = self._binary.search(query[None], depth, params=parameters)[1][0]
         elif self.shortlist is not None and not exact:
+            parameters = self._probing(selector, available)
             rows = self.shortlist.search(query[None], max(depth, _FEWEST_CANDIDATES), params=parameters)[1][0]
         else:
             rows = self._scan(np.ascontiguousarray(query, dtype=np.float32), depth, selector)
         return rows[rows >= 0], False
+
+    def _probing(self, selector: Any, available: int) -> Any:
+        if self._cells is None:
+            return selector and faiss.SearchParameters(sel=selector)
+        # What a filter lets through may lie far from the query, so the narrower it is, the more cells are read.
+        share = min(1, _PROBED_SHARE * (len(self) / available) ** 2)
+        return faiss.SearchParametersIVF(sel=selector, nprobe=round(share * self._cells.nlist))
+
+    @cached_property
+    def _cells(self) -> Any:
+        return faiss.try_extract_index_ivf(self.shortlist)
 
     def _scan(self, query: Array, depth: int, selector: Any) -> Array:
         """FAISS's flat search, run on the mapped file so that workers share one copy."""
@@ -101,9 +119,11 @@ def build_shortlist(codes: Array) -> Array | None:
     size, width = codes.shape
     if size < _APPROXIMATE_ROWS or width < _APPROXIMATE_WIDTH or width % 2 or codes.dtype != np.float32:
         return None
+    cells = min(size // _ROWS_A_CELL, _MOST_CELLS) if size >= _CELLED_ROWS else 0
+    layout = f"IVF{cells},PQ{width // 2}x4fsr" if cells else f"PQ{width // 2}x4fs"
     # A few numbers hold most of a code's variance. Rotated, they share it, and the bits are spent evenly.
-    index = faiss.index_factory(width, f"RR{width},PQ{width // 2}x4fs", faiss.METRIC_INNER_PRODUCT)
-    index.train(np.ascontiguousarray(codes[:: size // _TRAINING_ROWS]))
+    index = faiss.index_factory(width, f"RR{width},{layout}", faiss.METRIC_INNER_PRODUCT)
+    index.train(np.ascontiguousarray(codes[:: size // max(_TRAINING_ROWS, _TRAINING_ROWS_A_CELL * cells)]))
     for start in range(0, size, 65_536):
         index.add(codes[start : start + 65_536])
     return np.asarray(faiss.serialize_index(index))

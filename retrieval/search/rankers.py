@@ -48,12 +48,25 @@ class KeywordRanker:
     def __init__(self, view: View, weights: dict[str, float], intent: Intent) -> None:
         self._keywords, self._allowed = view.keywords, intent.allowed
         self._query = view.keywords.bm25(weights, favour_long=not intent.by_example) if weights else None
+        self._terms = list(weights)
         self.best_bm25 = 1.0
 
     def top(self, count: int) -> Best:
         if self._query is None:
             return NO_MATCH
-        ranked, total, exact = self._keywords.top(self._query, count, self._allowed)
+        return self._as_shares(*self._keywords.top(self._query, count, self._allowed))
+
+    def pool(self, count: int, counted: int) -> Best:
+        """`top`, with an estimated total if a term is in over `counted` documents. Keep `count` fixed."""
+        commonest = max(map(self._keywords.frequency, self._terms), default=0)
+        if self._query is None or self._allowed is not None or commonest <= counted:
+            return self.top(count)
+        ranked = self._keywords.skim(self._query, count)
+        if len(ranked) < count:  # The term was common only in documents that are deleted.
+            return self.top(count)
+        return self._as_shares(ranked, max(self._keywords.estimate(self._terms), len(ranked)), False)
+
+    def _as_shares(self, ranked: Ranked, total: int, exact: bool) -> Best:
         self.best_bm25 = max(ranked.scores[0], 10.0**-DECIMALS) if len(ranked) else 1.0
         return Best(self._scaled(ranked), total, exact)
 

@@ -1,7 +1,9 @@
+import faiss
 import numpy as np
 import pytest
 
 from retrieval.codes.encoder import unit
+from retrieval.index import table
 from retrieval.index.codes import Codes
 from retrieval.index.segment import read_segment, write_segment
 from retrieval.index.table import Table
@@ -44,6 +46,20 @@ def test_a_document_scores_as_its_best_row(tmp_path, rows):
     expected = (rows @ rows[0]).reshape(-1, 3).max(axis=1)
     scores = codes.scores(["detail"], rows[0], np.array([10, 11, 0]))
     assert scores == pytest.approx([expected[5], np.nan, expected[0]], abs=1e-6, nan_ok=True)
+
+
+def test_a_huge_table_is_searched_by_cells(tmp_path, rows, monkeypatch):
+    monkeypatch.setattr(table, "_CELLED_ROWS", len(rows))
+    monkeypatch.setattr(table, "_ROWS_A_CELL", 120)
+    codes = codes_over(tmp_path, rows)
+    stored = faiss.read_index(str(tmp_path / "0-1" / "detail.faiss"))
+    assert faiss.extract_index_ivf(stored).nlist == 50
+    for query in rows[:20]:
+        # The filter favours other cells than the query's.
+        for allowed in (None, rows @ (rows[20] - query) > 0.03):
+            exact, rough = (set(codes.top(["detail"], query, 10, allowed, e).keys) for e in (True, False))
+            assert len(exact & rough) >= 9
+    assert len(codes.top(["detail"], rows[0], 3000, None, exact=False)) >= 3000
 
 
 def test_the_compressed_index_finds_the_nearest(tmp_path, rows):

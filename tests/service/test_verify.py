@@ -81,7 +81,7 @@ def test_every_key_is_compared_with_the_keyword_index(trained_library, trained, 
     )
     writer.delete_documents_by_query(tantivy.Query.term_set_query(SCHEMA, "key", removed))
     for key in added:
-        writer.add_document(entry(trained.indexes.state().analyzer, key, "zorblat"))
+        writer.add_document(entry("en", key, "zorblat"))
     writer.commit()
     writer.wait_merging_threads()
     assert_repaired(trained_library, finding)
