@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -31,6 +31,11 @@ class Split:
     @classmethod
     def holding_out(cls, rows: Floats, labels: Keys, count: int) -> Self:
         return cls(rows[:-count], labels[:-count], rows[-count:], labels[-count:])
+
+    def labelled(self) -> Self:
+        """For a model that has no use for unlabelled rows."""
+        known = self.labels >= 0
+        return replace(self, rows=self.rows[known], labels=self.labels[known])
 
 
 def classifier_parser(description: str | None) -> argparse.ArgumentParser:

@@ -24,3 +24,57 @@ from benchmarks.papers.classifiers import (
 from benchmarks.papers.command import start
 from retrieval.codes.network import Network
 from retrieval.networks import ContractiveAutoencoder, ManifoldTangentClassifier
+
+NETWORK, SVM, CAE, PAPER, MTC = "Plain network", "SVM", "CAE+H", "MTC, the paper's objective", "MTC"
+PUBLISHED = {
+    100: {NETWORK: 25.81, SVM: 23.44, CAE: 13.47, PAPER: 12.03},
+    600: {NETWORK: 11.44, SVM: 8.85, CAE: 6.3, PAPER: 5.13},
+    1000: {NETWORK: 10.7, SVM: 7.77, CAE: 4.77, PAPER: 3.64},
+    3000: {NETWORK: 6.04, SVM: 4.21, CAE: 3.22, PAPER: 2.57},
+}
+FULL_STACK: dict[str, Any] = {"hidden_sizes": (2000,), "steps": 50_000, "learning_rate": 0.003}
+FULL_STEPS = 10_000
+
+
+def networks(encoder: Network, seed: int, steps: int | None) -> dict[str, ManifoldTangentClassifier]:
+    untrained = ContractiveAutoencoder(encoder.sizes[1:], steps=0, random_state=seed)
+    common: dict[str, Any] = {"steps": steps, "random_state": seed}
+    return {
+        # Random weights want other rates than trained ones; these did best on the validation rows.
+        NETWORK: ManifoldTangentClassifier(untrained, beta=0, learning_rate=0.01, output_gain=1, **common),
+        CAE: ManifoldTangentClassifier(encoder, beta=0, **common),
+        PAPER: ManifoldTangentClassifier(encoder, unlabelled_weight=0, **common),
+        MTC: ManifoldTangentClassifier(encoder, **common),
+    }
+
+
+def run(
+    encoder: Network, split: Split, count: int, draws: int, steps: int | None, checkpoints: Checkpoints
+) -> dict[str, list[float]]:
+    """Each system's error for each draw of `count` labels."""
+    errors = defaultdict(list)
+    for seed in range(draws):
+        partly = replace(split, labels=keep_labels(split.labels, count, seed))
+        svm = GridSearchCV(SVC(C=10), {"gamma": [0.01, 0.02, 0.04]}, cv=3)
+        for name, model in {SVM: svm, **networks(encoder, seed, steps)}.items():
+            given = partly.labelled() if name == SVM else partly
+            errors[name].append(error(f"{name}, {count} labels, draw {seed}", model, given, checkpoints))
+    return errors
+
+
+def main() -> None:
+    parser = classifier_parser(__doc__)
+    parser.add_argument("--labels", type=int, nargs="+", choices=PUBLISHED, default=list(PUBLISHED))
+    parser.add_argument("--draws", type=int, default=1, help="how many seeded choices of labelled rows")
+    options = parser.parse_args()
+    checkpoints, split = start(options, MNIST), split_mnist(options)
+    # The stack sees no labels, so one serves every draw.
+    stack = ContractiveAutoencoder(**FULL_STACK if options.full else {})
+    encoder = trained_stack(stack, split.rows, checkpoints)
+    for count in options.labels:
+        errors = run(encoder, split, count, options.draws, FULL_STEPS if options.full else None, checkpoints)
+        print_errors(f"{count} labels", errors, PUBLISHED[count])
+
+
+if __name__ == "__main__":
+    main()
