@@ -19,7 +19,7 @@ def hashed(key: str) -> str:
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()
 
 
-class Keys:
+class AccessKeys:
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -180,15 +180,15 @@ class Collection(Classifying):
     ) -> Json:
         """A stored precision-recall report, on labelled documents or on judged queries."""
         # This brings in scikit-learn, which a search never needs.
-        from retrieval import evaluating
+        from retrieval.evaluation.collection import on_judged_queries, on_labels
 
         if (queries is None) != (qrels is None) or (test is not None and queries is not None):
             raise InvalidInput("Give test documents, or both queries and qrels, or neither.")
         view = self.indexes.view(progress)
         if queries is not None and qrels is not None:
-            report = evaluating.judged(self.indexes, queries, qrels, models, progress)
+            report = on_judged_queries(self.indexes, queries, qrels, models, progress)
         else:
-            report = evaluating.same_topic(view, test, models, progress)
+            report = on_labels(view, test, models, progress)
         with self.database.writing() as connection:
             id = reports.save(connection, view.state.key, report)
         return self.report(id)

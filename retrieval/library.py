@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from retrieval import verifying
-from retrieval.access import Keys
+from retrieval.access import AccessKeys
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.errors import InvalidInput, Unavailable
@@ -31,7 +31,7 @@ class Library:
         except OSError as error:
             raise InvalidInput(f"{self.path} cannot be the library's folder: {error.strerror}.") from error
         self.database = Database(database or self.path / FILE_NAME)
-        self.keys = Keys(self.database)
+        self.keys = AccessKeys(self.database)
         self._open: dict[str, Collection] = {}
 
     def collection(self, name: str) -> Collection:

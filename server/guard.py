@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from flask import request
 
-from retrieval.access import ROLES, Keys, hashed
+from retrieval.access import ROLES, AccessKeys, hashed
 from retrieval.errors import NearfoldError
 from retrieval.store.access_keys import Grant
 
@@ -31,7 +31,7 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def admit(keys: Keys, public: bool, role: str, collection: str | None) -> Grant:
+def admit(keys: AccessKeys, public: bool, role: str, collection: str | None) -> Grant:
     """A `public` server, bound beyond loopback, stays shut even if its last key is revoked."""
     grants = keys.grants()
     if not grants and not public:
@@ -51,7 +51,7 @@ def admit(keys: Keys, public: bool, role: str, collection: str | None) -> Grant:
     return grant
 
 
-def turn_away_foreign(keys: Keys, public: bool) -> None:
+def turn_away_foreign(keys: AccessKeys, public: bool) -> None:
     """For every request, also those that need no key. A local one costs no query."""
     if not public and (refusal := _foreign()) and not keys.grants():
         raise Forbidden(*refusal)

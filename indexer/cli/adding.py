@@ -87,8 +87,8 @@ def _train_if_needed(collection: "Collection", training: dict[str, Any]) -> dict
 
 
 def _import(library: "Library", name: str, paths: tuple[str, ...], given: dict[str, Any]) -> dict[str, Any]:
-    from indexer.importing import read_options, remember
     from indexer.readers.sources import read_path, source_of
+    from indexer.remembered import read_options, remember
     from indexer.tasks.follower import followed
 
     use_scheduler()

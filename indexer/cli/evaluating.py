@@ -37,7 +37,7 @@ out_option = click.option(
 @reading_options
 def evaluate(name: str, test: str | None, queries: str | None, qrels: str | None, **given: Any) -> None:
     """Report precision and recall, beside LSA, TF-IDF or BM25."""
-    from indexer.judgements import read_qrels, read_queries
+    from indexer.readers.judgements import read_qrels, read_queries
 
     out, run, chosen = given.pop("out"), given.pop("run"), {"models": given.pop("models")}
     if (queries is None) != (qrels is None) or (test and queries) or (run and not queries):
@@ -56,8 +56,8 @@ def evaluate(name: str, test: str | None, queries: str | None, qrels: str | None
 
 def read_leniently(collection: "Collection", path: str, given: dict[str, Any]) -> tuple[list[Any], bool]:
     """The good documents, and whether any input was skipped. Each skip is named on standard error."""
-    from indexer.importing import read_options
     from indexer.readers.sources import read_path
+    from indexer.remembered import read_options
     from retrieval.errors import InvalidInput
     from retrieval.records import Notice
     from retrieval.writing.checks import drafts_of

@@ -145,8 +145,8 @@ def encode(name: str, path: str, space: str, out: Path, **given: Any) -> None:
     """Write a row of codes for each document in PATH, storing nothing."""
     import numpy as np
 
-    from indexer.importing import read_options
     from indexer.readers.sources import read_path
+    from indexer.remembered import read_options
 
     use_scheduler()
     collection = open_collection(name)

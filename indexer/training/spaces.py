@@ -9,10 +9,10 @@ import torch
 from indexer.training.child import Packet
 from indexer.training.clusters import find_topics
 from indexer.training.detail import train_detail
-from indexer.training.hashing import train_hash
+from indexer.training.hash import train_hash
+from indexer.training.map import train_map
 from indexer.training.material import Material
 from indexer.training.options import TrainOptions
-from indexer.training.plane import train_map
 from indexer.training.topic import train_default, train_paper
 from retrieval.arrays import Array
 from retrieval.codes.encoder import weigh

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from flask import request
 from pydantic import BeforeValidator, Field
 
-from indexer.importing import read_options, remember
+from indexer.remembered import read_options, remember
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.requests import Request

@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from indexer.judgements import read_qrels, read_queries
+from indexer.readers.judgements import read_qrels, read_queries
 from retrieval.errors import InvalidInput, NotFound
 
 QUERIES = {"007": "café, pump & seal", "8": "图书馆"}

@@ -26,7 +26,7 @@ _BASELINE_CHARACTERS = 100_000_000
 _RUN_DEPTH = 1000
 
 
-def same_topic(
+def on_labels(
     view: View, test: Iterable[Mapping[str, Any]] | None, versions: Sequence[int], progress: Progress
 ) -> Json:
     if not versions:
@@ -75,7 +75,7 @@ def _texts(view: View, keys: Keys) -> list[str]:
     return [document.full_text[:each] for document in view.stream(keys)]
 
 
-def judged(
+def on_judged_queries(
     indexes: Indexes,
     queries: Mapping[str, str],
     qrels: Mapping[str, Mapping[str, int]],
