@@ -3,6 +3,7 @@
 The text starts and ends with a space. A place is that of the space before a chunk.
 """
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -11,6 +12,8 @@ _ODD = b"_"
 _WORD_STARTS = bytes(
     _ODD[0] if byte > 127 or byte == _ODD[0] else byte if chr(byte).isalnum() else 32 for byte in range(256)
 )
+# Nor do initials: the term of `u.k` is `uk`. With the dot first, the search skips from dot to dot.
+_INITIAL = re.compile(rb"\.(?<=[^a-z0-9][a-z]\.)[a-z]")
 
 
 def by_prefix(data: bytes, terms: frozenset[str]) -> list[tuple[int, bytes]]:
@@ -23,6 +26,9 @@ def by_prefix(data: bytes, terms: frozenset[str]) -> list[tuple[int, bytes]]:
             at = data.find(b" ", at + 1)
             places[before] = data[before + 1 : at]
             at = find(needle, at)
+    for initial in _INITIAL.finditer(data):
+        before = data.rfind(b" ", 0, initial.start())
+        places[before] = data[before + 1 : data.find(b" ", initial.end())]
     return sorted(places.items())
 
 

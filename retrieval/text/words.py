@@ -33,7 +33,8 @@ _LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
 # Soft hyphens and joiners sit inside words without being part of their spelling.
 _INVISIBLE = "\u00ad\u200c\u200d\u2060"
 _RUN = rf"{_LETTER}[{_LETTER}\p{{M}}{_INVISIBLE}]*+"
-_PART = rf"{_RUN}(?:['’]{_RUN})*+(?:(?<=\p{{L}})(?:[+＋]{{2}}|[#＃])(?!\p{{L}}))?"
+# `C++` ends a word unless a letter follows, which in `C++教程` belongs to the next word.
+_PART = rf"{_RUN}(?:['’]{_RUN})*+(?:(?<=\p{{L}})(?:[+＋]{{2}}|[#＃])(?![\p{{L}}--{_UNSPACED}]))?"
 _JOINER = r"[-‐‑－_＿.]"
 _TOKEN = regex.compile(
     rf"(?P<unspaced>{_UNSPACED}[{_UNSPACED}\p{{M}}]*+)|(?P<part>{_PART})(?:{_JOINER}(?P<part>{_PART}))*+",

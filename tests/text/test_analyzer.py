@@ -84,6 +84,17 @@ def test_finds_a_word_whose_stem_is_not_its_prefix(word):
     assert first[:2] == (3, 3 + len(word))
 
 
+def test_finds_initials_by_their_letters():
+    assert english.find("U.K. or (u.k.)", frozenset({"uk"})) == [(0, 3, "uk"), (9, 12, "uk")]
+    assert english.find("in the U.S.A", frozenset({"usa"})) == [(7, 12, "usa")]
+
+
+@pytest.mark.parametrize("text", ["C++教程", "C#入門です", "C++ภาษา"])
+def test_a_name_keeps_its_signs_before_an_unspaced_script(text):
+    assert english.terms(text) == [token.term for token in english.tokens(text)]
+    assert english.terms(text)[0] in ("c++", "c#")
+
+
 @pytest.mark.parametrize(
     ("text", "language"),
     [
