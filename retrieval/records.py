@@ -20,7 +20,7 @@ class Origin:
 
     def __str__(self) -> str:
         name = self.file or self.source
-        return f"{name}, line {self.line}" if self.line else name
+        return ", ".join(filter(None, (name, f"line {self.line}" if self.line else "")))
 
 
 class Record(dict[str, Any]):

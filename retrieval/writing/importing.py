@@ -69,7 +69,7 @@ class Import:
             origin = getattr(item, "origin", _NO_ORIGIN)
             self._sources.add(origin.source)
             if isinstance(item, Notice):
-                self._notices.append(f"{_printable(str(origin))}: {item.message}")
+                self._notices.append(": ".join(filter(None, (_printable(str(origin)), item.message))))
                 continue
             position += 1
             if isinstance(item, Skip):

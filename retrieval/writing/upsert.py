@@ -1,6 +1,7 @@
 """What a batch of checked documents does to the stored ones."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -53,7 +54,7 @@ def plan(connection: sa.Connection, collection: int, batch: list[Incoming], over
             result.inserts.append(new)
             result.replaced += [old.key] if old else []
             result.displaced += [old] if old and old.checksum and old.source != new.source else []
-        elif old != new:
+        elif not _equal(old, new):
             result.updates.append(new)
         result.outcomes[id] = "added" if old is None else "unchanged" if _same(old, new) else "updated"
     return result
@@ -80,7 +81,20 @@ def _as_remark(incoming: Incoming) -> Incoming:
 
 def _same(old: Stored, new: Stored) -> bool:
     """Coming from another file is recorded, but is no change to the document."""
-    return replace(old, source=new.source, file=new.file, checksum=new.checksum) == new
+    return _equal(replace(old, source=new.source, file=new.file, checksum=new.checksum), new)
+
+
+def _equal(old: Stored, new: Stored) -> bool:
+    return old == new and _same_booleans(old.metadata, new.metadata)
+
+
+def _same_booleans(old: Any, new: Any) -> bool:
+    """Of values that Python calls equal, as it does `true` and `1`. A filter tells those apart."""
+    if isinstance(old, dict):
+        return all(_same_booleans(value, new[name]) for name, value in old.items())
+    if isinstance(old, list):
+        return all(map(_same_booleans, old, new))
+    return isinstance(old, bool) == isinstance(new, bool)
 
 
 def merged(old: Stored | None, incoming: Incoming, overwrite_labels: bool) -> Stored:
@@ -94,7 +108,10 @@ def merged(old: Stored | None, incoming: Incoming, overwrite_labels: bool) -> St
     # A sheet of labels or metadata does not take documents over from the source that holds their text.
     if old is None or (draft.text is not None and origin.source):
         new.source, new.file, new.checksum = origin.source, origin.file, origin.checksum
-    new.metadata = (new.metadata if draft.metadata is None else draft.metadata) | draft.loose
+    # A file that is as it was says nothing against the keys that were added to its document since.
+    same_file = old is not None and old.checksum == origin.checksum != ""
+    others = new.metadata if draft.metadata is None or same_file else {}
+    new.metadata = others | (draft.metadata or {}) | draft.loose
     new.suggested = new.suggested if draft.suggested is None else draft.suggested
     kept = {} if overwrite_labels and draft.labels is not None else new.review
     new.review = (draft.review or {}) | kept

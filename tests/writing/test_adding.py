@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+import indexer
 from retrieval import Library
 from retrieval.errors import InvalidInput, NotFound
-from retrieval.records import Origin, Record
+from retrieval.records import Notice, Origin, Record
 from tests import corpus
 from tests.corpus import ids
 
@@ -189,3 +190,28 @@ def test_a_library_with_any_name_can_be_moved(trained_library, tmp_path):
             assert ids(moved.collection("notes").search("honey")) == expected
             moved.collection(name).add(corpus.documents(300))
             assert moved.collection(name).search("honey")["total"] > 0
+
+
+def test_true_replaces_one(collection):
+    collection.add({"id": "a", "done": 1, "parts": [{"done": 0}], "size": 7})
+    assert counts(collection.add({"id": "a", "size": 7.0})) == (0, 0, 1)
+    assert counts(collection.add({"id": "a", "parts": [{"done": False}]})) == (0, 1, 0)
+    collection.update("a", {"done": True})
+    assert collection.documents(filter={"done": True, "parts.done": False})["total"] == 1
+
+
+def test_an_unchanged_file_keeps_the_metadata_added_to_its_document(collection, tmp_path):
+    note = tmp_path / "a.md"
+    note.write_text("---\nstatus: draft\n---\npump")
+    collection.add(indexer.read(note))
+    collection.add({"id": "a.md", "owner": "legal"})
+    assert counts(collection.add(indexer.read(note))) == (0, 0, 1)
+    assert collection.get("a.md")["metadata"]["owner"] == "legal"
+    note.write_text("pump")
+    collection.add(indexer.read(note))
+    assert collection.get("a.md")["metadata"] == {"file_type": "markdown"}
+
+
+def test_notices_about_a_body_with_no_name(collection):
+    notices = [Notice(Origin(), "Columns."), Notice(Origin(line=3), "Totals.")]
+    assert collection.add(notices)["notices"] == ["Columns.", "line 3: Totals."]
