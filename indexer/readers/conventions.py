@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from indexer.readers.dates import parse_date
-from indexer.readers.names import fold
+from indexer.readers.names import fold, listed
 from indexer.readers.numbers import is_code, parse_number, unit_of
 from indexer.readers.options import DATE_ORDERS, DECIMALS, ReadOptions
 
@@ -53,6 +53,8 @@ class Evidence:
     units: set[str] = field(default_factory=set)
     telling: str = ""
     """A cell whose value depends on the convention."""
+    misfit: str = ""
+    """A cell that no convention fits."""
     has_code: bool = False
 
     def add(self, text: str) -> None:
@@ -61,9 +63,11 @@ class Evidence:
         self.cells += 1
         self.with_digits += bool(_DIGIT.search(text))
         if len(text) > 60:
+            self.misfit = self.misfit or text[:60]
             return
         self.has_code = is_code(text if text.isascii() else text.translate(_FULL_WIDTH))
         if not (readings := _readings(text)):
+            self.misfit = self.misfit or text
             return
         for name in readings:
             self.fits[name] += 1
@@ -130,10 +134,23 @@ def choose_parsers(
             choices = " or ".join(f"{flag} {choice}" for choice in best)
             note = f"kept as text, since {evidence.telling} can be read two ways. Pass {choices}."
         else:
-            note = f"kept as text, since it mixes conventions. {flag} chooses one." * evidence.is_mixed()
+            note = _why_text(evidence, flag)
         if note:
             notes.append(f'Column "{name}": {note}')
     return parsers, notes
+
+
+def _why_text(evidence: Evidence, flag: str) -> str:
+    """Only of a column that is mostly numbers or dates, which a user would expect to filter as such."""
+    if evidence.is_mixed():
+        return f"kept as text, since it mixes conventions. {flag} chooses one."
+    if evidence.has_code or evidence.numbers * 2 <= evidence.cells:
+        return ""
+    if len(units := sorted(evidence.units - {""})) > 1:
+        return f"kept as text, since it mixes the units {listed(units)}."
+    others = f"{evidence.cells - evidence.numbers:,} of {evidence.cells:,} values"
+    example = f", such as {listed([evidence.misfit])}" if evidence.misfit else ""
+    return f"kept as text, since {others} are not numbers{example}."
 
 
 def _parsed(convention: str, text: str) -> Any:

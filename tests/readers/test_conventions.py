@@ -99,3 +99,10 @@ def test_a_column_that_contradicts_itself_is_not_read_by_majority(column):
     values, notes = column(cells)
     assert values == cells
     assert "mixes" in notes
+
+
+def test_numbers_that_stay_text_say_why(column):
+    assert '1 of 3 values are not numbers, such as "about 12"' in column(["3.5", "about 12", "7"])[1]
+    assert 'mixes the units "$", "€"' in column(["$5", "€5"])[1]
+    for cells in (["120", "007"], ["KX-1", "KX-2", "3"]):
+        assert "kept as text" not in column(cells)[1]
