@@ -12,6 +12,8 @@ from retrieval.store.tables import collections, tasks
 from retrieval.store.timing import lease_seconds
 
 ATTEMPTS = 3
+_ONLY_ATTEMPT = ATTEMPTS + 1
+"""Stored for a task that its caller runs, which has had one attempt and gets no other."""
 OPEN = ("enqueued", "processing")
 
 _ABANDONED = (tasks.c.status == "processing") & (tasks.c.leased_until < Now())
@@ -43,7 +45,7 @@ def enqueue(connection: sa.Connection, collection: int, kind: str, options: dict
 def begin(connection: sa.Connection, collection: int, kind: str) -> Lease:
     """A task that its caller runs at once. If the caller dies it fails: no worker takes it over."""
     id, lease = enqueue(connection, collection, kind, {}), _new_lease()
-    connection.execute(tasks.update().where(tasks.c.id == id).values(**lease, attempts=ATTEMPTS))
+    connection.execute(tasks.update().where(tasks.c.id == id).values(**lease, attempts=_ONLY_ATTEMPT))
     return Lease(id, lease["lease"])
 
 
@@ -119,13 +121,13 @@ def _interrupted() -> dict[str, str]:
     return {"code": "task_interrupted", "message": message}
 
 
-def _shown(row: sa.Row[Any]) -> dict[str, Any]:
+def _shown(row: Any) -> dict[str, Any]:
     """An abandoned task shows as what it will become, even where no worker runs to notice."""
     task = as_json(row)
     if task.pop("abandoned"):
         given_up = {"status": "failed", "error": _interrupted()}
         task |= given_up if task["attempts"] >= ATTEMPTS else {"status": "enqueued"}
-    return task
+    return task | ({"attempts": 1} if task["attempts"] == _ONLY_ATTEMPT else {})
 
 
 def get(connection: sa.Connection, id: int) -> dict[str, Any]:

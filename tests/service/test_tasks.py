@@ -140,6 +140,7 @@ def test_a_killed_command_shows_as_failed_and_is_not_taken_over(library, collect
     expire(library)
     assert library.task(lease.task)["error"]["code"] == "task_interrupted"
     assert claim(library, lease.task) is None
+    assert library.task(lease.task)["attempts"] == 1
 
 
 def test_a_canceled_task_that_is_stuck_is_killed(library, task, monkeypatch):
