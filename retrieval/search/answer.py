@@ -33,7 +33,7 @@ class Answer:
         if isinstance(request, Search):
             intent = from_query(view, request.q, request.syntax)
         else:
-            intent = from_examples(view, request.positive, request.negative)
+            intent = from_examples(view, request)
         if (
             isinstance(request, Search)
             and not (intent.tokens or intent.weights)
@@ -41,6 +41,8 @@ class Answer:
         ):
             self.warnings.append(
                 'No word is left to search for. Put very common words in quotes, as in "IT".'
+                if view.analyzer.phrase(intent.texts[0][0])
+                else "A -word only leaves documents out. Add a word to search for."
             )
         if request.filter:
             intent.narrow(filters.matching(view, request.filter, self.warnings), view.alive)

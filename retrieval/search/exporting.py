@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from retrieval.documents import Json
 from retrieval.errors import InvalidInput
@@ -16,7 +16,8 @@ from retrieval.store import documents
 
 
 class ExportRequest(Request):
-    q: str | None = None
+    q: str | None = Field(None, validation_alias=AliasChoices("q", "query"))
+    """Also as `query`, which is the command's name for it."""
     positive: list[Example] = Field(default_factory=list, max_length=1000)
     negative: list[Example] = Field(default_factory=list, max_length=1000)
     mode: Mode = "keyword"
@@ -25,14 +26,12 @@ class ExportRequest(Request):
     syntax: bool | None = None
 
     def ranking(self) -> Search | Similar | None:
-        shared = {"mode": self.mode, "filter": self.filter, "min_score": self.min_score}
+        shared = {name: getattr(self, name) for name in ("q", "syntax", "mode", "filter", "min_score")}
         if self.positive or self.negative:
-            if self.q is not None:
-                raise InvalidInput("Export by a query or by examples, not both.")
             return Similar.checked({"positive": self.positive, "negative": self.negative, **shared})
         if self.q is None and self.min_score is not None:
             raise InvalidInput("min_score needs a query or examples to score by.")
-        return None if self.q is None else Search.checked({"q": self.q, "syntax": self.syntax, **shared})
+        return None if self.q is None else Search.checked(shared)
 
 
 class Export:

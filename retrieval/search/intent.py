@@ -11,11 +11,12 @@ import numpy as np
 from retrieval.arrays import Array, Mask
 from retrieval.codes.encoder import unit
 from retrieval.codes.model import Model
+from retrieval.documents import Stored
 from retrieval.errors import InvalidInput, NotFound
 from retrieval.index.encoding import searchable
 from retrieval.index.ranked import mask_of
 from retrieval.index.view import View
-from retrieval.search.requests import Example, check_length
+from retrieval.search.requests import Example, Similar, check_length
 from retrieval.store import documents
 from retrieval.text.analyzer import Token
 from retrieval.text.words import Kind
@@ -63,23 +64,24 @@ class Intent:
 
 def from_query(view: View, query: str, syntax: bool | None) -> Intent:
     check_length(query)
-    intent = Intent(by_example=False, texts=[(query, 1.0)])
-    quoted: list[str] = []
-    if len(query) <= PROSE_CHARACTERS if syntax is None else syntax:
-        quoted = _apply_operators(view, intent, query)
+    intent = Intent(by_example=False, texts=[])
+    text, quoted = _apply_operators(view, intent, query, syntax)
+    intent.texts = [(text, 1.0)]
     if _KATAKANA_WORD.fullmatch(query):
         # Katakana spells sounds, so the pair that ガラス shares with カラス means nothing.
         intent.narrow(view.holding(view.analyzer.phrase(query)), view.alive)
-    tokens = view.analyzer.tokens(intent.texts[0][0])
+    tokens = view.analyzer.tokens(text)
     # In a script without spaces one character is too little to match on: ガス would find カス.
     intent.tokens = [token for token in tokens if not token.is_stop_word and token.kind is not Kind.CHARACTER]
     _weigh_query(view, intent, intent.tokens or [Token(0, 0, term, Kind.WORD) for term in quoted])
     return intent
 
 
-def _apply_operators(view: View, intent: Intent, query: str) -> list[str]:
-    """Leaves in `intent` the text to rank by, and returns the terms that stood in quotes."""
+def _apply_operators(view: View, intent: Intent, query: str, syntax: bool | None) -> tuple[str, list[str]]:
+    """Narrows `intent`, and returns the text to rank by and the terms that stood in quotes."""
     quoted: list[str] = []
+    if not (len(query) <= PROSE_CHARACTERS if syntax is None else syntax):
+        return query, quoted
 
     def apply(match: re.Match[str]) -> str:
         text, excluded = match[2] or match[3] or "", bool(match[1] or match[3])
@@ -88,8 +90,7 @@ def _apply_operators(view: View, intent: Intent, query: str) -> list[str]:
             quoted.extend([] if excluded else phrase)
         return " " * len(match[0]) if excluded else match[0]
 
-    intent.texts = [(_OPERATOR.sub(apply, query), 1.0)]
-    return quoted
+    return _OPERATOR.sub(apply, query), quoted
 
 
 def _weigh_query(view: View, intent: Intent, tokens: Sequence[Token]) -> None:
@@ -116,25 +117,37 @@ def _add_compounds(view: View, intent: Intent, term: str) -> None:
             intent.weights[compound] = _COMPOUND_WEIGHT * min(1, intent.idf.get(term, idf) / idf)
 
 
-def from_examples(view: View, positive: Sequence[Example], negative: Sequence[Example]) -> Intent:
-    if not positive:
+def from_examples(view: View, request: Similar) -> Intent:
+    if not (request.positive or request.q.strip()):
         raise InvalidInput("Give at least one positive example, by id or by text.")
-    ids = [example.id for example in (*positive, *negative) if example.id is not None]
+    examples = (*request.positive, *request.negative)
+    for text in (request.q, *(example.text or "" for example in examples)):
+        check_length(text)
+    found = _stored(view, [example.id for example in examples if example.id is not None])
+    intent = Intent(by_example=True, texts=[])
+
+    def text_of(example: Example, syntax: bool | None) -> str:
+        if example.id is not None:
+            return found[example.id].full_text
+        return _apply_operators(view, intent, example.text or "", syntax)[0]
+
+    positive = [text_of(Example(text=request.q), request.syntax)] if request.q.strip() else []
+    positive += [text_of(example, bool(request.syntax)) for example in request.positive]
+    negative = [text_of(example, False) for example in request.negative]
+    for texts, share in ((positive, 1.0), (negative, -_NEGATIVE_WEIGHT)):
+        intent.texts += [(text, share / len(texts)) for text in texts]
+    if found:
+        intent.narrow(~mask_of(np.array([one.key for one in found.values()]), len(view.alive)), view.alive)
+    intent.weights, intent.idf = telling_terms(view, intent.texts, _EXAMPLE_TERMS)
+    return intent
+
+
+def _stored(view: View, ids: list[str]) -> dict[str, Stored]:
     with view.database.reading() as connection:
         found = {one.id: one for one in documents.stored(connection, view.state.key, "id", storable_ids(ids))}
     if missing := [id for id in ids if id not in found]:
         raise NotFound(f"There is no document with the id {missing[0]!r}.", "document_not_found")
-    texts = []
-    for examples, share in ((positive, 1.0), (negative, -_NEGATIVE_WEIGHT)):
-        for example in examples:
-            check_length(example.text or "")
-            text = (example.text or "") if example.id is None else found[example.id].full_text
-            texts.append((text, share / len(examples)))
-    intent = Intent(by_example=True, texts=texts)
-    if found:
-        intent.narrow(~mask_of(np.array([one.key for one in found.values()]), len(view.alive)), view.alive)
-    intent.weights, intent.idf = telling_terms(view, texts, _EXAMPLE_TERMS)
-    return intent
+    return found
 
 
 def telling_terms(

@@ -44,6 +44,8 @@ class Ranking(Page):
     explain: bool = False
     collapse: bool = False
     """Show only the best of each set of near-duplicates."""
+    syntax: bool | None = None
+    """Whether "quotes" and -word are operators. By default they are in a `q` of up to 200 characters."""
 
     def check_window(self) -> None:
         if self.offset + self.limit > limits().window:
@@ -53,8 +55,6 @@ class Ranking(Page):
 
 class Search(Ranking):
     q: str = ""
-    syntax: bool | None = None
-    """Whether "quotes" and -word are operators. By default they are, in a query of up to 200 characters."""
 
 
 class Example(Request):
@@ -74,6 +74,8 @@ class Example(Request):
 
 
 class Similar(Ranking):
+    q: str = ""
+    """One more positive example, whose phrases and excluded words hold as in a search."""
     positive: list[Example] = Field(default_factory=list, max_length=1000)
     negative: list[Example] = Field(default_factory=list, max_length=1000)
 

@@ -123,6 +123,7 @@ def test_phrases_and_excluded_words(collection):
     assert sorted(search('service -"service terms"')) == ["a", "c"]
     assert search('"the who"') == ["d"]
     assert search("-pump") == []
+    assert "Add a word" in collection.search("-pump")["warnings"][0]
 
 
 def test_operators_are_plain_text_in_prose_unless_asked_for(collection):
@@ -188,6 +189,17 @@ def test_similar_uses_keywords_without_a_model(collection):
     holding(collection, a="pump seal leak", b="pump seal", c="honey")
     reply = collection.similar("a")
     assert (ids(reply), reply["mode"]) == (["b"], "keyword")
+
+
+def test_similar_and_export_take_a_query_and_its_syntax(collection):
+    holding(collection, a="seal leak", b="seal", c="seal pump", d="pump")
+    prose = {"text": "seal -pump"}
+    assert sorted(ids(collection.similar(prose))) == ["a", "b", "c", "d"]
+    assert ids(collection.similar(prose, syntax=True)) == ["b", "a"]
+    assert ids(collection.similar("a", q="seal -pump")) == ["b"]
+    assert sorted(ids(collection.similar("a", q="seal -pump", syntax=False))) == ["b", "c", "d"]
+    assert ids(collection.similar(negative="c", q='"seal"')) == ["b", "a"]
+    assert [found["id"] for found in collection.export(query="seal -pump", positive=["a"])] == ["b"]
 
 
 def test_refusals_name_the_cause(collection):

@@ -56,7 +56,7 @@ export function question(state) {
   if (!isRanked(state)) return { filter };
   if (!more.length && !less.length) return { q, mode, filter };
   const examples = (ids) => ids.map((id) => ({ id }));
-  return { positive: [...(q.trim() ? [{ text: q }] : []), ...examples(more)], negative: examples(less), mode, filter };
+  return { q, positive: examples(more), negative: examples(less), mode, filter };
 }
 
 export function rank(state, extras) {
