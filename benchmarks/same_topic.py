@@ -11,8 +11,9 @@ import numpy as np
 
 from benchmarks.corpora import LABELLED, Corpus, labelled
 from benchmarks.papers.checkpoints import Checkpoints
-from indexer.training.fit import SAMPLE_SIZE, fit_model
+from indexer.training.fit import fit_model
 from indexer.training.options import TrainOptions
+from indexer.training.passages import SAMPLE_SIZE
 from retrieval.arrays import Array
 from retrieval.codes.model import Model
 from retrieval.evaluation.baselines import baselines

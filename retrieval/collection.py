@@ -32,6 +32,11 @@ Ids = str | int | Iterable[str | int]
 Filter = Mapping[str, Any]
 
 
+def check_evaluation(test: object, queries: object, qrels: object) -> None:
+    if (queries is None) != (qrels is None) or (test is not None and queries is not None):
+        raise InvalidInput("Give test documents, or both queries and qrels, or neither.")
+
+
 class Collection(Classifying):
     def create(self, language: str | None = None) -> bool:
         """False if it existed. A `language` replaces the detected one, and the keyword index is rebuilt."""
@@ -182,8 +187,7 @@ class Collection(Classifying):
         # This brings in scikit-learn, which a search never needs.
         from retrieval.evaluation.collection import on_judged_queries, on_labels
 
-        if (queries is None) != (qrels is None) or (test is not None and queries is not None):
-            raise InvalidInput("Give test documents, or both queries and qrels, or neither.")
+        check_evaluation(test, queries, qrels)
         view = self.indexes.view(progress)
         if queries is not None and qrels is not None:
             report = on_judged_queries(self.indexes, queries, qrels, models, progress)

@@ -34,9 +34,9 @@ def take_training_options(given: dict[str, Any]) -> dict[str, Any]:
     """Checked now, so that a slip is not found only after a long import."""
     from indexer.training.options import TrainOptions
 
-    chosen = {name: given.pop(name) for name in TrainOptions.__dataclass_fields__}
+    chosen = {name: given.pop(name) for name in TrainOptions.model_fields}
     try:
-        TrainOptions(**chosen)
+        TrainOptions.checked(chosen)
     except InvalidInput as error:
         raise click.UsageError(error.message) from None
     return chosen | {"activate": not given.pop("no_activate")}

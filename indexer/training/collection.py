@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from indexer.training.classifier.collection import refit
-from indexer.training.fit import SAMPLE_SIZE, fit_model
+from indexer.training.fit import fit_model
 from indexer.training.options import TrainOptions
+from indexer.training.passages import SAMPLE_SIZE
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.progress import Progress, Step, silent
@@ -19,7 +20,7 @@ def train(
     collection: Collection, *, activate: bool = True, progress: Progress = silent, **options: Any
 ) -> Json:
     """Takes `preset`, `vocabulary`, `dimensions`, `bits`, `holdout`, `seed` and `device`. Describes the model."""
-    chosen = TrainOptions(**options)
+    chosen = TrainOptions.checked(options)
     view = collection.indexes.view(progress)
     keys, digests = shuffled(view, chosen.seed)
     # Copies of a held-out text are held out with it.

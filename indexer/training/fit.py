@@ -1,7 +1,6 @@
 """From texts to a trained model. This process reads the text; a child process does the learning."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from indexer.training.child import Packet, start_child
 from indexer.training.counting import Counted, count_terms
 from indexer.training.options import TrainOptions
-from indexer.training.passages import SAMPLE_SIZE, Sample, sample_passages
+from indexer.training.passages import Sample, sample_passages
 from retrieval.arrays import Keys
 from retrieval.codes.encoder import Encoder
 from retrieval.codes.model import Model
@@ -20,8 +19,6 @@ from retrieval.codes.topics import Topics
 from retrieval.errors import Conflict
 from retrieval.progress import Progress, Step, silent
 from retrieval.text.analyzer import Analyzer
-
-__all__ = ["SAMPLE_SIZE", "fit_model"]
 
 WORDS = 2000
 DIMENSIONS = 10
@@ -78,7 +75,7 @@ def _check_enough(sample: Sample, counted: Counted) -> None:
 def _request(counted: Counted, options: TrainOptions) -> Packet:
     vocabulary = counted.vocabulary
     header = {
-        "options": asdict(options),
+        "options": options.model_dump(),
         "words": min(options.vocabulary or WORDS, len(vocabulary)),
         "dimensions": options.dimensions or DIMENSIONS,
     }

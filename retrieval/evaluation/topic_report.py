@@ -34,8 +34,6 @@ def topic_report(
     progress: Progress = silent,
 ) -> dict[str, Any]:
     """`seen` counts the test documents in each model's sample. Baselines use the first model's analyzer."""
-    if not models:
-        raise Conflict(f"There is no model to evaluate. Run `nearfold train {collection}`.", "not_trained")
     texts, labels, notes = _labelled(test, source)
     depths = [depth for depth in (10, 100) if depth < len(texts) - 1] or [1]
     systems = []

@@ -7,25 +7,16 @@ from pydantic import Field
 
 from indexer.tasks.kinds import enqueue
 from indexer.training.options import TrainOptions
-from retrieval.collection import Collection
+from retrieval.collection import Collection, check_evaluation
 from retrieval.documents import Json
-from retrieval.errors import InvalidInput
 from retrieval.requests import Request
 from retrieval.writing.checks import drafts_of
 from server.api import replies
 from server.api.routing import COLLECTION, json_reply, route
+from server.pages.routes import REPORT_POLICY
 
-_REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
 
-
-class Training(Request):
-    preset: Literal["default", "paper"] = "default"
-    vocabulary: int | None = None
-    dimensions: int | None = None
-    bits: int | None = None
-    holdout: float = 0.0
-    seed: int = 0
-    device: str | None = None
+class Training(TrainOptions):
     activate: bool = True
 
 
@@ -53,7 +44,6 @@ def accepted(task: Json) -> Response:
 @route("POST", f"{COLLECTION}/train", "admin", body=Training, status=202, gives=replies.TASK)
 def train(collection: Collection, asked: Training) -> Response:
     """Train a new model. The old one serves until it is ready."""
-    TrainOptions(**asked.model_dump(exclude={"activate"}))
     return accepted(enqueue(collection, "train", asked.model_dump()))
 
 
@@ -72,10 +62,7 @@ def activate_model(collection: Collection, version: int) -> Json:
 @route("POST", f"{COLLECTION}/evaluations", "write", body=Evaluating, status=202, gives=replies.TASK)
 def evaluate(collection: Collection, asked: Evaluating) -> Response:
     """Make a precision-recall report. The task's result names it."""
-    if (asked.queries is None) != (asked.qrels is None) or (
-        asked.test is not None and asked.queries is not None
-    ):
-        raise InvalidInput("Give test documents, or both queries and qrels, or neither.")
+    check_evaluation(asked.test, asked.queries, asked.qrels)
     for _ in drafts_of(asked.test or []):
         pass
     return accepted(enqueue(collection, "evaluate", dict(asked)))
@@ -99,6 +86,6 @@ def get_report(collection: Collection, id: int, asked: Form) -> Json | Response:
         return Response("".join(f"{line}\n" for line in trec_run_lines(report)), mimetype="text/plain")
     if asked.format == "html" or (asked.format is None and prefers_html):
         return Response(
-            render(report), mimetype="text/html", headers={"Content-Security-Policy": _REPORT_POLICY}
+            render(report), mimetype="text/html", headers={"Content-Security-Policy": REPORT_POLICY}
         )
     return report

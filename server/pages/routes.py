@@ -10,7 +10,7 @@ _POLICY = (
     "frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'"
 )
-_FRAME_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
+REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
 
 # Windows may call scripts text/plain, and browsers then refuse them.
 mimetypes.add_type("text/javascript", ".js")
@@ -31,5 +31,5 @@ def show(page: str = "start") -> Response:
 def report_frame() -> Response:
     """An empty page for a fetched report. A frame cannot send a key, and a report brings its own styles."""
     return Response(
-        "<!doctype html><title>Report</title>", headers={"Content-Security-Policy": _FRAME_POLICY}
+        "<!doctype html><title>Report</title>", headers={"Content-Security-Policy": REPORT_POLICY}
     )

@@ -91,7 +91,7 @@ def test_create_and_drop(client):
         ("GET", f"{NOTES}/search?q=x&filter={{", None, 400, "invalid_json"),
         ("POST", f"{NOTES}/search", "[" * 100_000, 400, "invalid_json"),
         ("POST", f"{NOTES}/documents", '[{"id": ', 400, "unreadable_body"),
-        ("POST", f"{NOTES}/train", '{"bits": 7}', 400, "invalid_input"),
+        ("POST", f"{NOTES}/train", '{"bits": 7}', 400, "invalid_parameter"),
         ("POST", f"{NOTES}/models/9/activate", None, 404, "model_not_found"),
         ("GET", "/v1/tasks/99999999999999999999999", None, 404, "task_not_found"),
     ],

@@ -185,7 +185,7 @@ def test_failures_have_their_exit_status(cli, tmp_path):
     assert "no collection named 'nothing'" in cli("search", "nothing", "x", status=1).err
     assert "missing.csv" in cli("add", "notes", tmp_path / "missing.csv", status=1).err
     assert "not JSON" in cli("search", "notes", "x", "--filter", "{", status=2).err
-    assert "multiple of 8" in cli("index", "notes", tmp_path, "--bits", "7", status=2).err
+    assert "multiple of 8" in cli("index", "notes", tmp_path, "--bits", "20", status=2).err
     assert cli("list", "--json").json() == {"collections": []}
 
 

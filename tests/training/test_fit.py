@@ -97,7 +97,9 @@ def test_a_seed_gives_the_same_model(model, tmp_path):
 
 
 def test_the_paper_preset_shrinks_to_thirty_documents(tmp_path):
-    model = fit_model(texts(30), Analyzer(), TrainOptions("paper", vocabulary=50, dimensions=4), tmp_path)
+    model = fit_model(
+        texts(30), Analyzer(), TrainOptions(preset="paper", vocabulary=50, dimensions=4), tmp_path
+    )
     assert model.info["layers"] == [50, 50, 25, 16, 4]
     assert model.encode(TEXTS, "lsa").shape == (80, 4)
     assert same_topic(model.encode(TEXTS, "topic"), LABELS).mean("P@10") > 0.6

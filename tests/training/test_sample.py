@@ -82,4 +82,4 @@ def test_the_vocabulary_is_commonest_first_and_spelt_as_written():
 )
 def test_a_bad_option_is_named(wrong):
     with pytest.raises(InvalidInput, match=next(iter(wrong))):
-        TrainOptions(**wrong)
+        TrainOptions.checked(wrong)
