@@ -7,6 +7,7 @@ from pathlib import Path
 from hatchling.builders.wheel import WheelBuilder
 
 ROOT = Path(__file__).parents[1]
+PACKAGES = {"indexer", "retrieval", "server"}
 USE = """
 import retrieval, server.app
 assert retrieval.__file__.startswith(sys.argv[1]), retrieval.__file__
@@ -21,12 +22,10 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     [wheel] = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     site = tmp_path / "site"
     zipfile.ZipFile(wheel).extractall(site)
-    assert {path.name for path in site.iterdir() if "dist-info" not in path.name} == {
-        "indexer",
-        "retrieval",
-        "server",
-    }
-    assert (site / "retrieval/evaluation/templates/page.html").exists()
+    assert {path.name for path in site.iterdir() if "dist-info" not in path.name} == PACKAGES
+    packaged = [path for name in PACKAGES for path in (ROOT / name).rglob("*.*") if path.suffix != ".pyc"]
+    assert [path for path in packaged if not (site / path.relative_to(ROOT)).exists()] == []
+    assert "serve = server.commands:serve" in next(site.glob("*.dist-info/entry_points.txt")).read_text()
     command = [sys.executable, "-c", f"import sys{USE}", str(site)]
     printed = subprocess.check_output(
         command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, text=True
