@@ -1,0 +1,92 @@
+"""The manual names all that exists, and nothing that does not."""
+
+import re
+from dataclasses import fields
+
+import pytest
+
+import indexer
+import retrieval.networks
+from retrieval import Collection, Library
+from retrieval.limits import Limits
+from server.api import ROUTES
+from tests.manual.pages import PAGES, ROOT, commands, flags, flags_in, spans
+
+COMMANDS = commands()
+INTERNAL = {"answer", "sweep"}
+"""Methods that only the server and the worker call."""
+
+
+def source(*packages):
+    return "".join(path.read_text() for package in packages for path in (ROOT / package).rglob("*.py"))
+
+
+def rows(text):
+    return [line for line in text.splitlines() if line.startswith("|")]
+
+
+def test_every_command_is_documented_with_its_options():
+    table, shared = PAGES["commands.md"].split("## Shared options")
+    groups = {row.split("]")[0][3:].lower(): flags_in(row) for row in rows(shared) if row.startswith("| [")}
+    anywhere = flags_in(shared.split("| Group |")[0])
+    assert "nearfold serve" in COMMANDS
+    for name in COMMANDS.keys() - {"nearfold", "nearfold classifier"}:
+        [row] = [row for row in rows(table) if re.search(rf"`{name}(`| [^a-z])", row.split(" | ")[0])]
+        named = flags_in(row).union(*(groups[group] for group in re.findall(r"\*(\w+)\*", row.lower())))
+        assert named == flags(COMMANDS[name]) - anywhere, name
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_commands_and_flags_in_prose_exist(page):
+    known = flags_in(source("benchmarks")).union(*map(flags, COMMANDS.values()))
+    for span in spans(page):
+        if span.startswith("--"):
+            assert flags_in(span) <= known, span
+        elif called := re.match(r"nearfold( [a-z]+)+", span):
+            words = called[0].split()
+            command = COMMANDS.get(" ".join(words[:3])) or COMMANDS[" ".join(words[:2])]
+            assert flags_in(span) <= flags(command) | {"--help"}, span
+
+
+def test_every_route_is_documented():
+    def written(route):
+        path = re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", route.path)
+        return f"{route.method} {path.removeprefix('/v1/collections/{name}') or path}"
+
+    named = {span for span in spans("api.md") if re.match("[A-Z]+ /", span)}
+    assert named == set(map(written, ROUTES))
+
+
+def test_every_variable_is_documented():
+    read = set(re.findall(r'"(NEARFOLD_[A-Z_]+)"', source("retrieval", "indexer", "server")))
+    read |= {f"NEARFOLD_MAX_{field.name.upper()}" for field in fields(Limits)}
+    assert set(re.findall(r"NEARFOLD_[A-Z_]+", "".join(PAGES.values()))) == read
+
+
+def test_the_python_api_is_documented():
+    def offered(name):
+        [row] = [row for row in rows(PAGES["api.md"]) if row.startswith(f"| `{name}")]
+        return set(re.findall(r"`(\w+)`", row.split(" | ")[1]))
+
+    def methods(kind):
+        return {name for name in dir(kind) if name[0] != "_"} - INTERNAL
+
+    assert offered("Library") == methods(Library) | {"keys"}
+    assert offered("Collection") == methods(Collection)
+    assert offered("indexer") == set(indexer.__all__)
+    assert offered("retrieval.networks") == set(retrieval.networks.__all__)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    folder = ROOT if page == "README.md" else ROOT / "docs"
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        target = folder / (file or page)
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert [page for page in PAGES if f"(docs/{page})" not in PAGES["README.md"]] == ["README.md"]
