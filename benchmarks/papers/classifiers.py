@@ -3,15 +3,17 @@
 import argparse
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from benchmarks.images import load_mnist
-from benchmarks.papers.checkpoints import Checkpoints
+from benchmarks.papers.checkpoints import Checkpoints, pack_networks, unpack_networks
 from benchmarks.papers.command import new_parser
-from retrieval.arrays import Floats, Keys, Matrix
+from indexer.training.child import Packet
+from retrieval.arrays import Array, Floats, Keys, Matrix
 from retrieval.codes.network import Network
 from retrieval.networks import ContractiveAutoencoder
 
@@ -51,6 +53,13 @@ def split_mnist(options: argparse.Namespace) -> Split:
     return Split(rows, digits, *load_mnist(options.data, "test"))
 
 
+def read_arrays(path: Path, *names: str) -> list[Array]:
+    if not path.is_file():
+        raise SystemExit(f"{path} is missing. Point --data at the folder that holds the data sets.")
+    with np.load(path) as file:
+        return [file[name] for name in names]
+
+
 def _settings(estimator: BaseEstimator) -> list[tuple[str, Any]]:
     """With a steady `repr`, in which a trained network stands as a sum of its weights."""
     return [
@@ -64,6 +73,22 @@ def trained_stack(stack: ContractiveAutoencoder, rows: Matrix, checkpoints: Chec
     network = checkpoints.network("CAE+H", lambda: stack.fit(rows).network_, settings)
     print(f"CAE+H {network.sizes}: {checkpoints.seconds['CAE+H']:.0f} CPU s", flush=True)
     return network
+
+
+def trained_halves(
+    stack: ContractiveAutoencoder, rows: Matrix, checkpoints: Checkpoints
+) -> dict[str, Network]:
+    """The stack's "encoder" and "decoder"."""
+
+    def fit() -> Packet:
+        stack.fit(rows)
+        return pack_networks({"encoder": stack.network_, "decoder": stack.decoder_})
+
+    halves = unpack_networks(
+        checkpoints.stage("halves", fit, (_settings(stack), rows.shape, float(rows.sum())))
+    )
+    print(f"CAE+H {halves['encoder'].sizes}: {checkpoints.seconds['halves']:.0f} CPU s", flush=True)
+    return halves
 
 
 def error(name: str, model: BaseEstimator, split: Split, checkpoints: Checkpoints) -> float:

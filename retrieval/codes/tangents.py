@@ -81,14 +81,19 @@ def _principal(vectors: Array) -> tuple[Floats, Floats]:
     return directions.astype(np.float32), values.astype(np.float32)
 
 
-def _leading(network: Network, rows: Matrix, count: int, iterations: int) -> tuple[Floats, Floats]:
+def _leading(
+    network: Network, decoder: Network | None, rows: Matrix, count: int, iterations: int
+) -> tuple[Floats, Floats]:
     """Subspace iteration. All rows start alike, so a row's result does not depend on its company."""
+    if decoder is not None:
+        network = Network([*network.layers, *decoder.layers])
     jacobians = Jacobians(network, rows)
+    there, back = (jacobians.push, jacobians.pull) if decoder is None else (jacobians.pull, jacobians.push)
     shape = (1, count + SPARE_DIRECTIONS, network.sizes[-1])
     start = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
-    tangents, values = _principal(jacobians.pull(start))
+    tangents, values = _principal(back(start))
     for _ in range(iterations):
-        tangents, values = _principal(jacobians.pull(_principal(jacobians.push(tangents))[0]))
+        tangents, values = _principal(back(_principal(there(tangents))[0]))
     tangents = tangents[:, :count]
     largest = np.take_along_axis(tangents, np.abs(tangents).argmax(axis=2, keepdims=True), axis=2)
     return tangents * np.sign(largest), values[:, :count]
@@ -156,22 +161,26 @@ def build_atlas(
     threshold: float = 0.0,
     iterations: int = 2,
     progress: Progress = silent,
+    decoder: Network | None = None,
 ) -> Atlas:
     """Up to `count` tangents a row: the leading singular vectors whose values pass `threshold`.
 
-    More `iterations` separate singular values that lie close together.
+    More `iterations` separate singular values that lie close together. With a `decoder`, the tangents are
+    the directions in which the row's reconstruction moves most, not those that the code is most sensitive to.
     """
     if count < 0 or iterations < 1 or not threshold >= 0:
         raise InvalidInput("The tangent count and threshold must be at least 0, and iterations at least 1.")
     rows = (scipy.sparse.csr_matrix if scipy.sparse.issparse(rows) else np.asarray)(rows, dtype=np.float32)
     if rows.ndim != 2 or rows.shape[1] != network.sizes[0]:
         raise InvalidInput(f"The network takes rows of {network.sizes[0]} numbers, not shape {rows.shape}.")
+    if decoder is not None and (decoder.sizes[0], decoder.sizes[-1]) != (network.sizes[-1], rows.shape[1]):
+        raise InvalidInput(f"A decoder of sizes {decoder.sizes} cannot undo an encoder of {network.sizes}.")
     total, count = rows.shape[0], min(count, *network.sizes)
     tangents = np.empty((total, count, rows.shape[1]), dtype=np.float32)
     values = np.empty((total, count), dtype=np.float32)
     for first in range(0, total if count else 0, CHUNK):
         part = slice(first, first + CHUNK)
-        tangents[part], values[part] = _leading(network, rows[part], count, iterations)
+        tangents[part], values[part] = _leading(network, decoder, rows[part], count, iterations)
         progress(Step("tangents", min(first + CHUNK, total), total))
     weak = values <= threshold
     tangents[weak], values[weak] = 0, 0
@@ -190,14 +199,17 @@ class TangentNeighbours:
     candidates: int = 100
     threshold: float = 0.0
     stiffness: float = 0.0
+    decoder: Network | None = None
+    two_sided: bool = True
+    """Whether a query slides along its own tangents too."""
 
     def nearest(self, rows: Matrix) -> tuple[Floats, Keys]:
         """Squared tangent distances and chart numbers, rows × neighbours, nearest first."""
-        found = []
+        found, tangents = [], self.atlas.tangents.shape[1] if self.two_sided else 0
         # The queries' tangents are many times their size, so only a few are held at once.
         for first in range(0, max(rows.shape[0], 1), CHUNK):
             part = rows[first : first + CHUNK]
-            queries = build_atlas(self.network, part, self.atlas.tangents.shape[1], self.threshold)
+            queries = build_atlas(self.network, part, tangents, self.threshold, decoder=self.decoder)
             found.append(self.atlas.nearest(queries, self.count, self.candidates, self.stiffness))
         distances, charts = zip(*found, strict=True)
         return np.concatenate(distances), np.concatenate(charts)

@@ -14,6 +14,7 @@ from retrieval.arrays import Floats, Keys, Mask, Matrix
 from retrieval.codes.network import Network
 from retrieval.codes.tangents import build_atlas, default_count
 from retrieval.errors import InvalidInput
+from retrieval.networks.centring import centre_layers
 from retrieval.networks.contractive import ContractiveAutoencoder, fit_encoder, penalty_scale
 from retrieval.networks.layers import Dense, Stack
 from retrieval.networks.propagation import (
@@ -35,6 +36,8 @@ from retrieval.networks.training import (
     train,
 )
 from retrieval.progress import Progress
+
+CENTRING_ROWS = 2000
 
 
 class ManifoldTangentClassifier(PartlyLabelledClassifier):
@@ -59,6 +62,7 @@ class ManifoldTangentClassifier(PartlyLabelledClassifier):
         learning_rate: float = 1e-3,
         output_gain: float = 30.0,
         weight_decay: float = 0.0,
+        centred: bool = False,
         random_state: int | None = 0,
         device: str | None = None,
         verbose: bool = False,
@@ -74,6 +78,7 @@ class ManifoldTangentClassifier(PartlyLabelledClassifier):
         self.learning_rate = learning_rate
         self.output_gain = output_gain
         self.weight_decay = weight_decay
+        self.centred = centred
         self.random_state = random_state
         self.device = device
         self.verbose = verbose
@@ -90,6 +95,8 @@ class ManifoldTangentClassifier(PartlyLabelledClassifier):
             encoder = fit_encoder(self.encoder, rows, run)
             hidden = Stack.load(encoder, run.device).layers
             stack = Stack([*hidden, self._output_layer(encoder.sizes[-1], targets, run)])
+            if self.centred:
+                stack = centre_layers(stack, run.batch(rows[:: math.ceil(rows.shape[0] / CENTRING_ROWS)]))
             supervised = self._supervised_loss(stack, encoder, rows[labelled], targets, run)
             penalties = self._unlabelled_penalties(stack, encoder, rows, ~labelled, schedule.steps or 1, run)
 

@@ -7,7 +7,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from retrieval.codes.network import Network
-from retrieval.codes.tangents import Jacobians
+from retrieval.codes.tangents import Jacobians, build_atlas
 from retrieval.errors import InvalidInput
 from retrieval.networks import (
     ContractiveAutoencoder,
@@ -157,3 +157,25 @@ def test_beta_is_chosen_by_grid_search_over_a_pipeline(encoder):
     grid = {"manifoldtangentclassifier__beta": [1, 10]}
     search = GridSearchCV(pipeline, grid, cv=LabelledKFold(2), error_score="raise").fit(ROWS, THIRD)
     assert search.best_score_ > 0.95
+
+
+def test_a_decoder_gives_its_tangents_to_voters_and_queries():
+    stack = ContractiveAutoencoder((12,), steps=20).fit(ROWS)
+    model = TangentNeighboursClassifier(stack.network_, decoder=stack.decoder_, stiffness=0).fit(ROWS, THIRD)
+    voters, queries = (build_atlas(stack.network_, ROWS[i::3], 1, decoder=stack.decoder_) for i in (0, 1))
+    np.testing.assert_allclose(model.kneighbors(ROWS[1::3])[0], voters.nearest(queries, 1)[0], atol=1e-6)
+    with pytest.raises(InvalidInput, match="network_ as encoder"):
+        TangentNeighboursClassifier(decoder=stack.decoder_).fit(ROWS, THIRD)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_centring_changes_the_path_but_not_the_start(encoder, form):
+    def fitted(**settings):
+        return ManifoldTangentClassifier(encoder, **settings).fit(form(ROWS), THIRD)
+
+    np.testing.assert_allclose(
+        Network(fitted(centred=True, steps=0).network_.layers[:-1])(ROWS), encoder(ROWS), atol=1e-5
+    )
+    centred, plain = fitted(centred=True, steps=40), fitted(steps=40)
+    assert centred.score(ROWS, CLASSES) == 1
+    assert not np.allclose(centred.predict_proba(ROWS), plain.predict_proba(ROWS), atol=1e-4)

@@ -39,6 +39,16 @@ def test_tangents_are_the_leading_singular_vectors_of_the_whole_stack(hidden):
         np.testing.assert_allclose(np.abs(tangents @ expected[:4].T), np.eye(4), atol=5e-3)
 
 
+def test_with_a_decoder_tangents_are_where_the_reconstruction_moves():
+    encoder, decoder = random_stack(), random_stack((20, 25, 30))
+    atlas = build_atlas(encoder.export(), ROWS, count=4, iterations=30, decoder=decoder.export())
+    for row, tangents in zip(ROWS, atlas.tangents, strict=True):
+        expected = np.linalg.svd(jacobian(lambda x: decoder(encoder(x)), row))[0]
+        np.testing.assert_allclose(np.abs(tangents @ expected[:, :4]), np.eye(4), atol=5e-3)
+    with pytest.raises(InvalidInput, match="cannot undo"):
+        build_atlas(encoder.export(), ROWS, decoder=encoder.export())
+
+
 def test_the_default_iterations_come_close():
     network = random_stack().export()
     quick, settled = build_atlas(network, ROWS, 4), build_atlas(network, ROWS, 4, iterations=30)
@@ -96,6 +106,16 @@ def test_neighbours_slide_along_tangents_and_skip_unknown_votes():
     assert neighbours.nearest(np.zeros((1, 3)))[1].tolist() == [[0, 1]]
     np.testing.assert_allclose(neighbours(np.zeros((1, 3))), [[0.75, 1, 0]], atol=1e-2)
     assert neighbours(np.zeros((0, 3))).shape == (0, 3)
+
+
+def test_one_sided_neighbours_measure_from_the_query_itself():
+    network = random_stack().export()
+    atlas = build_atlas(network, ROWS[:1], 4)
+    found = TangentNeighbours(network, atlas, np.ones((1, 2)), two_sided=False).nearest(ROWS[1:])[0]
+    expected = np.square(ROWS[1:] - ROWS[0]).sum(axis=1) - np.square(atlas.coordinates(0, ROWS[1:])).sum(
+        axis=1
+    )
+    np.testing.assert_allclose(found[:, 0], expected, rtol=1e-3)
 
 
 def test_bad_requests_are_refused():

@@ -1,0 +1,97 @@
+"""The tangents that a CAE+H layer learns: pictures for MNIST and CIFAR-10, and words for Reuters.
+
+python -m benchmarks.papers.tangents --data DIR [--only mnist cifar10 reuters] [--full]
+"""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer
+
+from benchmarks.corpora import labelled
+from benchmarks.images import load_mnist
+from benchmarks.papers.classifiers import MNIST, read_arrays, trained_halves
+from benchmarks.papers.command import new_parser, start
+from benchmarks.papers.neighbours import one_layer
+from benchmarks.papers.pictures import save_rows, signed
+from retrieval.arrays import Array
+from retrieval.codes.tangents import build_atlas
+from retrieval.networks import ContractiveAutoencoder
+
+SHOWN = 8
+ITERATIONS = 20
+"""Enough to tell apart single tangents, where classifiers need only their plane."""
+CIFAR_CLASSES = ("aeroplane", "car", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "lorry")
+TOPICS = ("earn", "acq", "crude", "grain", "money-fx", "trade")
+
+
+def _beside(image: Array, tangents: Array) -> Array:
+    return np.concatenate([image[None], signed(tangents.reshape(-1, *image.shape))])
+
+
+def draw_mnist(options: argparse.Namespace, path: Path) -> None:
+    rows = load_mnist(options.data, "train")[0]
+    halves = trained_halves(one_layer(options.full), rows, start(options, MNIST))
+    images, sheet = load_mnist(options.data, "test")[0][:4], {}
+    for kind, decoder in {"Code": None, "Reconstruction": halves["decoder"]}.items():
+        atlas = build_atlas(halves["encoder"], images, SHOWN, iterations=ITERATIONS, decoder=decoder)
+        for number, image in enumerate(images):
+            sheet[f"{kind} {number + 1}"] = _beside(image, atlas.tangents[number])
+    save_rows(sheet, path)
+
+
+def draw_cifar10(options: argparse.Namespace, path: Path) -> None:
+    train, test, classes = read_arrays(options.data / "cifar10-subset.npz", "x_train", "x_test", "y_test")
+    rows, images = np.divide(train, 255, dtype=np.float32), np.divide(test, 255, dtype=np.float32)
+    mean, deviation = rows.mean(axis=0), rows.std()
+    width, steps = (2000, 20_000) if options.full else (300, 1000)
+    stack = ContractiveAutoencoder((width,), contraction=10, steps=steps, batch_size=64, learning_rate=0.003)
+    rows = ((rows - mean) / deviation).reshape(len(rows), -1)
+    encoder = trained_halves(stack, rows, start(options, "mtc-tangents"))["encoder"]
+    sheet = {}
+    for first in np.unique(classes, return_index=True)[1][[0, 1, 5, 7, 8]]:
+        row = ((images[first] - mean) / deviation).reshape(1, -1)
+        tangents = build_atlas(encoder, row, SHOWN, iterations=ITERATIONS).tangents[0]
+        sheet[CIFAR_CLASSES[classes[first]]] = _beside(images[first], tangents)
+    save_rows(sheet, path)
+
+
+def tangent_words(tangent: Array, words: Sequence[str], count: int = 4) -> str:
+    """The words that a step along the tangent adds or removes most."""
+    strongest = np.argsort(-np.abs(tangent))[:count]
+    return " ".join(f"{'+' if tangent[word] > 0 else '-'}{words[word]}" for word in strongest)
+
+
+def print_reuters(options: argparse.Namespace) -> None:
+    train, test = (labelled(options.data, "reuters21578", part) for part in ("train", "test"))
+    bag = CountVectorizer(max_features=2000, binary=True, stop_words="english", token_pattern="[a-z]{3,}")
+    rows = bag.fit_transform(train.texts).astype(np.float32)
+    width, steps = (2000, 20_000) if options.full else (300, 1000)
+    stack = ContractiveAutoencoder((width,), steps=steps)
+    encoder = trained_halves(stack, rows, start(options, "mtc-tangents"))["encoder"]
+    words = bag.get_feature_names_out()
+    print("| Topic | Its first test story | First tangent | Second tangent |\n|---|---|---|---|")
+    for topic in TOPICS:
+        text = next(text for text, own in zip(test.texts, test.labels, strict=True) if topic in own)
+        tangents = build_atlas(encoder, bag.transform([text]), 2, iterations=ITERATIONS).tangents[0]
+        cells = [topic, text.splitlines()[0], *(tangent_words(tangent, words) for tangent in tangents)]
+        print(f"| {' | '.join(cells)} |")
+
+
+def main() -> None:
+    parser, names = new_parser(__doc__), ("mnist", "cifar10", "reuters")
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
+    options = parser.parse_args()
+    folder = start(options, "mtc-tangents").folder
+    if "mnist" in options.only:
+        draw_mnist(options, folder / "mnist-tangents.png")
+    if "cifar10" in options.only:
+        draw_cifar10(options, folder / "cifar10-tangents.png")
+    if "reuters" in options.only:
+        print_reuters(options)
+
+
+if __name__ == "__main__":
+    main()
