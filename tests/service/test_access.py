@@ -31,7 +31,7 @@ def client(library):
 
 
 def test_the_roles_that_routes_ask_for():
-    assert {route.path for route in ROUTES if not route.role} == {"/health", "/openapi.json"}
+    assert {route.path for route in ROUTES if not route.role} == {"/health", "/health/live", "/openapi.json"}
     for route in GUARDED:
         only_reads = route.method == "GET" or route.path.rpartition("/")[2] in READ_BY_POST
         assert (route.role == "read") == only_reads, route.path
