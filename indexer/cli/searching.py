@@ -28,6 +28,11 @@ _ranking_options = options(
     click.option("--fields", metavar="A,B", help="What each hit holds, with --json."),
     click.option("--explain", is_flag=True, help="Say why each hit ranks where it does."),
     click.option("--collapse", is_flag=True, help="Show only the best of each set of near-duplicates."),
+    click.option(
+        "--syntax/--no-syntax",
+        default=None,
+        help='Read "quotes" and -word as operators. [default: in short queries]',
+    ),
 )
 
 
@@ -36,11 +41,6 @@ _ranking_options = options(
 @click.argument("name")
 @click.argument("query")
 @_ranking_options
-@click.option(
-    "--syntax/--no-syntax",
-    default=None,
-    help='Read "quotes" and -word as operators. [default: in short queries]',
-)
 def search(name: str, query: str, **parameters: Any) -> None:
     """Search a collection."""
     output.show(open_collection(name).search(query, **parameters), _print_reply)
@@ -54,6 +54,7 @@ def search(name: str, query: str, **parameters: Any) -> None:
 )
 @click.option("--text", "texts", multiple=True, help="A text like what is wanted; repeatable.")
 @click.option("--not-text", "not_texts", multiple=True, help="A text unlike what is wanted; repeatable.")
+@click.option("--query", "q", default="", help="One more example, whose phrases and -words hold.")
 @_ranking_options
 def similar(name: str, **given: Any) -> None:
     """Find documents like these."""
@@ -61,8 +62,8 @@ def similar(name: str, **given: Any) -> None:
         [*given.pop(f"{prefix}ids"), *({"text": text} for text in given.pop(f"{prefix}texts"))]
         for prefix in ("", "not_")
     )
-    if not positive:
-        raise click.UsageError("Give at least one ID or --text.")
+    if not (positive or given["q"]):
+        raise click.UsageError("Give at least one ID, --text or --query.")
     output.show(open_collection(name).similar(positive, negative, **given), _print_reply)
 
 

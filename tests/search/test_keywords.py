@@ -191,13 +191,14 @@ def test_similar_uses_keywords_without_a_model(collection):
     assert (ids(reply), reply["mode"]) == (["b"], "keyword")
 
 
-def test_similar_and_export_take_a_query_and_its_syntax(collection):
+def test_similar_and_export_take_a_query_and_its_syntax(collection, cli):
     holding(collection, a="seal leak", b="seal", c="seal pump", d="pump")
     prose = {"text": "seal -pump"}
     assert sorted(ids(collection.similar(prose))) == ["a", "b", "c", "d"]
     assert ids(collection.similar(prose, syntax=True)) == ["b", "a"]
     assert ids(collection.similar("a", q="seal -pump")) == ["b"]
     assert sorted(ids(collection.similar("a", q="seal -pump", syntax=False))) == ["b", "c", "d"]
+    assert ids(cli("similar", "notes", "a", "--query", "seal -pump", "--syntax", "--json").json()) == ["b"]
     assert ids(collection.similar(negative="c", q='"seal"')) == ["b", "a"]
     assert [found["id"] for found in collection.export(query="seal -pump", positive=["a"])] == ["b"]
 

@@ -62,6 +62,13 @@ def test_empty_documents_are_kept_but_never_rank(trained, mode):
     assert trained.similar("empty", mode=mode)["hits"] == []
 
 
+def test_fewer_documents_than_the_limit_and_none(trained):
+    for left in (["d0", "d1", "d2"], []):
+        trained.delete(filter={"id": {"$nin": left}})
+        for mode in CODE_MODES:
+            assert sorted(ids(trained.search(BEES, mode=mode, limit=10))) == left
+
+
 @pytest.mark.parametrize("mode", CODE_MODES)
 def test_filters_apply_before_ranking(trained, mode):
     trained.add(corpus.documents(800, seed=2, prefix="more"))
