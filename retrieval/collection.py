@@ -16,7 +16,7 @@ from retrieval.classifying.stored import classifier_for
 from retrieval.documents import Json
 from retrieval.errors import InvalidInput, Unavailable
 from retrieval.progress import Progress, silent
-from retrieval.search import atlas, browsing
+from retrieval.search import browsing, overview
 from retrieval.search.answer import Answer
 from retrieval.search.exporting import Export, ExportRequest
 from retrieval.search.requests import Page, Search, Similar, check_length
@@ -167,12 +167,12 @@ class Collection(Classifying):
         return related_words(self.indexes.view().trained("Finding related words").model, word, max(limit, 0))
 
     def topics(self) -> list[Json]:
-        return atlas.topics(self.indexes.view())
+        return overview.topics(self.indexes.view())
 
     def map(self, space: str = "map", **parameters: Any) -> Json:
         """Each document's place in `map` or `lsa`. Takes `filter` and `limit`."""
-        request = atlas.MapRequest.checked({"space": space, **parameters})
-        return self.indexes.read(lambda view: atlas.points(view, request))
+        request = overview.MapRequest.checked({"space": space, **parameters})
+        return self.indexes.read(lambda view: overview.points(view, request))
 
     def evaluate(
         self,

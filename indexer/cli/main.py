@@ -1,5 +1,6 @@
 """The `nearfold` command. Modules here import the library only once a command runs, so `--help` is instant."""
 
+import atexit
 import gc
 import os
 import sys
@@ -72,6 +73,8 @@ def main() -> None:
     """
     # Imports and batches make many objects and few cycles; at Python's default, collecting takes a tenth of the time.
     gc.set_threshold(50_000)
+    # Nor need it walk them all several times while the process ends.
+    atexit.register(gc.freeze)
 
 
 for _module in (

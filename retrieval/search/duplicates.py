@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -13,15 +14,20 @@ RESEMBLANCE = 0.7
 """The share of word pairs that two texts must have in common, as MinHash estimates it."""
 _HASHES = 128
 _BLOCK = 200
-_MULTIPLIERS = np.random.default_rng(0).integers(0, 2**63, _HASHES, dtype=np.uint64) * np.uint64(
-    2
-) + np.uint64(1)
+
+
+@cache
+def _multipliers() -> Array:
+    """Odd, so that each one permutes the hashes."""
+    return np.random.default_rng(0).integers(0, 2**63, _HASHES, dtype=np.uint64) * np.uint64(2) + np.uint64(1)
 
 
 def _signature(terms: Sequence[str]) -> Array:
     pairs = {zlib.crc32(" ".join(terms[at : at + 2]).encode()) for at in range(max(1, len(terms) - 1))}
     hashes = np.fromiter(pairs, dtype=np.uint64) + np.uint64(1)
-    least = [(hashes[at : at + 4096, None] * _MULTIPLIERS).min(axis=0) for at in range(0, len(hashes), 4096)]
+    least = [
+        (hashes[at : at + 4096, None] * _multipliers()).min(axis=0) for at in range(0, len(hashes), 4096)
+    ]
     return np.asarray(np.min(least, axis=0))
 
 

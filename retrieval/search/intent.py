@@ -138,7 +138,7 @@ def from_examples(view: View, request: Similar) -> Intent:
         intent.texts += [(text, share / len(texts)) for text in texts]
     if found:
         intent.narrow(~mask_of(np.array([one.key for one in found.values()]), len(view.alive)), view.alive)
-    intent.weights, intent.idf = telling_terms(view, intent.texts, _EXAMPLE_TERMS)
+    intent.weights, intent.idf = _heaviest_terms(view, intent.texts, _EXAMPLE_TERMS)
     return intent
 
 
@@ -150,7 +150,7 @@ def _stored(view: View, ids: list[str]) -> dict[str, Stored]:
     return found
 
 
-def telling_terms(
+def _heaviest_terms(
     view: View, texts: Sequence[tuple[str, float]], count: int
 ) -> tuple[dict[str, float], dict[str, float]]:
     """Rocchio's sum of unit TF-IDF vectors, cut to its heaviest terms: their BM25 weights, and their idf."""

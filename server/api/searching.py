@@ -9,8 +9,8 @@ from indexer.export import export_lines
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.requests import Request
-from retrieval.search.atlas import MapRequest
 from retrieval.search.exporting import ExportRequest
+from retrieval.search.overview import MapRequest
 from retrieval.search.requests import Search, Similar
 from server.api import replies
 from server.api.routing import COLLECTION, route
