@@ -57,6 +57,14 @@ def test_every_route_is_documented():
     assert named == set(map(written, ROUTES))
 
 
+def test_every_benchmark_is_listed():
+    scripts = [path for path in (ROOT / "benchmarks").rglob("*.py") if "__main__" in path.read_text()]
+    modules = {".".join(path.relative_to(ROOT / "benchmarks").with_suffix("").parts) for path in scripts}
+    table = rows(PAGES["benchmarks.md"].split("## Data")[0])[2:]
+    listed = {name for row in table for name in re.findall(r"`([\w.]+)`", row.split(" | ")[0])}
+    assert listed == {module.removesuffix(".__main__") for module in modules}
+
+
 def test_every_variable_is_documented():
     read = set(re.findall(r'"(NEARFOLD_[A-Z_]+)"', source("retrieval", "indexer", "server")))
     read |= {f"NEARFOLD_MAX_{field.name.upper()}" for field in fields(Limits)}
