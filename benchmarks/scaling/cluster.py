@@ -20,6 +20,7 @@ from retrieval.library import Library
 from retrieval.progress import Progress, Step, silent
 
 NAME = "notes"
+_BM25_DRIFT = 1e-3
 
 
 def compare(trained: Path, paths: Sequence[Path], address: str, doomed: Process) -> tuple[int, list[str]]:
@@ -60,10 +61,11 @@ def _differences(local: Collection, spread: Collection) -> Iterator[str]:
             yield f"The {name} codes differ."
     for document in documents[:: len(documents) // 100 + 1]:
         replies = [one.search(document["text"][:300], mode="keyword", fields=[]) for one in (local, spread)]
-        found = [[reply["total"], *(hit["score"] for hit in reply["hits"])] for reply in replies]
-        # tantivy adds up a score in an order that depends on its segments.
-        if not np.allclose(found[0], found[1], rtol=1e-5):
-            yield f"Keyword search differs for the start of {document['id']}."
+        totals = [reply["total"] for reply in replies]
+        scores = [[hit["score"] for hit in reply["hits"]] for reply in replies]
+        # Each commit leaves a deleted marker, which BM25 counts as a document until a merge.
+        if totals[0] != totals[1] or not np.allclose(scores[0], scores[1], rtol=_BM25_DRIFT):
+            yield f"Keyword search differs for the start of {document['id']}: {totals}, {scores}."
 
 
 def main() -> None:
@@ -80,7 +82,7 @@ def main() -> None:
         codes, faults = compare(folder / "trained", paths, address, fleet.dask_workers(address, 2)[0])
     if faults:
         raise SystemExit("\n".join(faults[:20]))
-    print(f"The documents, their keyword scores and all {codes:,} codes are those of the local run.")
+    print(f"The documents, their keyword matches and all {codes:,} codes are those of the local run.")
 
 
 if __name__ == "__main__":

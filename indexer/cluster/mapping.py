@@ -27,6 +27,7 @@ _MOST_IN_FLIGHT = 64
 def connected(address: str) -> Iterator["Cluster"]:
     # Dask would log a traceback for each failure that is reported here in a sentence.
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL + 1)
+    logging.getLogger("asyncio").addFilter(_is_not_dasks)
     warnings.filterwarnings("ignore", "Sending large graph|Mismatched versions")
     try:
         client = distributed.Client(
@@ -42,6 +43,11 @@ def connected(address: str) -> Iterator["Cluster"]:
     finally:
         with suppress(OSError):
             client.close()
+
+
+def _is_not_dasks(record: logging.LogRecord) -> bool:
+    """A fetch that outlives its worker ends in an exception that Dask never collects."""
+    return not (record.exc_info and isinstance(record.exc_info[1], distributed.client.AllExit))
 
 
 class Cluster:
