@@ -67,8 +67,8 @@ class Shell(ExitStack):
             return line
         if program == "curl":
             return self._curl(words)
-        if words[0] == "serve":
-            return self._serve(words[1:])
+        if "serve" in words:
+            return self._serve([word for word in words if word != "serve"])
         result = CliRunner().invoke(main, words, piped and Path(piped).read_bytes(), catch_exceptions=False)
         assert result.exit_code == 0, f"{line}\n{result.output}"
         return result.stdout

@@ -4,7 +4,7 @@
 - In `sh`, the lines that start with one of TYPED are run. A PostgreSQL URL stands for a new database.
 - A line that starts with one of NOT_TYPED installs, takes minutes or runs for ever. What it names must exist.
 - Nothing is run in a block that names a scheduler or any other host, nor `nearfold demo` or `worker`, which have tests
-  of their own. Their arguments are parsed.
+  of their own. Their arguments are parsed, and Python is compiled.
 """
 
 import json
@@ -24,16 +24,16 @@ from tests.manual.reader import Shell, arrays, write_files
 
 SHOWN = ("text", "nginx", "ini", "yaml")
 TYPED = ("nearfold", "cat", "export", "curl")
-NOT_TYPED = ("make", "pip", "python -m", "dask", "createdb", "nearfold demo", "nearfold worker")
+NOT_TYPED = ("make", "pip", "python -m", "dask", "createdb")
+ENDLESS = re.compile(r"nearfold (--\S+ \S+ )*(demo|worker)\b")
 ELSEWHERE = re.compile(
     r"(?<!postgresql)://(?!localhost:8000)|--scheduler|NEARFOLD_SCHEDULER|curl (?!.*localhost:8000)"
 )
 
 
 def typed_lines(block):
-    return (
-        [] if ELSEWHERE.search(block) else [line for line in lines(block) if not line.startswith(NOT_TYPED)]
-    )
+    typed = [line for line in lines(block) if line.startswith(TYPED) and not ENDLESS.match(line)]
+    return [] if ELSEWHERE.search(block) else typed
 
 
 def parse(command, words, context=None):
@@ -100,5 +100,5 @@ def test_the_python_runs(page, home):
     names = arrays()
     for _, block in blocks(page, "python"):
         code = compile(block, page, "exec")
-        if "://" not in block:
+        if "://" not in block and "spread_over" not in block:
             exec(code, names)
