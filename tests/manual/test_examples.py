@@ -3,8 +3,8 @@
 - `python` is run, and `json` is parsed. `text` and other programs' settings are only shown.
 - In `sh`, the lines that start with one of TYPED are run. A PostgreSQL URL stands for a new database.
 - A line that starts with one of NOT_TYPED installs, takes minutes or runs for ever. What it names must exist.
-- Nothing is run in a block that names a scheduler or any other host, nor `nearfold demo` or `worker`, which have tests
-  of their own. Their arguments are parsed, and Python is compiled.
+- A line that names a scheduler or any other host is only parsed, and a Python block that does is only compiled.
+- `nearfold demo` and `nearfold worker` are only parsed too, since they never end.
 """
 
 import json
@@ -32,8 +32,8 @@ ELSEWHERE = re.compile(
 
 
 def typed_lines(block):
-    typed = [line for line in lines(block) if line.startswith(TYPED) and not ENDLESS.match(line)]
-    return [] if ELSEWHERE.search(block) else typed
+    typed = [line for line in lines(block) if line.startswith(TYPED)]
+    return [line for line in typed if not ENDLESS.match(line) and not ELSEWHERE.search(line)]
 
 
 def parse(command, words, context=None):
