@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -35,6 +36,14 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("database_url", ["postgresql"], indirect=True)
     elif test.nodeid.startswith(ON_BOTH_DATABASES):
         metafunc.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def _denormals_kept():
+    """Code that expects a process of its own flushes them to zero, and hypothesis then refuses to draw floats."""
+    yield
+    if torch := sys.modules.get("torch"):
+        torch.set_flush_denormal(False)
 
 
 @pytest.fixture(scope="session")
