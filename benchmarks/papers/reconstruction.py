@@ -45,7 +45,7 @@ EXPERIMENTS = {
         layers=(1000, 500, 250, 30),
         visible="binary",
         baseline_sizes=(30,),
-        short=ADAM | {"pretrain_epochs": 2, "epochs": 24, "learning_rate": 0.003},
+        short=ADAM | {"pretrain_epochs": 2, "epochs": 16, "learning_rate": 0.003},
         full_epochs=200,
     ),
     "curves": Experiment(
@@ -53,7 +53,7 @@ EXPERIMENTS = {
         layers=(400, 200, 100, 50, 25, 6),
         visible="binary",
         baseline_sizes=(6, 18),
-        short=ADAM | {"pretrain_epochs": 10, "epochs": 80, "learning_rate": 0.003},
+        short=ADAM | {"pretrain_epochs": 5, "epochs": 50, "learning_rate": 0.005},
         full_epochs=200,
     ),
     "faces": Experiment(
