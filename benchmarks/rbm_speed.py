@@ -17,7 +17,7 @@ from retrieval.arrays import Sparse
 from retrieval.networks import RBM
 from retrieval.text.analyzer import Analyzer
 
-EPOCHS = 2
+EPOCHS = 5
 
 
 def epoch_seconds(estimator: BaseEstimator, rows: Sparse) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import corpora
-from benchmarks.speed import meilisearch, ours, peers
+from benchmarks.speed import drawing, meilisearch, ours, peers
 from benchmarks.speed.load import queries
 from benchmarks.speed.processes import NEARFOLD, cost
 from retrieval import Library
@@ -55,6 +55,7 @@ def alone(data: Path, folder: Path) -> None:
     say(
         f"A cold search: {ours.command_seconds('search', ours.NAME, 'graph neural networks', '--data', library):.2f} s"
     )
+    say(f"The map: {drawing.map_times(library)}")
     with Library(library) as opened:
         collection = opened.collection(ours.NAME)
         say(f"Recall@10 of approximate search: {ours.recall(collection, queries(data)[:1000]):.4f}")
