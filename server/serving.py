@@ -14,7 +14,7 @@ from typing import Any
 from retrieval.errors import InvalidInput
 from retrieval.library import Library
 from retrieval.limits import limits
-from retrieval.store.timing import lease_seconds
+from retrieval.timing import lease_seconds
 from server.guard import is_loopback
 
 _THREADS = 4

@@ -15,7 +15,7 @@ from retrieval.index.files import is_disk_full
 from retrieval.progress import Progress, Step, silent
 from retrieval.store import collections, tasks
 from retrieval.store.database import Database
-from retrieval.store.timing import lease_seconds
+from retrieval.timing import lease_seconds
 
 _BEAT_SECONDS = 0.5
 _CURVE_POINTS = 60

@@ -10,7 +10,7 @@ from indexer.tasks.companion import companion
 from retrieval.errors import NearfoldError, Unavailable
 from retrieval.library import Library
 from retrieval.store import tasks
-from retrieval.store.timing import lease_seconds
+from retrieval.timing import lease_seconds
 
 logger = logging.getLogger("nearfold")
 _POLL_SECONDS = 0.2

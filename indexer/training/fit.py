@@ -19,6 +19,7 @@ from retrieval.codes.topics import Topics
 from retrieval.errors import Conflict
 from retrieval.progress import Progress, Step, silent
 from retrieval.text.analyzer import Analyzer
+from retrieval.text.vocabulary import is_stem
 
 WORDS = 2000
 DIMENSIONS = 10
@@ -88,9 +89,7 @@ def _request(counted: Counted, options: TrainOptions) -> Packet:
 
 
 def _stems_first(terms: list[str]) -> Keys:
-    """The papers count the commonest stems, so numbers and lone letters go last."""
-    last = [term.isascii() and (len(term) == 1 or term.isdigit()) for term in terms]
-    return np.argsort(last, kind="stable")
+    return np.argsort([not is_stem(term) for term in terms], kind="stable")
 
 
 def _assemble(reply: Packet, analyzer: Analyzer, counted: Counted, info: dict[str, Any]) -> Model:

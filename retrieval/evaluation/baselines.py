@@ -10,7 +10,7 @@ from retrieval.arrays import Matrix, Sparse
 from retrieval.codes.encoder import weigh
 from retrieval.codes.lsa import fit_lsa
 from retrieval.text.analyzer import Analyzer
-from retrieval.text.vocabulary import Vocabulary
+from retrieval.text.vocabulary import Vocabulary, is_stem
 
 PAPERS_TERMS = 2000
 WIDE = 50
@@ -48,8 +48,8 @@ def _vocabulary(analyzer: Analyzer, texts: Sequence[str]) -> Vocabulary:
     for terms in map(analyzer.terms, texts):
         occurrences.update(terms)
         holders.update(set(terms))
-    # Numbers and lone letters are not stems, and they weaken LSA, unless the texts are made of them.
-    stems = [term for term in occurrences if not (term.isascii() and (len(term) == 1 or term.isdigit()))]
+    # Numbers and lone letters weaken LSA, unless the texts are made of them.
+    stems = list(filter(is_stem, occurrences))
     is_prose = 2 * sum(occurrences[term] for term in stems) > occurrences.total()
     ordered = sorted(stems if is_prose else occurrences, key=lambda term: (-occurrences[term], term))
     idf = 1 + np.log((1 + len(texts)) / (1 + np.array([holders[term] for term in ordered])))

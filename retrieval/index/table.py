@@ -20,7 +20,7 @@ _CELLED_ROWS = 250_000
 _ROWS_A_CELL = 1500
 _TRAINING_ROWS_A_CELL = 40
 _MOST_CELLS = 4096
-_PROBED_SHARE = 0.2
+_PROBED_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)

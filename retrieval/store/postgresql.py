@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from retrieval.errors import Conflict, InvalidInput, NearfoldError, TooLarge, Unavailable
-from retrieval.store.timing import lock_seconds
+from retrieval.timing import lock_seconds
 
 # Advisory locks are named by a number; any constant does.
 _UPGRADE_LOCK = 0x6E656172

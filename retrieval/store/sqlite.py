@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from retrieval.errors import NearfoldError, Unavailable
-from retrieval.store.timing import lock_seconds
+from retrieval.timing import lock_seconds
 
 
 def engine(url: sa.URL, **options: Any) -> sa.Engine:

@@ -9,7 +9,7 @@ from retrieval.errors import NotFound
 from retrieval.store.clock import Now
 from retrieval.store.rows import as_json, numbered
 from retrieval.store.tables import collections, tasks
-from retrieval.store.timing import lease_seconds
+from retrieval.timing import lease_seconds
 
 ATTEMPTS = 3
 _ONLY_ATTEMPT = ATTEMPTS + 1

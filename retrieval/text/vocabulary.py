@@ -58,3 +58,8 @@ def tally(rows: Sequence[bytes], width: int) -> Sparse:
         cells.searchsorted(row_starts),
     )
     return scipy.sparse.csr_matrix(parts, shape=(len(rows), width))
+
+
+def is_stem(term: str) -> bool:
+    """The papers count the commonest stems, which numbers and lone letters are not."""
+    return not (term.isascii() and (len(term) == 1 or term.isdigit()))
