@@ -1,4 +1,4 @@
-"""Where batches of extraction, analysis and encoding run: in this process, unless a cluster is in use."""
+"""Where batches of extraction, analysis and encoding run: in this process, unless others are lent."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from indexer.cluster.local import on_all_cores
 from indexer.training.classifier.collection import refit
 from indexer.training.fit import fit_model
 from indexer.training.options import TrainOptions
@@ -43,7 +44,8 @@ def train(
     with collection.database.writing() as connection:
         collections.get(connection, collection.name, lock=True)
         version = models.save(connection, view.state.key, model.info, sample, data)
-    refit(collection, version, progress)
-    if activate:
-        return collection.activate(version, progress)
+    with on_all_cores():
+        refit(collection, version, progress)
+        if activate:
+            return collection.activate(version, progress)
     return next(described for described in collection.models() if described["version"] == version)

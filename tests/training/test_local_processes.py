@@ -1,0 +1,37 @@
+import os
+from functools import partial
+from operator import call, truediv
+
+import numpy as np
+import psutil
+import pytest
+
+from indexer.cluster.local import map_in_processes
+from retrieval.index.encoding import encode_tables
+from tests import corpus
+
+
+def test_many_batches_run_elsewhere_and_few_run_here():
+    assert set(map_in_processes(call, [os.getpid] * 3, 2)) == {os.getpid()}
+    others = list(map_in_processes(call, [os.getpid] * 9, 2))
+    assert len(others) == 9 and len(set(others) - {os.getpid()}) == 2
+    assert not any(map(psutil.pid_exists, others))
+
+
+def test_the_work_of_a_killed_process_is_done_here():
+    results = map_in_processes(call, [os.getpid] * 4 + [partial(abs, -n) for n in range(8)], 2)
+    psutil.Process(next(results)).kill()
+    assert list(results)[3:] == list(range(8))
+
+
+def test_an_error_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        list(map_in_processes(partial(truediv, 1), range(9, -1, -1), 2))
+
+
+def test_codes_equal_those_made_here(trained):
+    encode = partial(encode_tables, trained.indexes.view().codes.model)
+    texts = [(key, "", document["text"]) for key, document in enumerate(corpus.documents(90))]
+    batches = [texts[at : at + 10] for at in range(0, 90, 10)]
+    for there, here in zip(map_in_processes(encode, batches, 2), map(encode, batches), strict=True):
+        assert all(np.array_equal(there[name].codes, here[name].codes) for name in here)
