@@ -19,6 +19,7 @@ from retrieval.networks import ContractiveAutoencoder
 
 MNIST = "mtc-mnist"
 """The MNIST commands keep their checkpoints in one folder, so that they share stacks."""
+NETWORK, CAE, MTC = "Plain network", "CAE+H", "MTC"
 BLOCK = 5000
 """Rows predicted at once."""
 

@@ -13,7 +13,10 @@ from sklearn.svm import SVC
 from benchmarks.images import keep_labels
 from benchmarks.papers.checkpoints import Checkpoints
 from benchmarks.papers.classifiers import (
+    CAE,
     MNIST,
+    MTC,
+    NETWORK,
     Split,
     classifier_parser,
     error,
@@ -25,7 +28,7 @@ from benchmarks.papers.command import start
 from retrieval.codes.network import Network
 from retrieval.networks import ContractiveAutoencoder, ManifoldTangentClassifier
 
-NETWORK, SVM, CAE, PAPER, MTC = "Plain network", "SVM", "CAE+H", "MTC, the paper's objective", "MTC"
+SVM, PAPER = "SVM", "MTC, the paper's objective"
 PUBLISHED = {
     100: {NETWORK: 25.81, SVM: 23.44, CAE: 13.47, PAPER: 12.03},
     600: {NETWORK: 11.44, SVM: 8.85, CAE: 6.3, PAPER: 5.13},

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import CountVectorizer
 
 from benchmarks.corpora import labelled
@@ -21,6 +22,7 @@ from retrieval.codes.tangents import build_atlas
 from retrieval.networks import ContractiveAutoencoder
 
 SHOWN = 8
+COMPONENTS = 150
 ITERATIONS = 20
 """Enough to tell apart single tangents, where classifiers need only their plane."""
 CIFAR_CLASSES = ("aeroplane", "car", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "lorry")
@@ -43,18 +45,19 @@ def draw_mnist(options: argparse.Namespace, path: Path) -> None:
 
 
 def draw_cifar10(options: argparse.Namespace, path: Path) -> None:
-    train, test, classes = read_arrays(options.data / "cifar10-subset.npz", "x_train", "x_test", "y_test")
-    rows, images = np.divide(train, 255, dtype=np.float32), np.divide(test, 255, dtype=np.float32)
-    mean, deviation = rows.mean(axis=0), rows.std()
-    width, steps = (2000, 20_000) if options.full else (300, 1000)
-    stack = ContractiveAutoencoder((width,), contraction=10, steps=steps, batch_size=64, learning_rate=0.003)
-    rows = ((rows - mean) / deviation).reshape(len(rows), -1)
+    """Learned on whitened principal components, since brightness and colour swamp shapes in raw pixels."""
+    images, classes = read_arrays(options.data / "cifar10-subset.npz", "x_train", "y_train")
+    images = np.divide(images, 255, dtype=np.float32)
+    whitening = PCA(COMPONENTS, whiten=True, random_state=0)
+    rows = whitening.fit_transform(images.reshape(len(images), -1))
+    width, steps = (2000, 20_000) if options.full else (1000, 1500)
+    stack = ContractiveAutoencoder((width,), contraction=10, curvature=1, noise=0.3, steps=steps)
     encoder = trained_halves(stack, rows, start(options, "mtc-tangents"))["encoder"]
     sheet = {}
     for first in np.unique(classes, return_index=True)[1][[0, 1, 5, 7, 8]]:
-        row = ((images[first] - mean) / deviation).reshape(1, -1)
-        tangents = build_atlas(encoder, row, SHOWN, iterations=ITERATIONS).tangents[0]
-        sheet[CIFAR_CLASSES[classes[first]]] = _beside(images[first], tangents)
+        tangents = build_atlas(encoder, rows[[first]], SHOWN, iterations=ITERATIONS).tangents[0]
+        in_pixels = whitening.inverse_transform(tangents) - whitening.mean_
+        sheet[CIFAR_CLASSES[classes[first]]] = _beside(images[first], in_pixels)
     save_rows(sheet, path)
 
 
