@@ -28,7 +28,7 @@ FULL_STACK: dict[str, Any] = {"hidden_sizes": (2000, 2000), "steps": 50_000, "le
 
 def networks(encoder: Network, schedule: dict[str, Any]) -> dict[str, ManifoldTangentClassifier]:
     untrained = ContractiveAutoencoder(encoder.sizes[1:], steps=0)
-    common = schedule | {"batch_size": 128, "output_gain": 3, "centred": True}
+    common: dict[str, Any] = schedule | {"batch_size": 128, "output_gain": 3, "centred": True}
     return {
         MTC: ManifoldTangentClassifier(encoder, beta=2, n_tangents=15, **common),
         CAE: ManifoldTangentClassifier(encoder, beta=0, **common),

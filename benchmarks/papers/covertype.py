@@ -3,6 +3,7 @@
 python -m benchmarks.papers.covertype --data DIR [--full] [--validate]
 """
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,7 +64,7 @@ def run(plan: Plan, split: Split, checkpoints: Checkpoints) -> dict[str, list[fl
         ContractiveAutoencoder(sizes, steps=plan.pretraining_steps), split.rows, checkpoints
     )
     common: dict[str, Any] = {"batch_size": 512, "output_gain": 1, "centred": True}
-    tuning = common | {"steps": plan.steps, "learning_rate": plan.rate}
+    tuning: dict[str, Any] = common | {"steps": plan.steps, "learning_rate": plan.rate}
     # Random weights also get the updates that pretraining took.
     longer = plan.steps + LAYERS * plan.pretraining_steps
     models = {
@@ -83,6 +84,7 @@ def run(plan: Plan, split: Split, checkpoints: Checkpoints) -> dict[str, list[fl
 def main() -> None:
     options = classifier_parser(__doc__).parse_args()
     checkpoints = start(options, "mtc-covertype")
+    warnings.filterwarnings("ignore", "The input runs from")  # Only a few outlying rows saturate.
     table, covers = read_arrays(options.data / "covtype.npz", "x", "y")
     held, unused = (VALIDATION_ROWS, TEST_ROWS) if options.validate else (TEST_ROWS, 0)
     errors = run(FULL if options.full else SHORT, split_rows(table, covers, held, unused), checkpoints)
