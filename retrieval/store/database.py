@@ -107,7 +107,7 @@ def _engine(location: str | Path) -> sa.Engine:
         "hide_parameters": True,
     }
     url = _url(location)
-    return (sqlite if url.get_backend_name() == "sqlite" else postgresql).engine(url, **options)
+    return (sqlite.engine if url.get_backend_name() == "sqlite" else postgresql.engine)(url, **options)
 
 
 def _url(location: str | Path) -> sa.URL:
