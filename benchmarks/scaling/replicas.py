@@ -121,7 +121,7 @@ class Trial:
 
     def _ranking_faults(self) -> Iterator[str]:
         def search(url: str, query: str, mode: str) -> Any:
-            asked = {"q": query, "mode": mode, "limit": 20, "fields": []}
+            asked: dict[str, Any] = {"q": query, "mode": mode, "limit": 20, "fields": []}
             return requests.post(f"{url}/search", json=asked, timeout=300).json()
 
         active = requests.get(self.traffic.replicas[0], timeout=300).json()["model"]
