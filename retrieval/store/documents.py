@@ -65,7 +65,7 @@ def by_keys(database: Database, collection: int, keys: list[int]) -> list[Stored
 
 @cache
 def _page_sql(size: int) -> str:
-    places: list[sa.BindParameter[int]] = [sa.bindparam(f"key{number}", type_=sa.BigInteger) for number in range(size)]
+    places = [sa.bindparam(f"key{number}", type_=sa.BigInteger) for number in range(size)]
     return str(_STORED.where(documents.c.key.in_(places)).compile(dialect=sqlite.dialect()))
 
 
