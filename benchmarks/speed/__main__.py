@@ -16,7 +16,7 @@ from benchmarks.speed.load import queries
 from benchmarks.speed.processes import NEARFOLD, cost
 from retrieval import Library
 
-_LOAD_SECONDS = 15
+_LOAD_SECONDS = 30
 say = partial(print, flush=True)
 
 

@@ -1,6 +1,6 @@
 """How cost grows, on synthetic documents made by recombining arXiv's sentences within a category.
 
-python -m benchmarks.speed.million --data DIR [--sizes 100000 1000000]
+python -m benchmarks.speed.million --data DIR [--sizes 100000 1000000] [--keep DIR]
 """
 
 import argparse
@@ -34,10 +34,14 @@ def write_synthetic(data: Path, size: int, path: Path) -> None:
             stream.write(orjson.dumps({"id": number, "title": title, "text": text, "labels": labels}) + b"\n")
 
 
-def measure(data: Path, size: int, folder: Path) -> None:
+def index(data: Path, size: int, folder: Path) -> None:
+    folder.mkdir(parents=True)
     write_synthetic(data, size, folder / "corpus.jsonl")
     indexing = cost([NEARFOLD, "index", ours.NAME, folder / "corpus.jsonl", "--data", folder])
     print(f"{size:,} documents: index {indexing}, {1e6 * indexing.seconds / size:.0f} µs each", flush=True)
+
+
+def search(data: Path, folder: Path) -> None:
     asked = queries(data)
     searching, megabytes = ours.served(folder, asked, connections=1, seconds=10)
     print(f"  hybrid on one connection: {searching}, {megabytes:.0f} MB", flush=True)
@@ -56,10 +60,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--sizes", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--keep", type=Path, help="for the libraries; one that is there is only searched")
     arguments = parser.parse_args()
     for size in arguments.sizes:
         with tempfile.TemporaryDirectory() as name:
-            measure(arguments.data, size, Path(name))
+            folder = (arguments.keep or Path(name)).absolute() / str(size)
+            if not folder.exists():
+                index(arguments.data, size, folder)
+            search(arguments.data, folder)
 
 
 if __name__ == "__main__":

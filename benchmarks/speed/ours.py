@@ -19,9 +19,12 @@ NAME = "arxiv"
 def served(library: Path, queries: list[str], connections: int, seconds: int) -> tuple[Load, float]:
     """`hybrid` with `serve`'s defaults, and the peak megabytes of all its processes."""
     with nearfold_server(library) as (url, pid):
+        paths = [f"/v1/collections/{NAME}/search?{urlencode({'q': query})}" for query in queries]
+        timed_load = load(url, paths, connections, seconds)
+        # Reading a process's memory slows it, and Meilisearch is not watched under load either.
         memory = Memory(pid)
-        paths = (f"/v1/collections/{NAME}/search?{urlencode({'q': query})}" for query in queries)
-        return load(url, paths, connections, seconds), memory.peak()
+        load(url, paths, connections, 1)
+        return timed_load, memory.peak()
 
 
 def recall(collection: Collection, queries: list[str]) -> float:

@@ -15,12 +15,11 @@ _APPROXIMATE_WIDTH = 64
 _FEWEST_CANDIDATES = 224
 _TRAINING_ROWS = 4096
 _NARROW_FILTER = 2000
-# From here a scan of all the compressed codes takes milliseconds, so they are sorted into cells.
-_CELLED_ROWS = 250_000
-_ROWS_A_CELL = 1500
+# From here the compressed codes outgrow the processor's cache, so they are sorted into cells.
+_CELLED_ROWS = 60_000
 _TRAINING_ROWS_A_CELL = 40
-_MOST_CELLS = 4096
 _PROBED_SHARE = 0.25
+_FEWEST_PROBED_ROWS = 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +81,8 @@ class Table:
         if self._cells is None:
             return selector and faiss.SearchParameters(sel=selector)
         # What a filter lets through may lie far from the query, so the narrower it is, the more cells are read.
-        share = min(1, _PROBED_SHARE * (len(self) / available) ** 2)
+        usual = max(_PROBED_SHARE, _FEWEST_PROBED_ROWS / len(self))
+        share = min(1, usual * (len(self) / available) ** 2)
         return faiss.SearchParametersIVF(sel=selector, nprobe=round(share * self._cells.nlist))
 
     @cached_property
@@ -119,7 +119,7 @@ def build_shortlist(codes: Array) -> Array | None:
     size, width = codes.shape
     if size < _APPROXIMATE_ROWS or width < _APPROXIMATE_WIDTH or width % 2 or codes.dtype != np.float32:
         return None
-    cells = min(size // _ROWS_A_CELL, _MOST_CELLS) if size >= _CELLED_ROWS else 0
+    cells = int(size**0.5 / 1.5) if size >= _CELLED_ROWS else 0
     layout = f"IVF{cells},PQ{width // 2}x4fsr" if cells else f"PQ{width // 2}x4fs"
     # A few numbers hold most of a code's variance. Rotated, they share it, and the bits are spent evenly.
     index = faiss.index_factory(width, f"RR{width},{layout}", faiss.METRIC_INNER_PRODUCT)

@@ -50,10 +50,10 @@ def test_a_document_scores_as_its_best_row(tmp_path, rows):
 
 def test_a_huge_table_is_searched_by_cells(tmp_path, rows, monkeypatch):
     monkeypatch.setattr(table, "_CELLED_ROWS", len(rows))
-    monkeypatch.setattr(table, "_ROWS_A_CELL", 120)
+    monkeypatch.setattr(table, "_FEWEST_PROBED_ROWS", 0)
     codes = codes_over(tmp_path, rows)
     stored = faiss.read_index(str(tmp_path / "0-1" / "detail.faiss"))
-    assert faiss.extract_index_ivf(stored).nlist == 50
+    assert faiss.extract_index_ivf(stored).nlist == 51
     for query in rows[:20]:
         # The filter favours other cells than the query's.
         for allowed in (None, rows @ (rows[20] - query) > 0.03):
