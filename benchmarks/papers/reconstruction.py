@@ -61,7 +61,11 @@ EXPERIMENTS = {
         layers=(2000, 1000, 500, 30),
         visible="gaussian",
         baseline_sizes=(30,),
-        short=ADAM | {"pretrain_epochs": 1, "epochs": 4, "learning_rate": 0.002},
+        # At the published rate nearly all of the second RBM's units switch off in a short run. Without
+        # weight decay, fine-tuning learns the 30 people and does worse than PCA on others.
+        short=ADAM
+        | {"pretrain_epochs": 1, "rbm_settings": {"steps": 200, "learning_rate": 0.001}}
+        | {"epochs": 2, "learning_rate": 0.004, "weight_decay": 0.2},
         full_epochs=20,
     ),
 }
@@ -121,10 +125,11 @@ def draw_reconstructions(networks: Mapping[str, Network], test: Floats, visible:
 
 def draw_fields(networks: Mapping[str, Network], path: Path) -> None:
     """The weights between the pixels and a random sample of the units next to them."""
-    rows = {}
-    for when, name in (("before", UNROLLED), ("after", PRETRAINED), ("no pretraining", RANDOM)):
+    tied = networks[UNROLLED].layers[0]
+    units = np.random.default_rng(0).choice(len(tied.bias), SHOWN, replace=False)
+    rows = {"Both, before fine-tuning": signed(tied.weight.T[units])}
+    for when, name in (("after", PRETRAINED), ("no pretraining", RANDOM)):
         first, *_, last = networks[name].layers
-        units = np.random.default_rng(0).choice(len(first.bias), SHOWN, replace=False)
         rows[f"Recognition, {when}"] = signed(first.weight.T[units])
         rows[f"Generative, {when}"] = signed(last.weight[units])
     save_rows(rows, path)

@@ -37,8 +37,9 @@ class DeepAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     `layers` are the encoder's sizes after the input; the last is the code, whose units are "linear"
     or "binary". `visible` is as for `RBM`, and decides the loss. `pretrain_epochs=0` starts from
     random weights and `epochs=0` stops after unrolling. `rbm_settings` go to every `RBM`.
-    `optimizer` is "cg" or "adam". Fine-tuning keeps the epoch that does best on
-    `validation_fraction` of the rows, and stops after `patience` epochs without a better one.
+    `optimizer` is "cg" or "adam"; `learning_rate` and `weight_decay` are Adam's. Fine-tuning keeps
+    the epoch that does best on `validation_fraction` of the rows, and stops after `patience` epochs
+    without a better one.
 
     After `fit`: `encoder_` and `decoder_`, NumPy networks; `rbms_`; and `history_`.
     """
@@ -55,6 +56,7 @@ class DeepAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         epochs: int = 50,
         batch_size: int | None = None,
         learning_rate: float = 0.001,
+        weight_decay: float = 0.0,
         line_searches: int = 3,
         validation_fraction: float = 0.1,
         patience: int | None = None,
@@ -72,6 +74,7 @@ class DeepAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         self.epochs = epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
         self.line_searches = line_searches
         self.validation_fraction = validation_fraction
         self.patience = patience
@@ -83,7 +86,9 @@ class DeepAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     def fit(self, X: Matrix, y: object = None) -> Self:
         self._check_settings()
         size = BATCH_SIZES[self.optimizer] if self.batch_size is None else self.batch_size
-        schedule = Schedule(self.epochs, None, size, self.learning_rate, patience=self.patience)
+        schedule = Schedule(
+            self.epochs, None, size, self.learning_rate, self.weight_decay, patience=self.patience
+        )
         rows = check_matrix(self, X, fitting=True)
         check_visible(rows, self.visible)
         with start_run(self.random_state, self.device, self.verbose, self.progress) as run:

@@ -57,6 +57,16 @@ def test_unrolling_ties_the_decoder_to_the_rbms_and_fine_tuning_unties_it():
     assert not np.allclose(model.encoder_.layers[0].weight, model.decoder_.layers[-1].weight.T)
 
 
+def test_weight_decay_shrinks_adams_weights():
+    settings = {"pretrain_epochs": 0, "optimizer": "adam", "epochs": 20, "validation_fraction": 0}
+    free, decayed = (
+        DeepAutoencoder((8, 2), **settings, learning_rate=0.02, weight_decay=decay).fit(bumps(60))
+        for decay in (0, 10)
+    )
+    sizes = [np.linalg.norm(model.encoder_.layers[0].weight) for model in (free, decayed)]
+    assert sizes[1] < sizes[0] / 2
+
+
 def test_counts_decode_to_the_words_of_their_topic():
     rng = np.random.default_rng(0)
     topics = np.kron(np.eye(2), np.ones(10))
@@ -95,6 +105,7 @@ def test_verbose_draws_every_stage_on_standard_error(capsys):
         ({"optimizer": "sgd"}, "optimizer"),
         ({"validation_fraction": 1}, "validation_fraction"),
         ({"epochs": -1}, "epochs"),
+        ({"weight_decay": -1}, "weight_decay"),
     ],
 )
 def test_bad_settings_are_named(settings, cause):
