@@ -66,14 +66,12 @@ def run(plan: Plan, split: Split, checkpoints: Checkpoints) -> dict[str, list[fl
     common: dict[str, Any] = {"batch_size": 512, "output_gain": 1, "centred": True}
     tuning: dict[str, Any] = common | {"steps": plan.steps, "learning_rate": plan.rate}
     # Random weights also get the updates that pretraining took.
-    longer = plan.steps + LAYERS * plan.pretraining_steps
+    scratch: dict[str, Any] = common | {"beta": 0, "steps": plan.steps + LAYERS * plan.pretraining_steps}
+    untrained = ContractiveAutoencoder(sizes, steps=0)
     models = {
-        NETWORK: ManifoldTangentClassifier(
-            ContractiveAutoencoder(sizes, steps=0),
-            beta=0,
-            steps=longer,
-            learning_rate=plan.scratch_rate,
-            **common,
+        NETWORK: ManifoldTangentClassifier(untrained, learning_rate=plan.scratch_rate, **scratch),
+        f"{NETWORK}, at the MTC's rate": ManifoldTangentClassifier(
+            untrained, learning_rate=plan.rate, **scratch
         ),
         MTC: ManifoldTangentClassifier(encoder, beta=0.03, tangents="drawn", **tuning),
         CAE: ManifoldTangentClassifier(encoder, beta=0, **tuning),
