@@ -13,6 +13,7 @@ from retrieval.arrays import Array, Keys, Mask
 from retrieval.errors import NearfoldError
 from retrieval.index.keyword_schema import SCHEMA, SHORTEST_PART, Position
 from retrieval.index.ranked import NOTHING, Ranked, mask_of, passes, through_ties
+from retrieval.index.skimming import Clause, skim
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.languages import COMPOUNDING
 
@@ -22,6 +23,8 @@ _SMALL_SET = 1000
 _COUNTED = 10_000
 _MOST_COMPOUNDS = 2000
 _LONG_SHARE = 0.6
+# BM25 gives a term at most 2.2 times its idf, but hardly any document gets this much from several at once.
+_USUAL_CEILING = 1.7
 _KEPT_FREQUENCIES = 4096
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -94,16 +97,17 @@ class Keywords:
         found = [other for other, _ in starting] + [other[::-1] for other, _ in ending]
         return [other for other in dict.fromkeys(found) if len(other) > len(term) + 2]
 
-    @_damage_reported
     def bm25(self, weights: Mapping[str, float], favour_long: bool) -> Query:
-        clauses = [
-            _term(t) if weight == 1 else Query.boost_query(_term(t), weight) for t, weight in weights.items()
-        ]
-        for term, weight in weights.items() if favour_long else ():
-            if self._holding("long", term):
-                share = _LONG_SHARE * weight * self.idf(self.frequency(term))
-                clauses.append(Query.const_score_query(_term(term, "long"), share))
-        return _any_of(clauses)
+        return _any_of(self._clause(term, weight, favour_long).query for term, weight in weights.items())
+
+    @_damage_reported
+    def _clause(self, term: str, weight: float, favour_long: bool) -> Clause:
+        query = _term(term) if weight == 1 else Query.boost_query(_term(term), weight)
+        worth = weight * self.idf(self.frequency(term))
+        if not favour_long or not self._holding("long", term):
+            return Clause(query, _USUAL_CEILING * worth)
+        bonus = Query.const_score_query(_term(term, "long"), _LONG_SHARE * worth)
+        return Clause(_any_of([query, bonus]), (_USUAL_CEILING + _LONG_SHARE) * worth)
 
     @_damage_reported
     def _search(self, query: Query, depth: int, count: bool = True) -> tuple[Keys, Array, int]:
@@ -133,12 +137,12 @@ class Keywords:
         best = through_ties(fetch, count)
         return best, total, exact
 
-    def skim(self, query: Query, count: int) -> Ranked:
-        """The best matches without a total, which lets tantivy skip most documents with a common word."""
+    def skim(self, weights: Mapping[str, float], favour_long: bool, count: int) -> Ranked:
+        """Nearly always the best matches of `bm25`, far sooner where a word is common, and with no total."""
+        clauses = [self._clause(term, weight, favour_long) for term, weight in weights.items()]
 
         def fetch(depth: int) -> tuple[Ranked, float]:
-            keys, scores, _ = self._search(query, depth, count=False)
-            return Ranked.of(keys, scores), scores[-1] if len(keys) == depth else -np.inf
+            return skim(clauses, lambda query: Ranked(*self._search(query, depth, count=False)[:2]), depth)
 
         return through_ties(fetch, count)
 

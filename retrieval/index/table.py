@@ -13,6 +13,7 @@ from retrieval.arrays import Array, Keys, Mask
 _APPROXIMATE_ROWS = 5_000
 _APPROXIMATE_WIDTH = 64
 _FEWEST_CANDIDATES = 224
+_MOST_CANDIDATES = 512
 _TRAINING_ROWS = 4096
 _NARROW_FILTER = 2000
 # From here the compressed codes outgrow the processor's cache, so they are sorted into cells.
@@ -72,7 +73,8 @@ class Table:
             rows = self._binary.search(query[None], depth, params=parameters)[1][0]
         elif self.shortlist is not None and not exact:
             parameters = self._probing(selector, available)
-            rows = self.shortlist.search(query[None], max(depth, _FEWEST_CANDIDATES), params=parameters)[1][0]
+            candidates = max(depth, _FEWEST_CANDIDATES, min(len(self) // 2000, _MOST_CANDIDATES))
+            rows = self.shortlist.search(query[None], candidates, params=parameters)[1][0]
         else:
             rows = self._scan(np.ascontiguousarray(query, dtype=np.float32), depth, selector)
         return rows[rows >= 0], False

@@ -48,7 +48,7 @@ class HybridRanker:
             EXAMPLES if intent.by_example else PROSE if len(intent.weights) >= _PROSE_TERMS else QUESTION
         )
         self._keywords = KeywordRanker(view, intent.weights, intent)
-        self._matches = self._keywords.pool(self._blend.pool, _SCORED_TWICE)
+        self._matches = self._keywords.pool(self._blend.pool)
         queries = {space: intent.code(codes.model, space) for space in self._blend.spaces}
         self._queries = {space: query for space, query in queries.items() if query is not None}
         known = self._known_share()

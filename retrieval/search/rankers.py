@@ -12,6 +12,9 @@ from retrieval.index.view import View
 from retrieval.search.intent import Intent
 
 _HASH_POOL = 500
+# Skimming takes a pass for each term, which pays once the terms occur in this many documents together.
+_SKIMMED_FROM = 40_000
+_MOST_SKIMMED_TERMS = 8
 
 
 class Best(NamedTuple):
@@ -47,8 +50,8 @@ class KeywordRanker:
 
     def __init__(self, view: View, weights: dict[str, float], intent: Intent) -> None:
         self._keywords, self._allowed = view.keywords, intent.allowed
-        self._query = view.keywords.bm25(weights, favour_long=not intent.by_example) if weights else None
-        self._terms = list(weights)
+        self._weights, self._favour_long = weights, not intent.by_example
+        self._query = view.keywords.bm25(weights, self._favour_long) if weights else None
         self.best_bm25 = 1.0
 
     def top(self, count: int) -> Best:
@@ -56,15 +59,16 @@ class KeywordRanker:
             return NO_MATCH
         return self._as_shares(*self._keywords.top(self._query, count, self._allowed))
 
-    def pool(self, count: int, counted: int) -> Best:
-        """`top`, with an estimated total if a term is in over `counted` documents. Keep `count` fixed."""
-        commonest = max(map(self._keywords.frequency, self._terms), default=0)
-        if self._query is None or self._allowed is not None or commonest <= counted:
+    def pool(self, count: int) -> Best:
+        """`top`, by a short cut and with an estimated total where words are common. Keep `count` fixed."""
+        keywords, weights = self._keywords, self._weights
+        is_short = len(weights) <= _MOST_SKIMMED_TERMS and self._allowed is None
+        if not is_short or sum(map(keywords.frequency, weights)) < _SKIMMED_FROM:
             return self.top(count)
-        ranked = self._keywords.skim(self._query, count)
-        if len(ranked) < count:  # The term was common only in documents that are deleted.
+        ranked = keywords.skim(weights, self._favour_long, count)
+        if len(ranked) < count:  # The words were common only in documents that are deleted.
             return self.top(count)
-        return self._as_shares(ranked, max(self._keywords.estimate(self._terms), len(ranked)), False)
+        return self._as_shares(ranked, max(keywords.estimate(weights), len(ranked)), False)
 
     def _as_shares(self, ranked: Ranked, total: int, exact: bool) -> Best:
         self.best_bm25 = max(ranked.scores[0], 10.0**-DECIMALS) if len(ranked) else 1.0
