@@ -37,6 +37,8 @@ class Experiment:
     short: Mapping[str, Any]
     """Settings of `DeepAutoencoder`, whose defaults are the published ones."""
     full_epochs: int
+    short_control: bool = True
+    """Whether the short schedule also trains the network without pretraining."""
 
 
 EXPERIMENTS = {
@@ -67,6 +69,7 @@ EXPERIMENTS = {
         | {"pretrain_epochs": 1, "rbm_settings": {"steps": 200, "learning_rate": 0.001}}
         | {"epochs": 2, "learning_rate": 0.004, "weight_decay": 0.2},
         full_epochs=20,
+        short_control=False,
     ),
 }
 
@@ -104,7 +107,8 @@ def stages(experiment: Experiment, full: bool) -> dict[str, dict[str, Any]]:
     # The paper's logistic PCA is an autoencoder whose code is its only hidden layer.
     sizes = experiment.baseline_sizes if experiment.visible == "binary" else ()
     logistic = {f"Logistic PCA, {size}": {"layers": (size,), **LOGISTIC_PCA} for size in sizes}
-    return {PRETRAINED: deep, RANDOM: random, **logistic}
+    control = {RANDOM: random} if full or experiment.short_control else {}
+    return {PRETRAINED: deep, **control, **logistic}
 
 
 def fit_all(experiment: Experiment, rows: Floats, full: bool, checkpoints: Checkpoints) -> dict[str, Network]:
@@ -129,6 +133,8 @@ def draw_fields(networks: Mapping[str, Network], path: Path) -> None:
     units = np.random.default_rng(0).choice(len(tied.bias), SHOWN, replace=False)
     rows = {"Both, before fine-tuning": signed(tied.weight.T[units])}
     for when, name in (("after", PRETRAINED), ("no pretraining", RANDOM)):
+        if name not in networks:
+            continue
         first, *_, last = networks[name].layers
         rows[f"Recognition, {when}"] = signed(first.weight.T[units])
         rows[f"Generative, {when}"] = signed(last.weight[units])
