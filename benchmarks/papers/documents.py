@@ -1,6 +1,6 @@
 """Precision-recall curves and maps of the autoencoder and LSA, and training time against size.
 
-python -m benchmarks.papers.documents --data DIR [--corpus NAME...] [--preset NAME...]
+python -m benchmarks.papers.documents --data DIR [--corpus NAME...] [--paper NAME...]
 With --full: the published recipe on all of RCV1-v2, which scikit-learn downloads to DIR.
 """
 
@@ -20,7 +20,6 @@ from benchmarks.papers.pictures import save
 from benchmarks.papers.rcv1 import PUBLISHED, score_rcv1
 from benchmarks.same_topic import read_parts, trained
 from indexer.training.counting import count_terms
-from indexer.training.options import PRESETS
 from indexer.training.passages import Passage
 from retrieval.evaluation.baselines import PAPERS_TERMS
 from retrieval.evaluation.maps import sampled_maps
@@ -70,11 +69,11 @@ def draw_curves(systems: Mapping[str, Sequence[Json]], path: Path) -> None:
     save(figure, path)
 
 
-def draw_maps(corpus: str, preset: str, maps: Json, path: Path) -> None:
+def draw_maps(corpus: str, maps: Json, path: Path) -> None:
     figure = Figure(figsize=(10, 4), layout="constrained")
     groups = np.array([-1 if group is None else group for group in maps["groups"]])
     colours = [*colormaps["tab10"](range(10)), "black", "gold"]
-    titles = {"map": f"{corpus}: map, {preset}", "lsa": "Papers' LSA-2"}
+    titles = {"map": f"{corpus}: the map space", "lsa": "Papers' LSA-2"}
     for axes, space in zip(figure.subplots(1, 2), titles, strict=True):
         points = np.array(maps["points"][space])
         axes.scatter(*points[groups < 0].T, s=6, linewidths=0, color="lightgrey")
@@ -121,19 +120,24 @@ def draw_times(times: Json, path: Path) -> None:
 def main() -> None:
     parser = new_parser(__doc__)
     parser.add_argument("--corpus", nargs="+", default=LABELLED[:3], help="the last is also timed")
-    parser.add_argument("--preset", nargs="+", choices=PRESETS, default=["paper", "default"])
+    parser.add_argument(
+        "--paper", nargs="*", default=[], help="corpora that also get the slow `paper` preset"
+    )
     options = parser.parse_args()
     checkpoints = start(options, "documents")
     folder = checkpoints.folder
     if options.full:
         draw_curves({"RCV1-v2": score_rcv1(options.data, checkpoints)}, folder / "precision-recall.png")
         return
-    reports = {name: report_on(options.data, name, options.preset, checkpoints) for name in options.corpus}
+    reports = {}
+    for name in options.corpus:
+        presets = ["default", "paper"] if name in options.paper else ["default"]
+        reports[name] = report_on(options.data, name, presets, checkpoints)
     draw_curves(
         {name: report["systems"] for name, report in reports.items()}, folder / "precision-recall.png"
     )
     for name, report in reports.items():
-        draw_maps(name, options.preset[0], report["maps"], folder / f"{name}-maps.png")
+        draw_maps(name, report["maps"], folder / f"{name}-maps.png")
     timed = options.corpus[-1]
     times = checkpoints.figures("times", lambda: time_epochs(options.data, timed), timed)
     draw_times(times, folder / "training-time.png")

@@ -32,7 +32,7 @@ def test_a_run_is_scored_drawn_and_kept(tmp_path, monkeypatch):
     assert run("curves", small, train, test, False, Checkpoints(tmp_path)) == pytest.approx(errors)
 
 
-@pytest.mark.parametrize(("name", "full"), [("mnist", False), ("curves", False), ("faces", True)])
+@pytest.mark.parametrize(("name", "full"), [("curves", False), ("mnist", True), ("faces", True)])
 def test_random_weights_get_the_epochs_that_pretraining_took(name, full):
     settings = stages(EXPERIMENTS[name], full)
     assert settings[RANDOM]["pretrain_epochs"] == 0 < settings[PRETRAINED]["pretrain_epochs"]
