@@ -113,7 +113,8 @@ def stages(experiment: Experiment, full: bool) -> dict[str, dict[str, Any]]:
 
 
 def fit_all(experiment: Experiment, rows: Floats, full: bool, checkpoints: Checkpoints) -> dict[str, Network]:
-    data, networks = (rows.shape, float(rows[::100].sum())), {}
+    data = (rows.shape, float(rows[::100].sum()))
+    networks: dict[str, Network] = {}
     for name, settings in stages(experiment, full).items():
         packet = checkpoints.stage(name, partial(fit_autoencoder, name, rows, settings), (settings, data))
         networks |= unpack_networks(packet)
