@@ -42,7 +42,7 @@ class Plan:
     steps: int
     rate: float
     scratch_rate: float
-    """Random weights did best on the validation rows at a higher rate."""
+    """Random weights run at this rate too, which did best for them in short trials."""
 
 
 SHORT, FULL = Plan(192, 500, 11_000, 0.02, 0.035), Plan(1000, 20_000, 200_000, 0.005, 0.009)
