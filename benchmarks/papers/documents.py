@@ -121,7 +121,7 @@ def main() -> None:
     parser = new_parser(__doc__)
     parser.add_argument("--corpus", nargs="+", default=LABELLED[:3], help="the last is also timed")
     parser.add_argument(
-        "--paper", nargs="*", default=[], help="corpora that also get the slow `paper` preset"
+        "--paper", nargs="*", default=["rcv1-subset"], help="corpora that also get the slow `paper` preset"
     )
     options = parser.parse_args()
     checkpoints = start(options, "documents")
