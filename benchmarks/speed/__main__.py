@@ -12,12 +12,23 @@ from pathlib import Path
 
 from benchmarks import corpora
 from benchmarks.speed import drawing, meilisearch, ours, peers
-from benchmarks.speed.load import queries
-from benchmarks.speed.processes import NEARFOLD, cost
+from benchmarks.speed.load import load, queries
+from benchmarks.speed.processes import NEARFOLD, cost, nearfold_server
 from retrieval import Library
 
-_LOAD_SECONDS = 30
+_CONNECTIONS = 8
+_ROUNDS = 3
+_LOAD_SECONDS = 10
 say = partial(print, flush=True)
+
+
+def take_turns(url: str, their_url: str, asked: list[str]) -> None:
+    """A shared machine's speed drifts within minutes, so each ratio is of two loads in a row."""
+    for turn in range(_ROUNDS):
+        fresh = asked[turn::_ROUNDS]
+        own = load(url, ours.paths(fresh), _CONNECTIONS, _LOAD_SECONDS)
+        theirs = load(their_url, meilisearch.paths(fresh), _CONNECTIONS, _LOAD_SECONDS)
+        say(f"nearfold hybrid: {own}\nMeilisearch: {theirs}; ratio {own.per_second / theirs.per_second:.2f}")
 
 
 def against_meilisearch(data: Path, program: str, folder: Path) -> float:
@@ -25,15 +36,11 @@ def against_meilisearch(data: Path, program: str, folder: Path) -> float:
     corpus, asked = data / "arxiv" / "train.jsonl.gz", queries(data)
     indexing = cost([NEARFOLD, "index", ours.NAME, corpus, "--data", folder / "ours"])
     say(f"nearfold index: {indexing}")
-    searching, megabytes = ours.served(folder / "ours", asked, 8, _LOAD_SECONDS)
-    say(f"nearfold hybrid: {searching}, {megabytes:.0f} MB")
-    their_indexing, their_searching = meilisearch.measure(program, corpus, asked, folder, _LOAD_SECONDS)
-    say(
-        f"Meilisearch indexing: {their_indexing}; ours takes {indexing.seconds / their_indexing.seconds:.2f} of that"
-    )
-    say(
-        f"Meilisearch search: {their_searching}; ratio {searching.per_second / their_searching.per_second:.2f}"
-    )
+    with meilisearch.indexed(program, corpus, folder) as (their_url, theirs):
+        say(f"Meilisearch indexing: {theirs}; ours takes {indexing.seconds / theirs.seconds:.2f} of that")
+        with nearfold_server(folder / "ours") as (url, pid):
+            take_turns(url, their_url, asked)
+            say(f"nearfold serving: {ours.megabytes_under_load(url, pid, asked, _CONNECTIONS):.0f} MB")
     return indexing.seconds
 
 

@@ -3,12 +3,13 @@
 import json
 import time
 import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
 from benchmarks import corpora
-from benchmarks.speed.load import Load, load
 from benchmarks.speed.processes import Cost, Memory, free_port, serving
 
 # About as many words as one of our snippets, and the same fields in a hit.
@@ -35,7 +36,13 @@ def _wait(url: str, task: Any) -> None:
         raise SystemExit(f"Meilisearch failed: {found['error']}")
 
 
-def measure(program: str, corpus: Path, queries: list[str], folder: Path, seconds: int) -> tuple[Cost, Load]:
+def paths(queries: list[str]) -> list[str]:
+    return [f"/indexes/arxiv/search?{urlencode({'q': query, **_SNIPPETS})}" for query in queries]
+
+
+@contextmanager
+def indexed(program: str, corpus: Path, folder: Path) -> Iterator[tuple[str, Cost]]:
+    """The URL of a server that holds the corpus, and what indexing it cost."""
     address = f"127.0.0.1:{free_port()}"
     url, index = f"http://{address}", f"http://{address}/indexes/arxiv"
     # Its ids may not hold a dot.
@@ -48,6 +55,4 @@ def measure(program: str, corpus: Path, queries: list[str], folder: Path, second
         _wait(url, _call("PATCH", f"{index}/settings", b'{"searchableAttributes": ["title", "text"]}'))
         memory, started = Memory(pid), time.perf_counter()
         _wait(url, _call("POST", f"{index}/documents?primaryKey=id", body, "application/x-ndjson"))
-        indexing = Cost(time.perf_counter() - started, memory.peak())
-        paths = (f"/indexes/arxiv/search?{urlencode({'q': query, **_SNIPPETS})}" for query in queries)
-        return indexing, load(url, paths, 8, seconds)
+        yield url, Cost(time.perf_counter() - started, memory.peak())

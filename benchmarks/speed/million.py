@@ -14,8 +14,8 @@ import orjson
 
 from benchmarks import corpora
 from benchmarks.speed import ours
-from benchmarks.speed.load import queries
-from benchmarks.speed.processes import NEARFOLD, cost
+from benchmarks.speed.load import load, queries
+from benchmarks.speed.processes import NEARFOLD, cost, nearfold_server
 from retrieval import Library
 
 
@@ -43,7 +43,9 @@ def index(data: Path, size: int, folder: Path) -> None:
 
 def search(data: Path, folder: Path) -> None:
     asked = queries(data)
-    searching, megabytes = ours.served(folder, asked, connections=1, seconds=10)
+    with nearfold_server(folder) as (url, pid):
+        searching = load(url, ours.paths(asked), connections=1, seconds=10)
+        megabytes = ours.megabytes_under_load(url, pid, asked, connections=1)
     print(f"  hybrid on one connection: {searching}, {megabytes:.0f} MB", flush=True)
     with Library(folder) as library:
         print(

@@ -2,13 +2,12 @@
 
 import subprocess
 from functools import partial
-from pathlib import Path
 from statistics import mean, median
 from urllib.parse import urlencode
 
-from benchmarks.speed.load import Load, load
+from benchmarks.speed.load import load
 from benchmarks.speed.peers import timed
-from benchmarks.speed.processes import NEARFOLD, Memory, nearfold_server
+from benchmarks.speed.processes import NEARFOLD, Memory
 from retrieval import Collection
 from retrieval.codes.encoder import unit
 from retrieval.index.encoding import PASSAGES
@@ -16,15 +15,15 @@ from retrieval.index.encoding import PASSAGES
 NAME = "arxiv"
 
 
-def served(library: Path, queries: list[str], connections: int, seconds: int) -> tuple[Load, float]:
-    """`hybrid` with `serve`'s defaults, and the peak megabytes of all its processes."""
-    with nearfold_server(library) as (url, pid):
-        paths = [f"/v1/collections/{NAME}/search?{urlencode({'q': query})}" for query in queries]
-        timed_load = load(url, paths, connections, seconds)
-        # Reading a process's memory slows it, and Meilisearch is not watched under load either.
-        memory = Memory(pid)
-        load(url, paths, connections, 1)
-        return timed_load, memory.peak()
+def paths(queries: list[str]) -> list[str]:
+    return [f"/v1/collections/{NAME}/search?{urlencode({'q': query})}" for query in queries]
+
+
+def megabytes_under_load(url: str, pid: int, queries: list[str], connections: int) -> float:
+    """Apart from the timed load, since reading a process's memory slows it."""
+    memory = Memory(pid)
+    load(url, paths(queries), connections, 1)
+    return memory.peak()
 
 
 def recall(collection: Collection, queries: list[str]) -> float:
