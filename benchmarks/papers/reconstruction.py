@@ -49,7 +49,6 @@ EXPERIMENTS = {
         baseline_sizes=(30,),
         short=ADAM | {"pretrain_epochs": 2, "epochs": 16, "learning_rate": 0.003},
         full_epochs=200,
-        short_control=False,
     ),
     "curves": Experiment(
         lambda data: (ink_curves(curve_points(20_000, seed=0)), ink_curves(curve_points(10_000, seed=1))),
