@@ -28,6 +28,11 @@ def pytest_addoption(parser):
     parser.addoption("--require-postgresql", action="store_true", help="Fail, not skip, where there is none.")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Every process of a run must give a test the same name, and gzip and zip write the time into their bytes."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_generate_tests(metafunc):
     test = metafunc.definition
     if "database_url" not in metafunc.fixturenames or test.get_closest_marker("sqlite"):
