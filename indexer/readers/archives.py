@@ -39,7 +39,8 @@ def read_zip(entry: Entry, archive: zipfile.ZipFile) -> Iterator[Found]:
     for info in archive.infolist():
         entry.budget.count_member()
         name = _member_name(_zip_name(info))
-        if info.is_dir():
+        # Windows PowerShell writes backslashes, which `is_dir` does not know.
+        if info.filename.endswith(("/", "\\")):
             continue
         if _is_hidden(name):
             yield Notice(entry.origin_of(name), HIDDEN)

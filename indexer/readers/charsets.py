@@ -13,20 +13,11 @@ _MARKS = (
 # The first wins a tie: Windows, then what Excel saves in Turkey, Central Europe, on a Mac and for DOS.
 _LATIN = ("cp1252", "cp1254", "cp1250", "mac_roman", "cp850")
 _OTHER = [
-    "cp1251",
-    "gb18030",
-    "cp932",
-    "cp949",
-    "big5",
-    "euc_jp",
-    "koi8_r",
-    "cp1253",
-    "cp1255",
-    "cp1256",
-    "cp874",
-]
+    "cp1251", "gb18030", "cp932", "cp949", "big5", "euc_jp", "koi8_r", "cp1253", "cp1255", "cp1256", "cp874",
+]  # fmt: skip
 _WORD = re.compile(rb"[A-Za-z\x80-\xff]+")
 _HIGH = bytes(range(128, 256))
+_IN_WIDE_CHARACTERS = bytes(range(ord("0"), 256))
 _ODD = re.compile(
     r"""\ufffd
     | [a-z][À-ÖØ-ÞŠŽŸŒĂĄĆČĎĐĘĚĹĽŁŃŇŐŔŘŚŞŢŤŮŰŹŻ]  # a capital inside a word
@@ -67,11 +58,9 @@ def guess_encoding(data: bytes) -> str:
     if _is_other_script(sample):
         from charset_normalizer import from_bytes
 
-        # Ending on a whole line keeps the last character whole.
-        best = from_bytes(
-            sample.rpartition(b"\n")[0] if len(sample) > 5000 else sample, cp_isolation=_OTHER
-        ).best()
-        if best:
+        # A long sample may be cut within a character, which would rule its encoding out.
+        trimmed = sample.rstrip(_IN_WIDE_CHARACTERS)
+        if best := from_bytes(trimmed if len(trimmed) > 5000 else sample, cp_isolation=_OTHER).best():
             return best.encoding
     return min(_LATIN, key=lambda name: _oddness(sample, name))
 

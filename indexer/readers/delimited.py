@@ -19,6 +19,7 @@ from retrieval.records import Notice
 
 _SEPARATORS = ",;\t|"
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\s*\Z', re.IGNORECASE)
+_FENCE = re.compile(r"\s*```+ ?\w*\s*")
 
 
 def read(entry: Entry, likely: str) -> Iterator[Read]:
@@ -43,6 +44,7 @@ def read(entry: Entry, likely: str) -> Iterator[Read]:
 
 def _separator(lines: list[str | None], likely: str) -> str:
     """The one that gives a header of usual names, or else rows of even width."""
+    lines = [line for line in lines if line and not _FENCE.fullmatch(line)]
     scores = {separator: _score(lines, separator) for separator in dict.fromkeys(likely + _SEPARATORS)}
     return max(scores, key=scores.__getitem__)
 
@@ -65,7 +67,7 @@ def _score(lines: list[str | None], separator: str) -> tuple[float, float]:
 
 
 class _Feed:
-    """Gives lines to `csv`, and takes back those that a stray quote swallowed."""
+    """Gives lines to `csv`, and takes back those that a stray quote swallowed. `taken` is the current row."""
 
     def __init__(self, lines: Iterator[str | None]) -> None:
         self.number = 0
@@ -82,7 +84,10 @@ class _Feed:
         self.taken.append(line)
         if line is None:
             raise csv.Error("field larger than the limit")
-        return line
+        if len(self.taken) > 1:
+            return line
+        # Between rows, a table copied from Markdown has its code fence, and joined files their byte-order marks.
+        return "\n" if _FENCE.fullmatch(line) else line.removeprefix("\ufeff")
 
     def keep_first(self) -> str | None:
         first, *rest = self.taken

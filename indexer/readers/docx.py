@@ -11,7 +11,7 @@ from indexer.readers.entry import Unreadable, past_limit
 from indexer.readers.extracted import Extracted
 from retrieval.limits import limits
 
-_PARTS = ("document", "footnotes", "endnotes", "comments", "header", "footer")
+_PARTS = ("document", "diagrams/drawing", "footnotes", "endnotes", "comments", "header", "footer")
 _BREAKS = {"p": "\n", "br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
 # Deleted and moved text, the second copy of a text box, and paragraph settings, whose tab stops are no tabs.
 _UNSEEN = frozenset({"del", "moveFrom", "Fallback", "pPr"})
@@ -34,7 +34,12 @@ def extract(data: bytes, encoding: str | None) -> Extracted:
     properties = {_tag(element): (element.text or "").strip() for element in core}
     metadata = {"author": properties.get("creator"), "date": properties.get("created", "")[:10]}
     title = properties.get("title") or _first_heading(roots[0])
-    return Extracted(text, title, {key: value for key, value in metadata.items() if value})
+    found = Extracted(text, title, {key: value for key, value in metadata.items() if value})
+    if roots[0].find(".//{*}altChunk") is not None:
+        found.gaps.append("Text that is stored in another format was not read. Open it in Word and save it.")
+    if any(name.startswith("word/embeddings/") for name in names):
+        found.notes.append("Left out: embedded objects, such as a workbook or a chart's table.")
+    return found
 
 
 def _tag(element: Element) -> str:

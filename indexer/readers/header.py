@@ -34,10 +34,15 @@ def find_header(rows: list[Row], options: ReadOptions) -> int:
     ]
     widths = Counter(map(len, texts))
     usual = max(widths, key=lambda width: (widths[width] * width, width))
+    full_above = False
     for place, row in enumerate(texts[:30]):
-        full = known[place] and len(row) >= usual > 2 and not row[0].endswith(":")
-        if (full or known[place] >= 2) and not _looks_like_data(row, known[place]):
+        if _looks_like_data(row, known[place]):
+            continue
+        full = len(row) >= usual > 2 and not row[0].endswith(":")
+        # Under a row that could be the header, one usual name is just a value, as "review" is under "Type".
+        if known[place] >= 2 or (known[place] and full and not full_above):
             return place
+        full_above |= full
     for place, row in enumerate(texts):
         below = max(map(len, texts[place + 1 : place + 3]), default=0)
         # pandas leaves its index column unnamed.

@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from typing import IO, cast
 
@@ -42,6 +43,7 @@ class _Child:
             )
 
     def ask(self, request: bytes, data: bytes) -> bytes:
+        deadline = time.monotonic() + limits().extract_seconds
         timer = threading.Timer(limits().extract_seconds, self.process.kill)
         timer.daemon = True
         timer.start()
@@ -52,8 +54,7 @@ class _Child:
             reply = self.replies.readline()
             if reply.endswith(b"\n"):
                 return reply
-            # A timer that has fired ends at once; one that still waits means a crash.
-            if timer.finished.wait(0.2):
+            if time.monotonic() >= deadline:
                 raise Unreadable(f"Reading it took more seconds than {past_limit('extract_seconds')}.")
             raise Unreadable("It crashed the parser, so it is probably damaged.")
         finally:

@@ -12,7 +12,8 @@ from datetime import UTC
 from email.errors import HeaderParseError
 from email.header import decode_header
 from email.message import Message
-from email.utils import getaddresses, parsedate_to_datetime
+from email.policy import Compat32
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 from indexer.readers import html
@@ -36,6 +37,15 @@ _BEFORE_HEADERS = re.compile(rb"\A(?:\xef\xbb\xbf)?(?:\r?\n|[ \t].*\n)*")
 _LOGO_BYTES = 100_000
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 _ENCODED_WORDS = re.compile(r"=\?[^?\s]+\?[bq]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bq]\?[^?]*\?=)*", re.IGNORECASE)
+# Quoted names and comments match with an empty group. `getaddresses` refuses Outlook's semicolons in newer Pythons.
+_ADDRESS = re.compile(r'"[^"]*"|\([^()]*\)|([^\s<>(),;:"]{1,200}@[^\s<>(),;:"]+)')
+
+
+class _RawHeaders(Compat32):
+    """The default policy replaces the bytes of a file name that is not ASCII."""
+
+    def header_fetch_parse(self, name: str, value: str) -> str:
+        return value
 
 
 def read(entry: Entry) -> Iterator[Found]:
@@ -44,7 +54,7 @@ def read(entry: Entry) -> Iterator[Found]:
 
 def read_message(entry: Entry, data: bytes, file_type: str = "eml") -> Iterator[Found]:
     """A message of a mailbox has no name of its own, so it is named by a hash."""
-    message = email.message_from_bytes(_portable(data))
+    message = email.message_from_bytes(_as_sent(data), policy=_RawHeaders())
     headers = _headers(message)
     if not headers:
         raise Unreadable("It is not an e-mail: there are no headers. To read it as text, pass --format text.")
@@ -53,6 +63,8 @@ def read_message(entry: Entry, data: bytes, file_type: str = "eml") -> Iterator[
     found = Extracted("", headers.pop("subject", ""), _metadata(headers))
     attachments: list[Message] = []
     found.text = "\n\n".join(filter(None, _bodies(message, found, attachments, entry.options.encoding)))
+    if (message.epilogue or "").strip():
+        found.notes.append("Left out: text after the message's last part, which mail programs do not show.")
     names = made_unique([_file_name(part) for part in attachments], "({copy}) {name}")
     if names:
         found.metadata["attachments"] = names
@@ -65,7 +77,7 @@ def read_message(entry: Entry, data: bytes, file_type: str = "eml") -> Iterator[
             yield holder.member(name, io.BytesIO(_payload(part)))
 
 
-def _portable(data: bytes) -> bytes:
+def _as_sent(data: bytes) -> bytes:
     """Undoes what saving from an editor does: a byte-order mark, UTF-16, or empty lines at the top."""
     if encoding := marked_encoding(data):
         data = data.decode(encoding, "replace").encode()
@@ -109,8 +121,8 @@ def _metadata(headers: dict[str, str]) -> dict[str, Any]:
 
 
 def _addresses(headers: dict[str, str], *names: str) -> list[str]:
-    pairs = (pair for name in names if name in headers for pair in getaddresses([headers[name]]))
-    return list(dict.fromkeys(address.lower() for _, address in pairs if "@" in address))
+    found = (address for name in names for address in _ADDRESS.findall(headers.get(name, "")))
+    return list(dict.fromkeys(address.lower() for address in found if address))
 
 
 def _fingerprint(headers: dict[str, str], message: Message) -> str:

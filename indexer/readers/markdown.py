@@ -9,6 +9,7 @@ from indexer.readers.extracted import Extracted
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n(?:---|\.\.\.)[ \t]*(?:\n+|\Z)", re.DOTALL)
 _PAIR = re.compile(r"([\w-]+):(?:\s+(.*))?")
+_LIST_ITEM = re.compile(r"""\s*("[^"]*"|'[^']*'|[^,]+)""")
 _CODE = re.compile(r"^```.*?(?:^```|\Z)", re.DOTALL | re.MULTILINE)
 _HEADING = re.compile(r"^ {0,3}#{1,6}[ \t]+(.+)$|^(\S.*)\n={3,}[ \t]*$", re.MULTILINE)
 
@@ -42,7 +43,7 @@ def _simple_pairs(block: str) -> dict[str, Any] | None:
 def _value(text: str) -> Any:
     text = text.strip()
     if text[:1] == "[" and text[-1:] == "]":
-        return [_value(part.strip("[] ")) for part in text[1:-1].split(",") if part.strip()]
+        return [_value(part.strip("[] ")) for part in _LIST_ITEM.findall(text[1:-1]) if part.strip()]
     if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":
         return text[1:-1]
     return json_value(text)

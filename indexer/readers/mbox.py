@@ -16,7 +16,9 @@ from retrieval.records import Skip
 
 # Not every writer escapes body lines that begin with "From ", so the rest of the line must fit too.
 SEPARATOR = re.compile(
-    rb"From (?:.{0,200}\s(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .{3,20}\d:\d\d|(?:\S+@\S+|-|MAILER-DAEMON)\s*$)"
+    rb"From (?:.{0,200}\s(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .{3,20}\d:\d\d"
+    rb"|(?:\S+@\S+|-|MAILER-DAEMON)(?:\s*$| .{6,20}\d:\d\d:\d\d)"
+    rb"|\s*$)"
 )
 _ESCAPED = re.compile(rb"^>(>*From )", re.MULTILINE)
 
@@ -36,7 +38,7 @@ def read(entry: Entry) -> Iterator[Found]:
             yield Skip(entry.at(line), reason_for(error))
 
 
-def _portable(entry: Entry) -> IO[bytes]:
+def _with_plain_lines(entry: Entry) -> IO[bytes]:
     """Messages each have their own encoding, unless an editor saved the whole file with a byte-order mark."""
     chunks = chunks_of(entry.stream)
     if marked_encoding(entry.head):
@@ -49,7 +51,7 @@ def _portable(entry: Entry) -> IO[bytes]:
 def _messages(entry: Entry) -> Iterator[tuple[int, bytes | None]]:
     limit = limits().file_bytes
     start, size, data = 1, 0, bytearray()
-    for number, line in enumerate(bounded_lines(_portable(entry), limit), 1):
+    for number, line in enumerate(bounded_lines(_with_plain_lines(entry), limit), 1):
         if line and line.startswith(b"From ") and (number == 1 or SEPARATOR.match(line)):
             yield start, bytes(data) if size <= limit else None
             start, size, data = number, 0, bytearray()

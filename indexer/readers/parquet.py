@@ -21,9 +21,13 @@ def read(entry: Entry) -> Iterator[Read]:
         binary = [column.name for column in source.schema_arrow if "binary" in str(column.type)]
         if binary:
             yield Notice(entry.origin, f"Left out, as they hold bytes: columns {listed(binary)}.")
-        # pandas stores its row numbers under this name.
-        names = [name for name in source.schema_arrow.names if name not in (*binary, "__index_level_0__")]
+        names = [c.name for c in source.schema_arrow if c.name not in binary and not _is_row_number(c)]
         yield from read_table(Table(_rows(source, names, entry), entry.origin, names=names), entry.options)
+
+
+def _is_row_number(column: Any) -> bool:
+    """pandas stores an index that has no name under this one."""
+    return column.name == "__index_level_0__" and "int" in str(column.type)
 
 
 def _rows(source: Any, names: list[str], entry: Entry) -> Iterator[Row]:
@@ -41,4 +45,11 @@ def _values(column: Any) -> list[Any]:
     # Python's datetime holds no nanoseconds, which is what pandas writes.
     if pyarrow.types.is_timestamp(column.type):
         column = column.cast(pyarrow.timestamp("us", column.type.tz), safe=False)
-    return [float(value) if isinstance(value, Decimal) else value for value in column.to_pylist()]
+    return [_number(value) if isinstance(value, Decimal) else value for value in column.to_pylist()]
+
+
+def _number(value: Decimal) -> int | float | str:
+    """Databases export whole numbers as decimals, and as floats long ids would run together."""
+    if (whole := int(value)) != value:
+        return float(value)
+    return whole if abs(whole) < 2**63 else str(whole)

@@ -29,7 +29,7 @@ def extract(data: bytes, encoding: str | None) -> Extracted:
     with closing(document):
         pages = [_page_text(document, number) for number in range(len(document))]
         title, author, created = (_property(document, key) for key in ("Title", "Author", "CreationDate"))
-        attachments = document.count_attachments()
+        attachments, is_form = document.count_attachments(), document.get_formtype()
     if not any(pages):
         raise Unreadable(f"The PDF has no text. {_OCR}")
     found = Extracted("".join(page + PAGE_END for page in pages), metadata={"pages": len(pages)})
@@ -42,6 +42,10 @@ def extract(data: bytes, encoding: str | None) -> Extracted:
         found.gaps.append(f"No text on page{'s' * (len(empty) > 1)} {_ranges(empty)} of {len(pages)}. {_OCR}")
     if attachments:
         found.gaps.append(f"The files embedded in the PDF ({attachments}) were not read. Save and add them.")
+    if is_form:
+        found.notes.append(
+            "Left out: what was typed into its form fields. To read that, print it to a new PDF."
+        )
     return found
 
 

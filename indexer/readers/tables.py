@@ -118,11 +118,8 @@ def _split_header(
         names = column_names(cells, len(cells) if table.separator else max(len(row) for _, row in sound))
     below = [row for row in start if isinstance(row, Unreadable) or row[0] > line]
     # Files that were joined repeat their header.
-    return (
-        names,
-        (r for r in chain(below, rows) if table.exact or isinstance(r, Unreadable) or r[1] != cells),
-        sound[:place],
-    )
+    body = (row for row in chain(below, rows) if isinstance(row, Unreadable) or row[1] != cells)
+    return names, body, sound[:place]
 
 
 def _columns(table: Table, names: list[str], roles: Roles) -> list[Column]:

@@ -21,7 +21,8 @@ from retrieval.limits import limits
 from retrieval.records import Notice, Skip
 
 _UNCALCULATED = re.compile(rb'(?<!t="str")><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
-_ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")
+# Controls, the underscore and surrogate pairs. No more, since openpyxl drops the mark on a typed "_x0020_".
+_ESCAPE = re.compile(r"_x((?i:00[01][0-9A-F]|005F|D[89AB][0-9A-F]{2}(?-i:__x)D[C-F][0-9A-F]{2}))_")
 
 
 def read(entry: Entry) -> Iterator[Read]:
@@ -126,7 +127,9 @@ def _rows(sheet: Any) -> Iterator[Row]:
 def _value(cell: Any) -> Any:
     value = cell.value
     if isinstance(value, str):
-        return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), value)
+        return _ESCAPE.sub(
+            lambda match: bytes.fromhex(match[1].replace("__x", "")).decode("utf-16-be"), value
+        )
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
     if isinstance(value, date | time):

@@ -83,10 +83,10 @@ def make_zip():
 
 @pytest.fixture
 def make_pdf():
-    def make_pdf(*pages, trailer=""):
+    def make_pdf(*pages, trailer="", catalog=""):
         kids = " ".join(f"{4 + 2 * number} 0 R" for number in range(len(pages)))
         objects = [
-            "<</Type/Catalog/Pages 2 0 R>>",
+            f"<</Type/Catalog/Pages 2 0 R{catalog}>>",
             f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>",
             "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
         ]

@@ -34,6 +34,18 @@ def test_encodings(read_file, text, encoding):
     assert ("--encoding" in result.notes) != encoding.startswith("utf")
 
 
+@pytest.mark.parametrize(
+    ("sentence", "encoding"),
+    [
+        ("Насос протекает, нужно заменить уплотнение. ", "cp1251"),
+        ("图书馆今天关门，明天上午九点开门。 ", "gb18030"),
+    ],
+)
+def test_a_legacy_encoding_on_one_long_line(read_file, sentence, encoding):
+    text = "a" + sentence * 2000
+    assert read_file("a.txt", text.encode(encoding)).records[0]["text"] == text
+
+
 def test_a_stray_byte_does_not_garble_utf8(read_file):
     result = read_file("a.txt", "Größe\n".encode() + b"caf\xe9 ok")
     assert result.records[0]["text"] == "Größe\ncafé ok"
@@ -58,9 +70,9 @@ def test_empty_files_are_never_silent(read_file):
 
 
 def test_markdown(read_file):
-    [record] = read_file("a.md", "---\nyear: 2020\ntags: [a, b]\ncode: 007\n---\n# Pumps\nText").records
+    [record] = read_file("a.md", "---\nyear: 2020\ntags: [a, 'b, c']\ncode: 007\n---\n# Pumps\nText").records
     assert (record["title"], record["text"]) == ("Pumps", "# Pumps\nText")
-    assert record["metadata"] == {"year": 2020, "tags": ["a", "b"], "code": "007", "file_type": "markdown"}
+    assert record["metadata"] == {"year": 2020, "tags": ["a", "b, c"], "code": "007", "file_type": "markdown"}
 
 
 def test_html_gives_what_a_browser_shows(read_file):
@@ -76,6 +88,11 @@ def test_pdf_pages_keep_their_numbers(read_file, make_pdf):
     result = read_file("a.pdf", make_pdf("first", "", "", "last", trailer="/Info<</Title(Report)>>"))
     assert result.records[0]["text"].split(PAGE_END) == ["first", "", "", "last", ""]
     assert "pages 2-3 of 4" in result.reasons["a.pdf"]
+
+
+def test_a_pdf_form_says_that_its_fields_were_left_out(read_file, make_pdf):
+    assert "form fields" in read_file("a.pdf", make_pdf("Name:", catalog="/AcroForm<</Fields[]>>")).notes
+    assert not read_file("a.pdf", make_pdf("Name:")).notes
 
 
 def test_pdfs_that_give_nothing_say_why(load, write, make_pdf):
@@ -110,6 +127,19 @@ def test_docx_with_tables_headers_and_tracked_changes(read_file):
     assert (record["title"], record["text"]) == ("Pumps", "Pumps\nThe seal leaks\ncell\n\nConfidential")
 
 
+def test_docx_parts_are_read_or_reported(read_file, make_zip):
+    parts = {
+        "[Content_Types].xml": "",
+        "word/document.xml": '<document xmlns="w"><body><p><r><t>Steps</t></r></p><altChunk/></body></document>',
+        "word/diagrams/drawing1.xml": "<drawing><txBody><p><r><t>Drain</t></r></p></txBody></drawing>",
+        "word/embeddings/book.xlsx": "",
+    }
+    result = read_file("a.docx", make_zip(parts))
+    assert result.records[0]["text"] == "Steps\n\nDrain"
+    assert "another format" in result.reasons["a.docx"]
+    assert "embedded objects" in result.notes
+
+
 @pytest.mark.parametrize(
     ("name", "content", "advice"),
     [
@@ -128,9 +158,10 @@ def test_what_cannot_be_read_comes_with_advice(read_file, name, content, advice)
 
 
 @pytest.mark.parametrize(
-    ("fault", "reason"), [("os._exit(139)", "crashed"), ("time.sleep(60)", "NEARFOLD_MAX_EXTRACT_SECONDS")]
+    ("fault", "seconds", "reason"),
+    [("os._exit(139)", 60, "crashed"), ("time.sleep(60)", 1, "NEARFOLD_MAX_EXTRACT_SECONDS")],
 )
-def test_a_parser_that_crashes_or_hangs_costs_one_file(write, monkeypatch, set_limit, fault, reason):
+def test_a_parser_that_crashes_or_hangs_costs_one_file(write, monkeypatch, set_limit, fault, seconds, reason):
     name = f"faulty_{reason.lower()}"
     source = (
         "import os, time\nfrom indexer.readers.extracted import Extracted\n"
@@ -138,9 +169,10 @@ def test_a_parser_that_crashes_or_hangs_costs_one_file(write, monkeypatch, set_l
     )
     monkeypatch.syspath_prepend(write(f"{name}.py", source).parent)
     monkeypatch.setattr("indexer.readers.isolation._idle", idle := [])
-    set_limit("extract_seconds", 1)
+    set_limit("extract_seconds", seconds)
     extract = __import__(name).extract
     with pytest.raises(Unreadable, match=reason):
         isolated(extract, b"bad", None)
+    set_limit("extract_seconds", 60)
     assert isolated(extract, b"good", None).text == "fine"
     idle.pop().close()

@@ -1,7 +1,7 @@
 import csv
 import io
 
-from hypothesis import example, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from indexer.export import csv_lines, jsonl_lines
@@ -45,7 +45,13 @@ def read_back(lines, name):
     return [item for item in items if not isinstance(item, Notice)]
 
 
-@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@settings(
+    max_examples=200,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 @given(st.lists(documents, min_size=1, max_size=3))
 @example([{"id": " ", "title": "", "text": "", "labels": [], "metadata": {}}])
 def test_exports_are_read_back_unchanged(batch):
@@ -81,3 +87,8 @@ def test_an_export_that_a_spreadsheet_saved_again():
     rows = csv.reader(io.StringIO(b"".join(csv_lines([document], ["n", "l"], [])).decode("utf-8-sig")))
     csv.writer(saved := io.StringIO(), delimiter=";").writerows(rows)
     assert read_back([saved.getvalue().encode()], "a.csv") == [document]
+
+
+def test_exports_joined_end_to_end():
+    batch = [{"id": id_, "title": "", "text": "a", "labels": [], "metadata": {}} for id_ in "12"]
+    assert read_back([*csv_lines(batch[:1], [], []), *csv_lines(batch[1:], [], [])], "a.csv") == batch

@@ -70,6 +70,20 @@ def test_attachments_are_documents_that_name_their_parent(read_file, make_pdf, m
     assert list(result.reasons) == ["a.eml/old.pst"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_file_name_that_was_not_encoded(read_file, encoding):
+    mail = message()
+    mail.add_attachment("attached", filename="NAME.txt")
+    data = bytes(mail).replace(b"NAME", "Größe".encode(encoding))
+    assert list(read_file("a.eml", data).by_id) == ["a.eml", "a.eml/Größe.txt"]
+
+
+def test_addresses_as_people_write_them(read_file):
+    to = '"Lee, a@home" <A@x.org>; o\'neil@x.org (was b@x.org); c@x.org <c@x.org>,'
+    result = read_file("a.eml", f"To: {to}\n\nHi")
+    assert result.column("recipients") == [["a@x.org", "o'neil@x.org", "c@x.org"]]
+
+
 def test_an_encrypted_message_keeps_its_headers_and_is_reported(read_file):
     result = read_file("a.eml", "From: a\nSubject: Hi\nContent-Type: application/pkcs7-mime\n\nMIAGCS")
     assert (result.records[0]["title"], result.records[0]["text"]) == ("Hi", "")
@@ -91,6 +105,19 @@ def test_from_lines_in_a_body_do_not_split_it(read_file, end):
     box = mailbox(message(body="a\n\nFrom 10:30 on\n>From here"), message(body="b"))
     records = read_file("a.mbox", box.replace(b"\n", end)).records
     assert [record["text"] for record in records] == ["a\n\nFrom 10:30 on\nFrom here", "b"]
+
+
+@pytest.mark.parametrize("separator", [b"From ", b"From -", b"From j@example.org 2025-04-03 10:00:00"])
+def test_separators_as_other_programs_write_them(read_file, separator):
+    box = b"".join(separator + b"\r\n" + bytes(message(body=body)) + b"\n" for body in "ab")
+    assert [record["text"] for record in read_file("a.mbox", box).records] == ["a", "b"]
+
+
+def test_text_after_the_last_part_is_reported(read_file):
+    mail = message()
+    mail.add_attachment("attached")
+    assert not read_file("a.eml", bytes(mail)).notes
+    assert "after the message's last part" in read_file("a.eml", bytes(mail) + b"\nand more").notes
 
 
 def test_an_oversize_message_costs_only_itself(read_file, set_limit):

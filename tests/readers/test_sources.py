@@ -167,7 +167,11 @@ def test_a_tar_of_labelled_folders(read_file, mode):
 def test_nested_archives_write_nothing_by_their_own_paths(read_file, make_zip, tmp_path):
     result = read_file("in/a.zip", make_zip({"../up.txt": "a", "/b.tgz": make_tar({"../../c.txt": b"c"})}))
     assert list(result.by_id) == ["a.zip/up.txt", "a.zip/b.tgz/c.txt"]
-    assert [path.name for path in tmp_path.rglob("*")] == ["in", "a.zip"]
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["a.zip", "in"]
+
+
+def test_a_zip_with_backslashes(read_file, make_zip):
+    assert list(read_file("a.zip", make_zip({"in\\": "", "in\\a.txt": "a"})).by_id) == ["a.zip/in/a.txt"]
 
 
 def test_an_encrypted_or_corrupt_member_costs_only_itself(read_file, make_zip):

@@ -66,9 +66,9 @@ def test_a_mixed_folder(write, make_pdf, make_zip, elsewhere, sent, tmp_path):
     assert "kind/all.zip/e.eml/report.pdf" in sent and "kind/g.csv" not in sent
 
 
-@pytest.mark.parametrize("limit", [{"archive_members": 2}, {"archive_bytes": 25}, {"file_bytes": 5}])
+@pytest.mark.parametrize("limit", [("archive_members", 2), ("archive_bytes", 25), ("file_bytes", 5)])
 def test_limits_cut_at_the_same_place(make_zip, elsewhere, set_limit, limit):
-    set_limit(*limit.popitem())
+    set_limit(*limit)
     data = make_zip({f"{number}.txt": "pump " * number for number in range(1, 6)})
     expected = described(read_stream(io.BytesIO(data), "a.zip", ReadOptions()))
     assert "limit" in expected[-1][0].reason

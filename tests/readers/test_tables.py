@@ -1,6 +1,7 @@
 import datetime
 import io
 import sys
+from decimal import Decimal
 
 import openpyxl
 import pytest
@@ -33,6 +34,8 @@ SAVED = {
     "letter case": CLEAN.replace("id,title,text,label", "ID, Title,TEXT,Label"),
     "totals": CLEAN + "Total,,,,127\n",
     "joined": CLEAN.replace("\n8", "\nid,title,text,label,code\n8"),
+    "joined with marks": "\ufeff" + CLEAN.replace("\n8", '\n\ufeff"id",title,text,label,code\n8'),
+    "code fence": f"Here it is:\n\n```csv\n{CLEAN}```\n",
 }
 
 
@@ -40,6 +43,21 @@ SAVED = {
 def test_a_table_as_saved_gives_the_clean_documents(read_file, form):
     result = read_file("t.csv", SAVED[form])
     assert (result.records, result.skips) == (EXPECTED, [])
+
+
+@pytest.mark.parametrize(
+    "table",
+    ["Feedback\nred green\n", "text\nred, green\nblue, pink\n", 'id,text\n1,"code:\n```\nx\n```\n."\n'],
+)
+def test_a_code_fence_is_no_row_of_a_narrow_table(read_file, table):
+    records = read_file("t.csv", f"```csv\n{table}```").records
+    assert records == read_file("t.csv", table).records
+    assert sum(record["text"].count("```") for record in records) == table.count("```")
+
+
+def test_a_value_that_is_a_usual_name_makes_no_header(read_file):
+    content = "Name,Type,Feedback\nAnn,complaint,the seal of the pump leaks again\nBo,review,works well\n"
+    assert read_file("t.csv", content).column("Name") == ["Ann", "Bo"]
 
 
 def test_excel_unicode_text_is_a_table_despite_its_name(read_file):
@@ -176,6 +194,17 @@ def test_xlsx_values(read_file):
     assert '"Cover"' in result.notes
 
 
+def test_xlsx_escapes(read_file):
+    cells = {
+        "a _xD83D__xDE00_ _xd83d__xde42_": "a 😀 🙂",
+        "half _xD83D_": "half _xD83D_",
+        "_x005F_x000D_": "_x000D_",
+        "Due_x0020_date": "Due_x0020_date",
+    }
+    result = read_file("t.xlsx", workbook(A=[["text"], *([cell] for cell in cells)]))
+    assert [record["text"] for record in result.records] == list(cells.values())
+
+
 def test_xlsx_sheets(read_file):
     book = workbook(A=[["text"], ["a"]], B=[["text"], ["b"]], Rates=[["unit", "rate"], ["kg", 2]])
     result = read_file("t.xlsx", book)
@@ -200,6 +229,17 @@ def test_parquet_keeps_its_types(load, tmp_path):
         {"id": "9007199254740993", "text": "a", "labels": ["x", "y"], "metadata": metadata}
     ]
     assert '"picture"' in result.notes
+
+
+@pytest.mark.parametrize(("index", "kept"), [(5, None), ("KX-1", "KX-1")])
+def test_parquet_keeps_decimal_ids_and_an_index_of_names(load, tmp_path, index, kept):
+    pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    ids = ["9007199254740993", "1" + "0" * 25]
+    columns = {"id": [*map(Decimal, ids)], "text": ["a", "b"], "price": [Decimal("1.50"), None]}
+    parquet.write_table(pyarrow.table(columns | {"__index_level_0__": [index] * 2}), tmp_path / "t.parquet")
+    result = load(tmp_path / "t.parquet")
+    assert (list(result.by_id), result.column("price")) == (ids, [1.5, None])
+    assert result.column("__index_level_0__") == [kept] * 2
 
 
 def test_parquet_without_the_extra_names_it(read_file, monkeypatch):
