@@ -20,10 +20,10 @@ from indexer.readers import (
     pdf,
     plain,
     xlsx,
-)  # fmt: skip
+)
 from indexer.readers.detect import detect, zip_kind
 from indexer.readers.documents import document_items
-from indexer.readers.entry import Abandoned, Entry, Found, Read, Unread, Unreadable, past_limit, reason_for
+from indexer.readers.entry import Abandoned, Deferred, Entry, Found, Read, Unreadable, past_limit, reason_for
 from indexer.readers.extracted import Extractor
 from indexer.readers.isolation import isolated
 from indexer.readers.streams import chunks_of, stream_of
@@ -48,8 +48,8 @@ _READERS: dict[str, Callable[[Entry], Iterator[Found]]] = {
 }
 
 
-def read_entry(entry: Entry, defer: bool) -> Iterator[Read | Unread]:
-    """With `defer`, a file that is one document is left unread."""
+def read_entry(entry: Entry, defer: bool) -> Iterator[Read | Deferred]:
+    """With `defer`, a file that is one document is left for `read_deferred`."""
     try:
         for item in _found_in(entry, defer):
             if isinstance(item, Entry):
@@ -67,7 +67,7 @@ def read_entry(entry: Entry, defer: bool) -> Iterator[Read | Unread]:
         yield Skip(entry.at(error.line if isinstance(error, Unreadable) else None), reason_for(error))
 
 
-def _found_in(entry: Entry, defer: bool) -> Iterator[Found | Unread]:
+def _found_in(entry: Entry, defer: bool) -> Iterator[Found | Deferred]:
     if entry.depth > limits().archive_depth:
         raise Unreadable(f"It lies under more layers of archives than {past_limit('archive_depth')}.")
     head = entry.stream.read(HEAD_BYTES)
@@ -81,7 +81,7 @@ def _found_in(entry: Entry, defer: bool) -> Iterator[Found | Unread]:
     return _read_zip(entry, defer) if kind == "zip" else _read_as(kind, entry, defer)
 
 
-def _read_zip(entry: Entry, defer: bool) -> Iterator[Found | Unread]:
+def _read_zip(entry: Entry, defer: bool) -> Iterator[Found | Deferred]:
     with entry.seekable() as file, zipfile.ZipFile(file) as archive:
         kind = zip_kind(archive, entry.name)
         if kind == "zip":
@@ -91,7 +91,7 @@ def _read_zip(entry: Entry, defer: bool) -> Iterator[Found | Unread]:
             yield from _read_as(kind, replace(entry, stream=file), defer)
 
 
-def _read_as(kind: str, entry: Entry, defer: bool) -> Iterator[Found | Unread]:
+def _read_as(kind: str, entry: Entry, defer: bool) -> Iterator[Found | Deferred]:
     if kind in ("gzip", "bzip2", "xz"):
         return archives.read_compressed(entry, kind)
     # An attached table is one document: its rows' ids would overwrite those of other attachments.
@@ -101,7 +101,7 @@ def _read_as(kind: str, entry: Entry, defer: bool) -> Iterator[Found | Unread]:
     is_document = whole_sheets or kind not in _READERS
     # The attachments of a message in an archive count towards that archive's limits, which are kept here.
     if defer and (is_document or (kind in ("eml", "msg") and not entry.depth)):
-        return iter([Unread.of(entry)])
+        return iter([Deferred.of(entry)])
     if not is_document:
         return _READERS[kind](entry)
     data, encoding = entry.whole(), entry.options.encoding
@@ -112,7 +112,7 @@ def _read_as(kind: str, entry: Entry, defer: bool) -> Iterator[Found | Unread]:
     )
 
 
-def _labelled(item: Read | Unread, label: str) -> Read | Unread:
+def _labelled(item: Read | Deferred, label: str) -> Read | Deferred:
     if isinstance(item, Record):
         own = item.get("labels") or []
         own = [own] if isinstance(own, str) else own

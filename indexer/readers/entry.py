@@ -123,14 +123,14 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Unread:
+class Deferred:
     """A file held in memory, which any machine can read."""
 
     entry: Entry
     size: int
 
     @classmethod
-    def of(cls, entry: Entry) -> "Unread":
+    def of(cls, entry: Entry) -> "Deferred":
         data = entry.whole()
         return cls(replace(entry, stream=io.BytesIO(data), path=None, head=b""), len(data))
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from indexer.readers.dispatch import read_entry
-from indexer.readers.entry import Abandoned, Budget, Entry, Read, Unread, clean_name, join, reason_for
-from indexer.readers.extracting import extracted
+from indexer.readers.entry import Abandoned, Budget, Deferred, Entry, Read, clean_name, join, reason_for
 from indexer.readers.folders import walk
 from indexer.readers.options import ReadOptions
+from indexer.readers.spreading import read_deferred
 from indexer.readers.streams import chunks_of, stream_of
 from retrieval.errors import NotFound
 from retrieval.records import Notice, Origin, Record, Skip
@@ -59,8 +59,10 @@ def read_path(path: str | Path, options: ReadOptions) -> Iterator[Read]:
     name, source = clean_name(full.name), source_of(path)
     if os.path.isdir(full):  # noqa: PTH112  (Path.is_dir raises where access is denied)
         prefix = name if options.id_prefix is None else options.id_prefix.rstrip("/")
-        return _condensed(extracted(_read_folder(full, source, prefix, options)))
-    return _condensed(extracted(_read_file(full, Origin(source, name), _prefixed(name, options), options)))
+        return _condensed(read_deferred(_read_folder(full, source, prefix, options)))
+    return _condensed(
+        read_deferred(_read_file(full, Origin(source, name), _prefixed(name, options), options))
+    )
 
 
 def read_stream(stream: IO[bytes], name: str, options: ReadOptions) -> Iterator[Read]:
@@ -77,7 +79,7 @@ def read_stream(stream: IO[bytes], name: str, options: ReadOptions) -> Iterator[
         label=_folder_label(file, options),
     )
     try:
-        yield from _condensed(extracted(read_entry(entry, is_spread())))
+        yield from _condensed(read_deferred(read_entry(entry, is_spread())))
     except Abandoned as error:
         raise (error.__cause__ or error) from None
 
@@ -104,7 +106,7 @@ def _folder_label(file: str, options: ReadOptions) -> str:
     return file.split("/")[-2] if options.folder_labels and "/" in file else ""
 
 
-def _read_folder(root: Path, source: str, prefix: str, options: ReadOptions) -> Iterator[Read | Unread]:
+def _read_folder(root: Path, source: str, prefix: str, options: ReadOptions) -> Iterator[Read | Deferred]:
     empty = True
     for found in walk(root, source):
         if isinstance(found, tuple):
@@ -117,7 +119,7 @@ def _read_folder(root: Path, source: str, prefix: str, options: ReadOptions) -> 
         yield Notice(Origin(source), "The folder holds no files to read.")
 
 
-def _read_file(path: Path, origin: Origin, id_: str, options: ReadOptions) -> Iterator[Read | Unread]:
+def _read_file(path: Path, origin: Origin, id_: str, options: ReadOptions) -> Iterator[Read | Deferred]:
     try:
         stream = path.open("rb")
     except OSError as error:
