@@ -38,7 +38,7 @@ _LOGO_BYTES = 100_000
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 _ENCODED_WORDS = re.compile(r"=\?[^?\s]+\?[bq]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bq]\?[^?]*\?=)*", re.IGNORECASE)
 # Quoted names and comments match with an empty group. `getaddresses` refuses Outlook's semicolons in newer Pythons.
-_ADDRESS = re.compile(r'"[^"]*"|\([^()]*\)|([^\s<>(),;:"]{1,200}@[^\s<>(),;:"]+)')
+_ADDRESS = re.compile(r'((?:"[^"]*"|[^\s<>(),;:"]{1,200})@[^\s<>(),;:"]+)|"[^"]*"|\([^()]*\)')
 
 
 class _RawHeaders(Compat32):

@@ -30,13 +30,17 @@ def _is_row_number(column: Any) -> bool:
     return column.name == "__index_level_0__" and "int" in str(column.type)
 
 
-def _rows(source: Any, names: list[str], entry: Entry) -> Iterator[Row]:
+def _rows(source: Any, names: list[str], entry: Entry) -> Iterator[Row | Unreadable]:
     number = 0
     for batch in source.iter_batches(batch_size=256, columns=names, use_threads=False):
         entry.budget.expand(batch.nbytes)
         for cells in zip(*(_values(batch.column(name)) for name in names), strict=True):
             number += 1
             yield number, list(cells)
+    if number < source.metadata.num_rows:
+        yield Unreadable(
+            f"It is damaged: only {number:,} of its {source.metadata.num_rows:,} rows were found."
+        )
 
 
 def _values(column: Any) -> list[Any]:

@@ -79,9 +79,9 @@ def test_a_file_name_that_was_not_encoded(read_file, encoding):
 
 
 def test_addresses_as_people_write_them(read_file):
-    to = '"Lee, a@home" <A@x.org>; o\'neil@x.org (was b@x.org); c@x.org <c@x.org>,'
+    to = '"Lee, a@home" <A@x.org>; o\'neil@x.org (was b@x.org); c@x.org <c@x.org>, "d e"@x.org,'
     result = read_file("a.eml", f"To: {to}\n\nHi")
-    assert result.column("recipients") == [["a@x.org", "o'neil@x.org", "c@x.org"]]
+    assert result.column("recipients") == [["a@x.org", "o'neil@x.org", "c@x.org", '"d e"@x.org']]
 
 
 def test_an_encrypted_message_keeps_its_headers_and_is_reported(read_file):

@@ -242,6 +242,15 @@ def test_parquet_keeps_decimal_ids_and_an_index_of_names(load, tmp_path, index, 
     assert result.column("__index_level_0__") == [kept] * 2
 
 
+def test_parquet_with_fewer_rows_than_it_states_is_reported(read_file):
+    pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    parquet.write_table(pyarrow.table({"text": ["a"] * 37}), buffer := io.BytesIO())
+    # The footer's count of rows, which Thrift stores doubled, stands before its list of row groups.
+    result = read_file("t.parquet", buffer.getvalue().replace(b"\x16\x4a\x19\x1c", b"\x16\x4c\x19\x1c", 1))
+    assert len(result.records) == 37
+    assert "37 of its 38 rows" in result.reasons["t.parquet"]
+
+
 def test_parquet_without_the_extra_names_it(read_file, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     assert 'pip install ".[parquet]"' in read_file("t.parquet", b"PAR1\x15").skips[0].reason
