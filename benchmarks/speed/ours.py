@@ -11,8 +11,10 @@ from benchmarks.speed.processes import NEARFOLD, Memory
 from retrieval import Collection
 from retrieval.codes.encoder import unit
 from retrieval.index.encoding import PASSAGES
+from retrieval.search.fusion import QUESTION
 
 NAME = "arxiv"
+_TABLES = ["detail", PASSAGES]
 
 
 def paths(queries: list[str]) -> list[str]:
@@ -27,15 +29,15 @@ def megabytes_under_load(url: str, pid: int, queries: list[str], connections: in
 
 
 def recall(collection: Collection, queries: list[str]) -> float:
-    """Of the exact ten nearest `detail` codes, the share in the approximate ten."""
+    """Of the exact ten nearest `detail` codes, the share among the candidates that `hybrid` scores."""
     codes = collection.indexes.view().trained("Measuring recall")
     shares = []
     for query in unit(collection.encode(queries, "detail")):
         if query.any():
-            exact, rough = (
-                set(codes.top(["detail", PASSAGES], query, 10, None, e).keys) for e in (True, False)
+            exact = set(codes.top(_TABLES, query, 10, None).keys)
+            shares.append(
+                len(exact & set(codes.candidates(_TABLES, query, QUESTION.pool, None))) / len(exact)
             )
-            shares.append(len(exact & rough) / len(exact))
     return mean(shares)
 
 

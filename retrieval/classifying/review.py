@@ -122,9 +122,7 @@ class _Learner:
             found.append(view.keywords.top(view.keywords.bm25(terms, False), count, waiting)[0].keys)
         if view.codes:
             query = unit(self._linear.codes[: view.codes.model.encoders["detail"].network.sizes[-1], 0])
-            found += (
-                [view.codes.top(["detail"], query, count, waiting, exact=False).keys] if query.any() else []
-            )
+            found += [view.codes.candidates(["detail"], query, count, waiting)] if query.any() else []
         return np.flatnonzero(mask_of(np.concatenate(found), len(waiting)))
 
     def shown(self, keys: Keys) -> list[Json]:

@@ -7,7 +7,8 @@ import numpy as np
 from retrieval.arrays import Keys
 from retrieval.codes.model import Model
 from retrieval.documents import Stored
-from retrieval.index.encoding import PASSAGES, empty_tables, encode_tables
+from retrieval.index.encoding import PASSAGES, empty_tables, encode
+from retrieval.index.postings import Postings, joined
 from retrieval.index.segment import Segment
 from retrieval.index.table import Table
 from retrieval.index.view import View
@@ -55,14 +56,20 @@ def code_faults(view: View, model: Model, segments: Sequence[Segment]) -> Iterat
         # Only long documents have passages, and finding out which would mean encoding them all.
         if name != PASSAGES:
             doubted.append(np.setdiff1d(living, np.concatenate([one.tables[name].keys for one in segments])))
+    postings = [block for segment in segments for block in segment.postings]
+    doubted.append(np.setdiff1d(living, np.concatenate([living[:0], *(block.keys for block in postings)])))
     keys = np.unique(np.concatenate(doubted))
     for start in range(0, len(keys), _BLOCK):
         block = view.fetch(keys[start : start + _BLOCK])
         own = np.array([document.key for document in block], dtype=np.int64)
-        for name, fresh in encode_tables(model, [(one.key, one.title, one.text) for one in block]).items():
+        tables, [counted] = encode(model, [(one.key, one.title, one.text) for one in block])
+        for name, fresh in tables.items():
             if not _agree(fresh, _rows([segment.tables[name] for segment in segments], own)):
                 yield f"Some {name} codes were missing, or were not those of their documents."
                 return
+        if len(own) and not _counts_agree(counted, postings):
+            yield "Some postings were missing, or were not those of their documents."
+            return
 
 
 def _sample(keys: Keys) -> Keys:
@@ -82,6 +89,12 @@ def _rows(tables: Sequence[Table], keys: Keys) -> Table:
         np.concatenate([table.keys[rows] for table, rows in chosen]),
         np.concatenate([table.codes[rows] for table, rows in chosen]),
     )
+
+
+def _counts_agree(fresh: Postings, blocks: Sequence[Postings]) -> bool:
+    wanted = ((block, np.isin(block.keys, fresh.keys)) for block in blocks)
+    kept = [block.only(rows) for block, rows in wanted if rows.any()]
+    return bool(kept) and all(map(np.array_equal, vars(fresh).values(), vars(joined(kept)).values()))
 
 
 def _agree(fresh: Table, kept: Table) -> bool:

@@ -6,7 +6,7 @@ itself. Deleted documents are masked, and dropped when their segment is next mer
 
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -16,8 +16,9 @@ import numpy as np
 from retrieval.arrays import Mask
 from retrieval.codes.model import Model
 from retrieval.index.codes import Codes
-from retrieval.index.encoding import empty_tables, encode_tables
+from retrieval.index.encoding import Encoded, empty_tables, encode
 from retrieval.index.files import locked
+from retrieval.index.postings import gathered
 from retrieval.index.segment import Segment, read_segment, write_segment
 from retrieval.index.table import Table
 from retrieval.progress import Progress, Step
@@ -28,7 +29,6 @@ from retrieval.store.database import Database
 
 PUBLISH_AT = 200
 _COPY_ROWS = 50_000
-Tables = Mapping[str, Table]
 
 
 class CodeIndex:
@@ -87,14 +87,17 @@ class CodeIndex:
     def _extend_tail(self, state: State, progress: Progress) -> None:
         if self._tail.end >= state.next_key:
             return
-        blocks = [self._tail.tables, *self._encoded(state, self._tail.end, progress)]
-        joined = {
+        tail = self._tail
+        blocks = [Encoded(tail.tables, tail.postings), *self._encoded(state, tail.end, progress)]
+        tables = {
             name: Table(
-                *(np.concatenate([getattr(b[name], part) for b in blocks]) for part in ("keys", "codes"))
+                np.concatenate([block.tables[name].keys for block in blocks]),
+                np.concatenate([block.tables[name].codes for block in blocks]),
             )
             for name in self._empty
         }
-        self._tail = Segment(self._tail.start, state.next_key, joined)
+        postings = gathered(one for block in blocks for one in block.postings)
+        self._tail = Segment(tail.start, state.next_key, tables, list(postings))
 
     def _publish(self, state: State, alive: Mask, progress: Progress) -> None:
         with locked(self._folder):
@@ -105,9 +108,8 @@ class CodeIndex:
             self._remove_all_but(wanted)
             name = f"{absorbed[0].start if absorbed else self._end}-{state.next_key}"
             copied = (block for segment in absorbed for block in _living(segment, alive))
-            write_segment(
-                self._folder / name, chain([self._empty], copied, self._encoded(state, self._end, progress))
-            )
+            new = self._encoded(state, self._end, progress)
+            write_segment(self._folder / name, chain([Encoded(self._empty)], copied, new))
             self._remove_all_but({name, *(segment.name for segment in kept)})
             self._open_published()
 
@@ -116,16 +118,16 @@ class CodeIndex:
             if path.is_dir() and path.name not in names:
                 shutil.rmtree(path, ignore_errors=True)
 
-    def _encoded(self, state: State, next_key: int, progress: Progress) -> Iterator[Tables]:
+    def _encoded(self, state: State, next_key: int, progress: Progress) -> Iterator[Encoded]:
         batches = documents.text_batches(self._database, state.key, next_key, state.next_key)
-        for last_key, tables in spread(partial(_encode_batch, self.model), batches):
-            yield tables
+        for last_key, block in spread(partial(_encode_batch, self.model), batches):
+            yield block
             progress(Step("Encoding", last_key + 1, state.next_key))
         progress(Step("Encoding", state.next_key, state.next_key))
 
 
-def _encode_batch(model: Model, texts: list[tuple[int, str, str]]) -> tuple[int, Tables]:
-    return texts[-1][0], encode_tables(model, texts)
+def _encode_batch(model: Model, texts: list[tuple[int, str, str]]) -> tuple[int, Encoded]:
+    return texts[-1][0], encode(model, texts)
 
 
 def _split(segments: list[Segment], next_key: int, alive: Mask) -> tuple[list[Segment], list[Segment]]:
@@ -141,8 +143,10 @@ def _split(segments: list[Segment], next_key: int, alive: Mask) -> tuple[list[Se
     return segments, []
 
 
-def _living(segment: Segment, alive: Mask) -> Iterator[Tables]:
+def _living(segment: Segment, alive: Mask) -> Iterator[Encoded]:
     for name, table in segment.tables.items():
         for start in range(0, len(table), _COPY_ROWS):
             keys, codes = table.keys[start : start + _COPY_ROWS], table.codes[start : start + _COPY_ROWS]
-            yield {name: Table(keys[alive[keys]], codes[alive[keys]])}
+            yield Encoded({name: Table(keys[alive[keys]], codes[alive[keys]])})
+    for postings in segment.postings:
+        yield Encoded({}, [postings.only(alive[postings.keys])])

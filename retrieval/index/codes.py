@@ -1,14 +1,19 @@
 """Reading a model's codes as they stood at one moment."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from retrieval.arrays import Array, Keys, Mask
 from retrieval.codes.model import Model
-from retrieval.index.ranked import NOTHING, Ranked, passes, through_ties
+from retrieval.index.bm25 import Bm25
+from retrieval.index.ranked import NOTHING, Ranked, least_of_best, passes, through_ties
 from retrieval.index.segment import Segment
 from retrieval.index.table import Table
+
+_SPARE = 1.8
+_MOST_CANDIDATES = 512
 
 
 class Codes:
@@ -18,6 +23,12 @@ class Codes:
         self.model = model
         self._segments, self._alive = segments, alive
         self._living_rows: dict[Table, Mask | None] = {}
+
+    @cached_property
+    def bm25(self) -> Bm25 | None:
+        """None if there are no documents."""
+        blocks = [block for segment in self._segments for block in segment.postings]
+        return Bm25(blocks, self._alive) if blocks else None
 
     def _tables(self, names: Sequence[str]) -> list[Table]:
         return [table for segment in self._segments for name in names if len(table := segment.tables[name])]
@@ -31,15 +42,13 @@ class Codes:
             self._living_rows[table] = None if rows.all() else rows
         return self._living_rows[table]
 
-    def top(
-        self, names: Sequence[str], query: Array, count: int, allowed: Mask | None, exact: bool = True
-    ) -> Ranked:
+    def top(self, names: Sequence[str], query: Array, count: int, allowed: Mask | None) -> Ranked:
         tables = [(table, self._allowed_rows(table, allowed)) for table in self._tables(names)]
 
         def fetch(depth: int) -> tuple[Ranked, float]:
             keys, scores, floor = [], [], -np.inf
             for table, allowed_rows in tables:
-                rows, complete = table.nearest(query, depth, allowed_rows, exact)
+                rows, complete = table.nearest(query, depth, allowed_rows)
                 keys.append(table.keys[rows])
                 scores.append(table.scores(query, rows))
                 floor = floor if complete or not len(rows) else max(floor, scores[-1].min())
@@ -47,6 +56,19 @@ class Codes:
             return (found.distinct() if len(names) > 1 else found), floor
 
         return through_ties(fetch, count) if tables else NOTHING
+
+    def candidates(self, names: Sequence[str], query: Array, count: int, allowed: Mask | None) -> Keys:
+        """Keys that nearly always include the nearest `count`, far sooner than `top`. They may repeat."""
+        if not (tables := self._tables(names)):
+            return NOTHING.keys
+        # Estimates err, and the more rows there are, the more of them lie within that error.
+        depth = max(round(_SPARE * count), min(max(map(len, tables)) // 2000, _MOST_CANDIDATES))
+        found = [table.roughly_nearest(query, depth, self._allowed_rows(table, allowed)) for table in tables]
+        scores = np.concatenate([own for _, own in found])
+        floor = least_of_best(scores, depth)
+        return np.concatenate(
+            [table.keys[rows[own >= floor]] for table, (rows, own) in zip(tables, found, strict=True)]
+        )
 
     def count(self, name: str, allowed: Mask | None) -> int:
         rows = ((table, self._allowed_rows(table, allowed)) for table in self._tables([name]))

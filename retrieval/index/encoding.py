@@ -1,6 +1,7 @@
-"""Texts to the tables of codes that a model's index keeps."""
+"""Texts to what a model's index keeps: tables of codes, and postings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from retrieval.arrays import Array, Floats, Keys
 from retrieval.codes.encoder import unit
 from retrieval.codes.model import Model
 from retrieval.documents import full_text
+from retrieval.index.keyword_schema import is_long
+from retrieval.index.postings import Postings
 from retrieval.index.table import Table
 from retrieval.text.vocabulary import tally
 
@@ -23,6 +26,11 @@ _BLOCK = 2000
 _TERM_BYTES = 4
 
 
+class Encoded(NamedTuple):
+    tables: Mapping[str, Table]
+    postings: Sequence[Postings] = ()
+
+
 def searchable(space: str, codes: Array) -> Array:
     return np.packbits(codes > 0, axis=-1) if space == "hash" else unit(codes)
 
@@ -33,11 +41,16 @@ def empty_tables(model: Model) -> dict[str, Table]:
     return tables | {PASSAGES: tables["detail"]}
 
 
-def encode_tables(model: Model, texts: Sequence[tuple[int, str, str]]) -> dict[str, Table]:
+def encode(model: Model, texts: Sequence[tuple[int, str, str]]) -> Encoded:
     keys = np.array([key for key, _, _ in texts], dtype=np.int64)
-    terms = [model.packed_columns(full_text(title, text)) for _, title, text in texts]
-    tables = _whole_tables(keys, model.every_code(tally(terms, len(model.vocabulary))))
-    return tables | {PASSAGES: _passage_table(model, keys, terms)}
+    whole = [full_text(title, text) for _, title, text in texts]
+    terms = list(map(model.packed_columns, whole))
+    counts = tally(terms, len(model.vocabulary))
+    lengths = np.fromiter(map(len, terms), np.int64) // _TERM_BYTES
+    return Encoded(
+        _whole_tables(keys, model.every_code(counts)) | {PASSAGES: _passage_table(model, keys, terms)},
+        [Postings.of(keys, lengths, np.fromiter(map(is_long, whole), bool), counts)],
+    )
 
 
 def _whole_tables(keys: Keys, by_space: dict[str, Floats]) -> dict[str, Table]:

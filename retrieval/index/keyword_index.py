@@ -11,7 +11,7 @@ import tantivy
 from retrieval.documents import full_text
 from retrieval.index.files import locked
 from retrieval.index.keyword_files import damaged_file
-from retrieval.index.keyword_schema import LAYOUT, SCHEMA, Position, entry
+from retrieval.index.keyword_schema import LAYOUT, SCHEMA, Position, entry, is_long
 from retrieval.index.keywords import Keywords, is_damage
 from retrieval.index.watch import Files
 from retrieval.progress import Progress, Step
@@ -154,8 +154,8 @@ class KeywordIndex:
         deadline = time.monotonic() + _COMMIT_SECONDS
         batches = documents.text_batches(self._database, state.key, next_key, state.next_key)
         for analysed in spread(partial(_analyse_batch, self.analyzer), batches):
-            for key, terms in analysed:
-                writer.add_document(entry(self.analyzer.language, key, terms))
+            for key, terms, long in analysed:
+                writer.add_document(entry(self.analyzer.language, key, terms, long))
             next_key = analysed[-1][0] + 1
             progress(Step("Indexing keywords", next_key, state.next_key))
             if time.monotonic() > deadline:
@@ -163,5 +163,6 @@ class KeywordIndex:
         return state.next_key
 
 
-def _analyse_batch(analyzer: Analyzer, texts: list[tuple[int, str, str]]) -> list[tuple[int, str]]:
-    return [(key, analyzer.indexed(full_text(title, text))) for key, title, text in texts]
+def _analyse_batch(analyzer: Analyzer, texts: list[tuple[int, str, str]]) -> list[tuple[int, str, bool]]:
+    whole = ((key, full_text(title, text)) for key, title, text in texts)
+    return [(key, analyzer.indexed(text), is_long(text)) for key, text in whole]

@@ -9,8 +9,10 @@ from retrieval.text.languages import COMPOUNDING
 
 LAYOUT = 1
 """Part of the folder's name, so that raising it rebuilds every index."""
-LONG_CHARACTERS = 12_000
+LONG_SHARE = 0.6
+"""Of its idf, which a term earns for a long text."""
 SHORTEST_PART = 4
+_LONG_BYTES = 12_000
 
 
 def _schema() -> tantivy.Schema:
@@ -29,11 +31,16 @@ def _schema() -> tantivy.Schema:
 SCHEMA = _schema()
 
 
-def entry(language: str, key: int, terms: str) -> tantivy.Document:
+def is_long(text: str) -> bool:
+    """Bytes follow the number of words better than characters do, from one script to another."""
+    return len(text.encode(errors="replace")) > _LONG_BYTES
+
+
+def entry(language: str, key: int, terms: str, long: bool = False) -> tantivy.Document:
     document = tantivy.Document()
     document.add_unsigned("key", key)
     document.add_text("terms", terms)
-    if len(terms) > LONG_CHARACTERS:
+    if long:
         document.add_text("long", " ".join(set(terms.split())))
     if language in COMPOUNDING:
         document.add_text(

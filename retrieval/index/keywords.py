@@ -11,9 +11,8 @@ from tantivy import Occur, Query
 
 from retrieval.arrays import Array, Keys, Mask
 from retrieval.errors import NearfoldError
-from retrieval.index.keyword_schema import SCHEMA, SHORTEST_PART, Position
+from retrieval.index.keyword_schema import LONG_SHARE, SCHEMA, SHORTEST_PART, Position
 from retrieval.index.ranked import NOTHING, Ranked, mask_of, passes, through_ties
-from retrieval.index.skimming import Clause, skim
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.languages import COMPOUNDING
 
@@ -22,9 +21,6 @@ _SMALL_SET = 1000
 # Reading a match costs about a microsecond, so up to this many are read to count them under a filter.
 _COUNTED = 10_000
 _MOST_COMPOUNDS = 2000
-_LONG_SHARE = 0.6
-# BM25 gives a term at most 2.2 times its idf, but hardly any document gets this much from several at once.
-_USUAL_CEILING = 1.7
 _KEPT_FREQUENCIES = 4096
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -98,21 +94,20 @@ class Keywords:
         return [other for other in dict.fromkeys(found) if len(other) > len(term) + 2]
 
     def bm25(self, weights: Mapping[str, float], favour_long: bool) -> Query:
-        return _any_of(self._clause(term, weight, favour_long).query for term, weight in weights.items())
+        return _any_of(self._clause(term, weight, favour_long) for term, weight in weights.items())
 
     @_damage_reported
-    def _clause(self, term: str, weight: float, favour_long: bool) -> Clause:
+    def _clause(self, term: str, weight: float, favour_long: bool) -> Query:
         query = _term(term) if weight == 1 else Query.boost_query(_term(term), weight)
-        worth = weight * self.idf(self.frequency(term))
         if not favour_long or not self._holding("long", term):
-            return Clause(query, _USUAL_CEILING * worth)
-        bonus = Query.const_score_query(_term(term, "long"), _LONG_SHARE * worth)
-        return Clause(_any_of([query, bonus]), (_USUAL_CEILING + _LONG_SHARE) * worth)
+            return query
+        bonus = LONG_SHARE * weight * self.idf(self.frequency(term))
+        return _any_of([query, Query.const_score_query(_term(term, "long"), bonus)])
 
     @_damage_reported
-    def _search(self, query: Query, depth: int, count: bool = True) -> tuple[Keys, Array, int]:
+    def _search(self, query: Query, depth: int) -> tuple[Keys, Array, int]:
         # Counting also makes tantivy add up scores in an order that does not depend on the depth.
-        result = self._searcher.search(query, max(1, min(depth, self._size)), count=count)
+        result = self._searcher.search(query, max(1, min(depth, self._size)), count=True)
         hits = result.hits
         keys = self._searcher.fast_field_values("key", [address for _, address in hits])
         scores = np.array([score for score, _ in hits])
@@ -137,19 +132,9 @@ class Keywords:
         best = through_ties(fetch, count)
         return best, total, exact
 
-    def skim(self, weights: Mapping[str, float], favour_long: bool, count: int) -> Ranked:
-        """Nearly always the best matches of `bm25`, far sooner where a word is common, and with no total."""
-        clauses = [self._clause(term, weight, favour_long) for term, weight in weights.items()]
-
-        def fetch(depth: int) -> tuple[Ranked, float]:
-            return skim(clauses, lambda query: Ranked(*self._search(query, depth, count=False)[:2]), depth)
-
-        return through_ties(fetch, count)
-
-    def estimate(self, terms: Iterable[str]) -> int:
-        """Documents with any of the terms, if terms occurred independently."""
-        lacking = math.prod(max(1 - self.frequency(term) / max(self._size, 1), 0) for term in terms)
-        return round(self._size * (1 - lacking))
+    def every(self, query: Query, most: int) -> Ranked:
+        """In no order, the matches of a query that has no more than `most`."""
+        return Ranked(*self._search(query, most)[:2])
 
     def scores(self, query: Query, keys: Keys) -> Ranked:
         """Those of the keys that match."""

@@ -1,5 +1,6 @@
 """Keys with scores, in the one order that every page agrees on."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
@@ -10,10 +11,10 @@ from retrieval.arrays import Array, Keys, Mask
 
 # Float noise must not order identical documents, so scores are cut to this many decimals.
 DECIMALS = 6
-_NOISE = 2 * 10.0**-DECIMALS
+NOISE = 2 * 10.0**-DECIMALS
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Ranked:
     keys: Keys
     scores: Array
@@ -31,16 +32,16 @@ class Ranked:
     def __getitem__(self, which: slice | Array) -> "Ranked":
         return Ranked(self.keys[which], self.scores[which])
 
+    def with_ties(self, count: int) -> "Ranked":
+        """The best `count`, and all that tie with the last."""
+        return self[: np.count_nonzero(self.scores >= self.scores[count - 1])] if len(self) > count else self
+
     def distinct(self) -> "Ranked":
         """Each key at its best score."""
-        if len(set(self.keys.tolist())) == len(self):
-            return self
         return self[np.sort(np.unique(self.keys, return_index=True)[1])]
 
     def without(self, keys: Keys) -> "Ranked":
-        # For the hundred keys of a pool, a set is several times faster than `np.isin`.
-        others = set(keys.tolist())
-        return self[np.array([key not in others for key in self.keys.tolist()], dtype=bool)]
+        return self[~np.isin(self.keys, keys)]
 
     def then(self, rest: "Ranked") -> "Ranked":
         return Ranked(np.concatenate([self.keys, rest.keys]), np.concatenate([self.scores, rest.scores]))
@@ -57,9 +58,17 @@ def through_ties(fetch: Callable[[int], tuple[Ranked, float]], count: int) -> Ra
     depth = count + 8 + count // 16
     while True:
         found, floor = fetch(depth)
-        if floor == -np.inf or (len(found) >= count and found.scores[count - 1] > floor + _NOISE):
-            return found[found.scores >= found.scores[count - 1]] if len(found) > count else found
+        if floor == -np.inf or (len(found) >= count and found.scores[count - 1] > floor + NOISE):
+            return found.with_ties(count)
         depth *= 4
+
+
+def least_of_best(scores: Array, count: int) -> float:
+    """The score that the best `count` reach, or minus infinity if there are no more. NaN is the worst."""
+    if len(scores) <= count:
+        return -np.inf
+    least = -float(np.partition(-scores, count - 1)[count - 1])
+    return -np.inf if math.isnan(least) else least
 
 
 def passes(mask: Mask, keys: Keys) -> Mask:

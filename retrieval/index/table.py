@@ -12,8 +12,6 @@ from retrieval.arrays import Array, Keys, Mask
 # Product quantisation pays from about here. Its candidates are scored again from the true codes.
 _APPROXIMATE_ROWS = 5_000
 _APPROXIMATE_WIDTH = 64
-_FEWEST_CANDIDATES = 224
-_MOST_CANDIDATES = 512
 _TRAINING_ROWS = 4096
 _NARROW_FILTER = 2000
 # From here the compressed codes outgrow the processor's cache, so they are sorted into cells.
@@ -59,25 +57,33 @@ class Table:
         span = np.arange(self.keys[0], self.keys[-1] + 2) if len(self) else np.zeros(1)
         return self.keys.searchsorted(span).astype(np.int32)
 
-    def nearest(self, query: Array, depth: int, allowed: Mask | None, exact: bool) -> tuple[Array, bool]:
+    def nearest(self, query: Array, depth: int, allowed: Mask | None) -> tuple[Array, bool]:
         """Rows that include the nearest `depth`, and whether they are all that are allowed."""
         available = len(self) if allowed is None else int(np.count_nonzero(allowed))
         if available <= (depth if allowed is None else max(depth, _NARROW_FILTER)):
             return (np.arange(len(self)) if allowed is None else np.flatnonzero(allowed)), True
-        # The selector only points at the bitmap, which must outlive it.
-        bitmap = None if allowed is None else np.packbits(allowed, bitorder="little")
-        selector = None if bitmap is None else faiss.IDSelectorBitmap(bitmap)
+        selector = _selector(allowed)
         faiss.omp_set_num_threads(1)
         if self.codes.dtype == np.uint8:
             parameters = selector and faiss.SearchParameters(sel=selector)
             rows = self._binary.search(query[None], depth, params=parameters)[1][0]
-        elif self.shortlist is not None and not exact:
-            parameters = self._probing(selector, available)
-            candidates = max(depth, _FEWEST_CANDIDATES, min(len(self) // 2000, _MOST_CANDIDATES))
-            rows = self.shortlist.search(query[None], candidates, params=parameters)[1][0]
         else:
             rows = self._scan(np.ascontiguousarray(query, dtype=np.float32), depth, selector)
         return rows[rows >= 0], False
+
+    def roughly_nearest(self, query: Array, depth: int, allowed: Mask | None) -> tuple[Array, Array]:
+        """Rows and their cosines, both only estimated if the table is large."""
+        available = len(self) if allowed is None else int(np.count_nonzero(allowed))
+        if self.shortlist is None or available <= _NARROW_FILTER:
+            rows = self.nearest(query, depth, allowed)[0]
+            return rows, self.scores(query, rows)
+        selector = _selector(allowed)
+        faiss.omp_set_num_threads(1)
+        [scores], [rows] = self.shortlist.search(
+            query[None], depth, params=self._probing(selector, available)
+        )
+        found = rows >= 0
+        return rows[found], scores[found]
 
     def _probing(self, selector: Any, available: int) -> Any:
         if self._cells is None:
@@ -114,6 +120,10 @@ class Table:
         index = faiss.IndexBinaryFlat(8 * self.codes.shape[1])
         index.add(self.codes)
         return index
+
+
+def _selector(allowed: Mask | None) -> Any:
+    return None if allowed is None else faiss.IDSelectorBitmap(np.packbits(allowed, bitorder="little"))
 
 
 def build_shortlist(codes: Array) -> Array | None:

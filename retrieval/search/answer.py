@@ -1,6 +1,7 @@
 """From a request to its reply."""
 
 from dataclasses import dataclass, field
+from itertools import islice
 
 from retrieval.documents import Json, Stored
 from retrieval.index.ranked import Ranked
@@ -10,11 +11,14 @@ from retrieval.search.facets import facets
 from retrieval.search.fusion import HybridRanker
 from retrieval.search.hits import Presenter
 from retrieval.search.intent import PROSE_CHARACTERS, Intent, from_examples, from_query
-from retrieval.search.rankers import Best, CodeRanker, HashRanker, KeywordRanker, Ranker, everything
+from retrieval.search.keyword_rankers import KeywordRanker
+from retrieval.search.rankers import Best, CodeRanker, HashRanker, Ranker, everything
 from retrieval.search.requests import Search, Similar
 from retrieval.search.words import shared_topic_words
 from retrieval.text.analyzer import Token
 from retrieval.text.words import Kind
+
+_SHOWN_TOGETHER = 10
 
 
 @dataclass
@@ -50,7 +54,7 @@ class Answer:
 
     def _ranker(self) -> Ranker:
         if self.mode == "keyword":
-            return KeywordRanker(self.view, self.intent.weights, self.intent)
+            return KeywordRanker(self.view, self.intent)
         codes = self.view.trained(f"Searching in {self.mode} mode")
         if self.mode == "hybrid":
             return HybridRanker(self.view, codes, self.intent)
@@ -96,16 +100,15 @@ class Answer:
 
     def _hits(self, page: Ranked, folded: dict[int, list[str]] | None) -> list[Json]:
         presenter = Presenter(self.view.analyzer, self.intent.importance(), self.request.fields)
-        hits = []
         scores = dict(zip(page.keys.tolist(), page.scores.tolist(), strict=True))
-        for document in self.view.stream(page.keys):
-            score = scores[document.key]
-            hit = presenter.hit(document, score)
-            if folded is not None:
-                hit["duplicates"] = folded[document.key]
-            if self.request.explain:
-                hit["explain"] = self._explanation(presenter, document, score)
-            hits.append(hit)
+        hits, remaining = [], self.view.stream(page.keys)
+        while documents := list(islice(remaining, _SHOWN_TOGETHER)):
+            for document, hit in zip(documents, presenter.hits(documents, scores), strict=True):
+                if folded is not None:
+                    hit["duplicates"] = folded[document.key]
+                if self.request.explain:
+                    hit["explain"] = self._explanation(presenter, document, hit["score"])
+                hits.append(hit)
         return hits
 
     def _explanation(self, presenter: Presenter, document: Stored, score: float) -> Json:

@@ -1,6 +1,6 @@
-"""How one ranked document is shown."""
+"""How ranked documents are shown."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from retrieval.documents import Json, Stored
 from retrieval.records import PAGE_END
@@ -8,6 +8,7 @@ from retrieval.text.analyzer import Analyzer, Match
 from retrieval.text.snippets import joined, snippet
 
 USUAL_FIELDS = ("title", "snippet", "highlights", "labels", "metadata")
+_PASSAGE_FIELDS = frozenset({"snippet", "highlights"})
 
 
 class Presenter:
@@ -17,25 +18,29 @@ class Presenter:
         self._analyzer, self._importance = analyzer, importance
         self._terms = frozenset(importance)
         self._fields = USUAL_FIELDS if fields is None else fields
+        self._shows_passage = not _PASSAGE_FIELDS.isdisjoint(self._fields)
 
-    def hit(self, document: Stored, score: float) -> Json:
+    def hits(self, documents: Sequence[Stored], scores: Mapping[int, float]) -> list[Json]:
+        texts = [text for one in documents for text in (one.title, one.text)]
+        found = self._analyzer.find_in_each(texts, self._terms if self._shows_passage else frozenset())
+        return [
+            self._hit(one, scores[one.key], in_title, in_text)
+            for one, in_title, in_text in zip(documents, found[::2], found[1::2], strict=True)
+        ]
+
+    def _hit(self, document: Stored, score: float, in_title: list[Match], in_text: list[Match]) -> Json:
         hit: Json = {"id": document.id, "score": score}
         for field in self._fields:
-            if field in ("snippet", "highlights"):
-                hit |= {} if "snippet" in hit else self._passage(document)
-            elif field not in hit:
+            if field in hit:
+                continue
+            if field in _PASSAGE_FIELDS:
+                hit |= self._passage(document, in_title, in_text)
+            else:
                 hit[field] = (document.suggested or []) if field == "suggested" else getattr(document, field)
         return hit
 
-    def _passage(self, document: Stored) -> Json:
+    def _passage(self, document: Stored, in_title: list[Match], in_text: list[Match]) -> Json:
         text, title = document.text, document.title
-        # One pass over both costs little more than one over either.
-        in_title, in_text, shift = [], [], len(title) + 1
-        for start, end, term in self._matches(f"{title}\n{text}"):
-            if start < shift:
-                in_title.append((start, end, term))
-            else:
-                in_text.append((start - shift, end - shift, term))
         if not text or text.isspace():  # A text that is only a title is its own snippet.
             text, in_text = title, in_title
         best = snippet(text, in_text, self._importance)
@@ -46,11 +51,9 @@ class Presenter:
             shown["page"] = text.count(PAGE_END, 0, best.anchor) + 1
         return shown
 
-    def _matches(self, text: str) -> list[Match]:
-        return self._analyzer.find(text, self._terms) if self._terms else []
-
     def matched_words(self, document: Stored) -> list[str]:
         """As the document writes them, the most telling first."""
         text = document.full_text
-        words = {term: text[start:end].lower() for start, end, term in reversed(self._matches(text))}
+        matches = self._analyzer.find(text, self._terms)
+        words = {term: text[start:end].lower() for start, end, term in reversed(matches)}
         return [words[term] for term in sorted(words, key=lambda term: -self._importance[term])]

@@ -1,20 +1,16 @@
-"""Ranking by one signal. A ranker's order never depends on how much of it is asked for."""
+"""What a ranker is, and ranking by codes. A ranker's order never depends on how much of it is asked for."""
 
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from retrieval.arrays import Array, Mask
+from retrieval.arrays import Mask
 from retrieval.index.codes import Codes
 from retrieval.index.encoding import PASSAGES
 from retrieval.index.ranked import DECIMALS, NOTHING, Ranked
-from retrieval.index.view import View
 from retrieval.search.intent import Intent
 
 _HASH_POOL = 500
-# Skimming takes a pass for each term, which pays once the terms occur in this many documents together.
-_SKIMMED_FROM = 40_000
-_MOST_SKIMMED_TERMS = 8
 
 
 class Best(NamedTuple):
@@ -43,46 +39,6 @@ def followed_by(head: Ranked, rest: Ranked, count: int) -> Ranked:
     tail = rest.without(head.keys)
     ceiling = head.scores[-1] if len(head) else np.inf
     return head.then(Ranked(tail.keys, np.minimum(tail.scores, ceiling).round(DECIMALS)))[:count]
-
-
-class KeywordRanker:
-    """Scores are BM25 as a share of the best match's."""
-
-    def __init__(self, view: View, weights: dict[str, float], intent: Intent) -> None:
-        self._keywords, self._allowed = view.keywords, intent.allowed
-        self._weights, self._favour_long = weights, not intent.by_example
-        self._query = view.keywords.bm25(weights, self._favour_long) if weights else None
-        self.best_bm25 = 1.0
-
-    def top(self, count: int) -> Best:
-        if self._query is None:
-            return NO_MATCH
-        return self._as_shares(*self._keywords.top(self._query, count, self._allowed))
-
-    def pool(self, count: int) -> Best:
-        """`top`, by a short cut and with an estimated total where words are common. Keep `count` fixed."""
-        keywords, weights = self._keywords, self._weights
-        is_short = len(weights) <= _MOST_SKIMMED_TERMS and self._allowed is None
-        if not is_short or sum(map(keywords.frequency, weights)) < _SKIMMED_FROM:
-            return self.top(count)
-        ranked = keywords.skim(weights, self._favour_long, count)
-        if len(ranked) < count:  # The words were common only in documents that are deleted.
-            return self.top(count)
-        return self._as_shares(ranked, max(keywords.estimate(weights), len(ranked)), False)
-
-    def _as_shares(self, ranked: Ranked, total: int, exact: bool) -> Best:
-        self.best_bm25 = max(ranked.scores[0], 10.0**-DECIMALS) if len(ranked) else 1.0
-        return Best(self._scaled(ranked), total, exact)
-
-    def among(self, keys: Array) -> Ranked:
-        """Those of the keys that match, on the scale of the last `top`."""
-        return NOTHING if self._query is None else self._scaled(self._keywords.scores(self._query, keys))
-
-    def _scaled(self, ranked: Ranked) -> Ranked:
-        return Ranked(ranked.keys, (ranked.scores / self.best_bm25).round(DECIMALS))
-
-    def signals(self, key: int, score: float) -> dict[str, float]:
-        return {"keyword": score}
 
 
 class CodeRanker:

@@ -4,8 +4,9 @@ The text starts and ends with a space. A place is that of the space before a chu
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable
 from functools import lru_cache
+from itertools import accumulate, compress, count
 
 # A chunk with an accent or an underscore need not look like its term, so all those are tried.
 _ODD = b"_"
@@ -39,10 +40,9 @@ def _needles(terms: frozenset[str]) -> set[bytes]:
     return {_ODD, *(f" {prefix}".encode() for prefix in prefixes)}
 
 
-def of_chunks(data: bytes, chunks: Iterable[bytes]) -> list[tuple[int, bytes]]:
-    places = []
-    for chunk in chunks:
-        at = -1
-        while (at := data.find(b" " + chunk + b" ", at + 1)) >= 0:
-            places.append((at, chunk))
-    return sorted(places)
+def by_test(data: bytes, may_hold: Callable[[bytes], bool]) -> list[tuple[int, bytes]]:
+    """In order, the chunks that pass a test, which is put once to each."""
+    chunks = data.split(b" ")
+    passing = set(filter(may_hold, set(chunks)))
+    before = list(accumulate(map(len, chunks), initial=-1))
+    return [(before[at] + at, chunks[at]) for at in compress(count(), map(passing.__contains__, chunks))]

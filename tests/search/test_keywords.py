@@ -1,12 +1,10 @@
 import itertools
-import random
 import unicodedata
 
 import bm25s
 import pytest
 
 from retrieval.errors import Conflict, InvalidInput, TooLarge
-from retrieval.index import keywords
 from retrieval.text.analyzer import Analyzer
 from tests import corpus
 from tests.corpus import ids
@@ -215,17 +213,3 @@ def test_refusals_name_the_cause(collection):
         collection.search("pump", offset=9995)
     with pytest.raises(TooLarge):
         collection.search("x" * 100_001)
-
-
-@pytest.mark.sqlite
-def test_skimming_finds_what_scoring_every_match_does(collection, monkeypatch):
-    monkeypatch.setattr(keywords, "_USUAL_CEILING", 2.2)
-    rng, words = random.Random(0), [f"word{letter}" for letter in "abcdfghjklmn"]
-    often = [2.0**-number for number in range(len(words))]
-    lengths = [rng.randint(1, 12) for _ in range(1500)] + [2500] * 3
-    collection.add({"id": n, "text": " ".join(rng.choices(words, often, k=k))} for n, k in enumerate(lengths))
-    index = collection.indexes.view().keywords
-    for _ in range(40):
-        weights = {word: rng.choice([1, 1, 0.3, 2]) for word in rng.sample(words, rng.randint(1, 5))}
-        whole = index.top(index.bm25(weights, True), 20, None)[0]
-        assert index.skim(weights, True, 20).scores[:20] == pytest.approx(whole.scores[:20], abs=1e-4)

@@ -1,11 +1,9 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from retrieval.errors import InvalidInput, NotFound
-from retrieval.search import fusion, rankers
 from tests import corpus
 from tests.corpus import ids
 
@@ -234,14 +232,3 @@ def test_status_shows_drift(trained):
     trained.add({"text": f"glimmerite quorl {n}"} for n in range(25))
     assert trained.status()["drift"]["retrain"]
     assert "nearfold train notes" in trained.status()["advice"]
-
-
-def test_a_common_word_gives_an_estimated_total_and_the_same_best_hits(trained, monkeypatch):
-    counted = trained.search(BEES, limit=3)
-    monkeypatch.setattr(fusion, "QUESTION", replace(fusion.QUESTION, pool=10))
-    monkeypatch.setattr(fusion, "_SCORED_TWICE", 10)
-    monkeypatch.setattr(rankers, "_SKIMMED_FROM", 10)
-    estimated = trained.search(BEES, limit=200)
-    assert not estimated["total_exact"] and len(estimated["hits"]) <= estimated["total"] <= 200
-    assert estimated["hits"][0]["id"] == counted["hits"][0]["id"]
-    assert trained.search(BEES, offset=8, limit=5)["hits"] == estimated["hits"][8:13]

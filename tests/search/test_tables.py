@@ -5,13 +5,14 @@ import pytest
 from retrieval.codes.encoder import unit
 from retrieval.index import table
 from retrieval.index.codes import Codes
+from retrieval.index.encoding import Encoded
 from retrieval.index.segment import read_segment, write_segment
 from retrieval.index.table import Table
 
 
 def codes_over(folder, rows, keys=None, alive=None):
     keys = np.arange(len(rows)) if keys is None else keys
-    write_segment(folder / "0-1", [{"detail": Table(keys, rows)}])
+    write_segment(folder / "0-1", [Encoded({"detail": Table(keys, rows)})])
     alive = np.ones(keys.max() + 1, dtype=bool) if alive is None else alive
     return Codes(None, [read_segment(folder / "0-1")], alive)
 
@@ -57,14 +58,14 @@ def test_a_huge_table_is_searched_by_cells(tmp_path, rows, monkeypatch):
     for query in rows[:20]:
         # The filter favours other cells than the query's.
         for allowed in (None, rows @ (rows[20] - query) > 0.03):
-            exact, rough = (set(codes.top(["detail"], query, 10, allowed, e).keys) for e in (True, False))
-            assert len(exact & rough) >= 9
-    assert len(codes.top(["detail"], rows[0], 3000, None, exact=False)) >= 3000
+            exact = set(codes.top(["detail"], query, 10, allowed).keys)
+            assert len(exact & set(codes.candidates(["detail"], query, 100, allowed))) >= 9
 
 
 def test_the_compressed_index_finds_the_nearest(tmp_path, rows):
     codes, allowed = codes_over(tmp_path, rows), np.arange(len(rows)) % 2 == 0
     assert (tmp_path / "0-1" / "detail.faiss").exists()
     for query in rows[:20]:
-        exact, approximate = (codes.top(["detail"], query, 10, allowed, exact) for exact in (True, False))
-        assert approximate.keys.tolist() == exact.keys.tolist()
+        candidates = codes.candidates(["detail"], query, 100, allowed)
+        assert len(candidates) < 200 and allowed[candidates].all()
+        assert set(codes.top(["detail"], query, 10, allowed).keys) <= set(candidates)

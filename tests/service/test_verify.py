@@ -103,6 +103,15 @@ def test_codes_with_good_checksums_are_compared_too(trained_library, table, faul
     assert_repaired(trained_library, f"{table} codes")
 
 
+def test_postings_with_good_checksums_are_compared_too(trained_library):
+    manifest_file = next(trained_library.cache.rglob("manifest.json"))
+    manifest, file = json.loads(manifest_file.read_text()), manifest_file.with_name("postings.counts")
+    file.write_bytes(b"\x63" + file.read_bytes()[1:])
+    manifest["checksums"][file.name] = zlib.crc32(file.read_bytes())
+    manifest_file.write_text(json.dumps(manifest))
+    assert_repaired(trained_library, "postings")
+
+
 def test_a_wrong_count_is_put_right(trained_library, trained):
     owner = trained.indexes.state().key
     run_sql(

@@ -75,6 +75,15 @@ def test_the_fast_paths_agree_with_the_tokens(text):
     assert list(array("i", english.numbering(len)(text))) == [len(token.term) for token in content]
 
 
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.lists(mixed_text, max_size=4), st.sampled_from(["en", "de"]))
+def test_texts_searched_together_give_their_own_places(texts, language):
+    analyzer = Analyzer(language)
+    wanted = frozenset(analyzer.terms(" ".join(texts))[::2])
+    expected = [[token[:3] for token in analyzer.tokens(text) if token.term in wanted] for text in texts]
+    assert analyzer.find_in_each(texts, wanted) == expected
+
+
 @pytest.mark.parametrize(
     "word",
     ["dying", "skies", "probability", "using", "happily", "generously", "hoping", "B-52", "C++", "o'clock"],

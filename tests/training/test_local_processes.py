@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from indexer.cluster.local import map_in_processes
-from retrieval.index.encoding import encode_tables
+from retrieval.index.encoding import encode
 from tests import corpus
 
 
@@ -30,8 +30,8 @@ def test_an_error_reaches_the_caller():
 
 
 def test_codes_equal_those_made_here(trained):
-    encode = partial(encode_tables, trained.indexes.view().codes.model)
+    job = partial(encode, trained.indexes.view().codes.model)
     texts = [(key, "", document["text"]) for key, document in enumerate(corpus.documents(90))]
     batches = [texts[at : at + 10] for at in range(0, 90, 10)]
-    for there, here in zip(map_in_processes(encode, batches, 2), map(encode, batches), strict=True):
-        assert all(np.array_equal(there[name].codes, here[name].codes) for name in here)
+    for there, here in zip(map_in_processes(job, batches, 2), map(job, batches), strict=True):
+        assert all(np.array_equal(there.tables[name].codes, own.codes) for name, own in here.tables.items())
