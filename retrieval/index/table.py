@@ -19,6 +19,8 @@ _CELLED_ROWS = 60_000
 _TRAINING_ROWS_A_CELL = 40
 _PROBED_SHARE = 0.25
 _FEWEST_PROBED_ROWS = 30_000
+# FAISS's way of collecting results. For one query it would choose a heap, which is slow for hundreds.
+_RESERVOIR = 11
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,4 +144,7 @@ def build_shortlist(codes: Array) -> Array | None:
 
 
 def load_shortlist(data: Array) -> Any:
-    return faiss.deserialize_index(data)
+    index = faiss.deserialize_index(data)
+    if (cells := faiss.try_extract_index_ivf(index)) is not None:
+        faiss.downcast_index(cells).implem = _RESERVOIR
+    return index
