@@ -1,10 +1,13 @@
 import json
+import os
 import shutil
 import sys
 from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 import indexer
 from benchmarks.scaling import postgresql as postgresql_server
@@ -26,6 +29,27 @@ ON_BOTH_DATABASES = (
 
 def pytest_addoption(parser):
     parser.addoption("--require-postgresql", action="store_true", help="Fail, not skip, where there is none.")
+
+
+def pytest_configure():
+    _ignore_the_shells_settings()
+    _draw_the_same_examples_always()
+
+
+def _ignore_the_shells_settings():
+    """They could name someone's own database, or send requests for loopback to a proxy."""
+    for name in [name for name in os.environ if name.startswith("NEARFOLD_")]:
+        del os.environ[name]
+    os.environ["no_proxy"] = "*"
+
+
+def _draw_the_same_examples_always():
+    settings.register_profile(
+        "same", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+    )
+    settings.load_profile("same")
+    # Even derandomised, it draws on the literals of each module imported so far, and so on which tests ran before.
+    providers._get_local_constants = lambda: providers._local_constants
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -4,12 +4,14 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import requests
+
+from benchmarks.scaling.waiting import wait_for
 
 
 @dataclass
@@ -28,18 +30,17 @@ class Server:
         )
 
 
-def wait_for(look, is_done=bool, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not is_done(found := look()):
-        assert time.monotonic() < deadline, f"Still waiting, and last saw {found!r}"
-        time.sleep(0.05)
-    return found
+def command_of(process):
+    """Empty once it has ended, which it can do at any moment."""
+    with suppress(psutil.Error):
+        return process.cmdline()
+    return []
 
 
 def _answers(url):
     try:
         return requests.get(f"{url}/health", timeout=30).ok
-    except requests.ConnectionError:
+    except (requests.ConnectionError, requests.Timeout):
         return False
 
 

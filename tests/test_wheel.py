@@ -23,7 +23,8 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     site = tmp_path / "site"
     zipfile.ZipFile(wheel).extractall(site)
     assert {path.name for path in site.iterdir() if "dist-info" not in path.name} == PACKAGES
-    packaged = [path for name in PACKAGES for path in (ROOT / name).rglob("*.*") if path.suffix != ".pyc"]
+    files = [path for name in PACKAGES for path in (ROOT / name).rglob("*.*")]
+    packaged = [path for path in files if path.parent.name != "__pycache__"]
     assert [path for path in packaged if not (site / path.relative_to(ROOT)).exists()] == []
     assert "serve = server.commands:serve" in next(site.glob("*.dist-info/entry_points.txt")).read_text()
     command = [sys.executable, "-c", f"import sys{USE}", str(site)]

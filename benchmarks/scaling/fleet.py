@@ -3,24 +3,14 @@
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
+from benchmarks.scaling.waiting import wait_for
 from benchmarks.speed.processes import free_port
 
 Process = subprocess.Popen[bytes]
-T = TypeVar("T")
-
-
-def wait_for(look: Callable[[], T], what: str, seconds: float = 600) -> T:
-    deadline = time.monotonic() + seconds
-    while not (found := look()):
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"Still waiting for {what}.")
-        time.sleep(0.05)
-    return found
 
 
 class Fleet:
@@ -40,10 +30,13 @@ class Fleet:
     def log(self, process: Process) -> str:
         return self._logs[process].read_text()
 
-    def wait_until_logged(self, process: Process, words: str) -> None:
-        wait_for(lambda: words in self.log(process) or process.poll() is not None, words)
+    def wait_until(self, process: Process, is_ready: Callable[[], bool]) -> None:
+        wait_for(lambda: is_ready() or process.poll() is not None)
         if process.poll() is not None:
             raise RuntimeError(self.log(process))
+
+    def wait_until_logged(self, process: Process, words: str) -> None:
+        self.wait_until(process, lambda: words in self.log(process))
 
     def scheduler(self) -> tuple[str, Process]:
         """A Dask scheduler and its address."""

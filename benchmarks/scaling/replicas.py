@@ -17,8 +17,9 @@ import requests
 
 from benchmarks import corpora
 from benchmarks.scaling import postgresql
-from benchmarks.scaling.fleet import Fleet, Process, wait_for
+from benchmarks.scaling.fleet import Fleet, Process
 from benchmarks.scaling.traffic import Traffic
+from benchmarks.scaling.waiting import wait_for
 from benchmarks.speed.processes import free_port
 from indexer.training.collection import train
 from retrieval.library import Library
@@ -49,7 +50,7 @@ class Trial:
         return f"http://127.0.0.1:{port}/v1/collections/{NAME}", process
 
     def _wait_until_ready(self, url: str) -> None:
-        wait_for(lambda: _get(url, "/health")[0] == 200, "a replica")
+        self._fleet.wait_until(self._replicas[url], lambda: _get(url, "/health")[0] == 200)
 
     def run(self, task_route: str) -> list[str]:
         """The faults that were found."""
@@ -60,7 +61,7 @@ class Trial:
             self._kill_the_busy_worker()
             self._replace(doomed)
             self._crash_the_database()
-            wait_for(lambda: self._look_at_task()["finished_at"], "the task")
+            wait_for(lambda: self._look_at_task()["finished_at"])
             self._carry_on()
         if self.task["status"] != "succeeded" or self.task["attempts"] < 2:
             self.traffic.faults.append(f"The task was not taken over and finished: {self.task}")
@@ -69,7 +70,7 @@ class Trial:
     def _carry_on(self) -> None:
         counts = self.traffic.counts
         enough = counts["acknowledged writes"] + self._writes
-        wait_for(lambda: counts["acknowledged writes"] >= enough or self.traffic.faults, "writes")
+        wait_for(lambda: counts["acknowledged writes"] >= enough or self.traffic.faults)
 
     def _look_at_task(self) -> dict[str, Any]:
         status, task = _get(self.traffic.replicas[0], f"/v1/tasks/{self.task['id']}")
@@ -77,13 +78,11 @@ class Trial:
         return self.task
 
     def _kill_the_busy_worker(self) -> None:
-        busy = wait_for(
-            lambda: [one for one in self._workers if psutil.Process(one.pid).children()], "a task"
-        )
+        busy = wait_for(lambda: [one for one in self._workers if psutil.Process(one.pid).children()])
         self.traffic.faults += ["Both workers took the one task."] * (len(busy) - 1)
         busy[0].kill()
         started = time.monotonic()
-        wait_for(lambda: self._look_at_task()["attempts"] > 1 or self.task["finished_at"], "a takeover")
+        wait_for(lambda: self._look_at_task()["attempts"] > 1 or self.task["finished_at"])
         self.seconds["until the task was taken over"] = time.monotonic() - started
 
     def _replace(self, url: str) -> None:
@@ -102,7 +101,7 @@ class Trial:
         self._database.crash()
         statuses = [_get(url, "/health")[0] for url in self._replicas]
         self.traffic.faults += [f"/health gave {one} without a database." for one in statuses if one != 503]
-        wait_for(lambda: self.traffic.counts["503s"] >= 10 or self.traffic.faults, "503s")
+        wait_for(lambda: self.traffic.counts["503s"] >= 10 or self.traffic.faults)
         self._database.start()
         started = time.monotonic()
         for url in self._replicas:
@@ -125,9 +124,7 @@ class Trial:
             return requests.post(f"{url}/search", json=asked, timeout=300).json()
 
         active = requests.get(self.traffic.replicas[0], timeout=300).json()["model"]
-        wait_for(
-            lambda: all(search(url, "a", "topic")["model"] == active for url in self._replicas), "a model"
-        )
+        wait_for(lambda: all(search(url, "a", "topic")["model"] == active for url in self._replicas))
         rng = random.Random(0)
         for query, mode in ((self.traffic.query(rng), mode) for mode in EXACT_MODES for _ in range(QUERIES)):
             verdict = compared(*(search(url, query, mode) for url in self._replicas))

@@ -10,6 +10,7 @@ from indexer.training.classifier import networks
 from indexer.training.classifier.validation import Trial, preferred
 from retrieval.codes.packing import pack, unpack
 from tests import corpus
+from tests.helpers import labels_of
 
 
 @pytest.fixture(autouse=True)
@@ -21,30 +22,26 @@ def without_a_child(monkeypatch):
     monkeypatch.setattr(networks, "run_child", call)
 
 
-def best_labels(collection, texts):
-    return [[one["label"] for one in result["labels"]] for result in collection.classify(texts)["results"]]
-
-
 def test_auto_compares_every_method_and_says_what_it_chose(few):
     few.label("d16", add=["bees"])
     few.label(["d12", "d13"], add=["space"])
     described = indexer.train_classifier(few)
     assert list(described["validation"]) == ["linear", "mtc", "tangent-knn", "blend"]
     assert described["chose"] in described["validation"]
-    assert best_labels(few, ["invoice tax audit"]) == [["money"]]
+    assert labels_of(few, ["invoice tax audit"]) == [["money"]]
 
 
 def test_tangent_neighbours(few):
     assert list(indexer.train_classifier(few, "tangent-knn")["weights"]) == ["tangent-knn"]
     new = corpus.documents(8, seed=1)
-    assert best_labels(few, new) == [one["labels"] for one in new]
+    assert labels_of(few, new) == [one["labels"] for one in new]
 
 
 @pytest.mark.parametrize("method", ["mtc", "tangent-knn"])
 def test_networks_learn_a_lone_label(unlabelled, method):
     unlabelled.label(["d1", "d5"], add=["bees"])
     indexer.train_classifier(unlabelled, method)
-    assert best_labels(unlabelled, corpus.documents(4, seed=1)) == [[], ["bees"], [], []]
+    assert labels_of(unlabelled, corpus.documents(4, seed=1)) == [[], ["bees"], [], []]
 
 
 @pytest.mark.parametrize(("fewer", "chosen"), [(2, "usual"), (10, "other")])

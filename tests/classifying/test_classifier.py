@@ -8,12 +8,9 @@ import indexer
 from indexer.training.classifier import examples
 from retrieval.errors import Conflict, InvalidInput
 from tests import corpus
+from tests.helpers import labels_of
 
 NEW = corpus.documents(40, seed=1, prefix="new")
-
-
-def labels_of(collection, texts):
-    return [[one["label"] for one in result["labels"]] for result in collection.classify(texts)["results"]]
 
 
 @pytest.mark.parametrize("fixture", ["few", "modelless"])

@@ -5,8 +5,7 @@ import pytest
 from indexer.tasks.kinds import job
 from retrieval.progress import silent
 from retrieval.store import tasks
-
-NOTES = "/v1/collections/notes"
+from tests.helpers import NOTES
 
 
 def finish(collection, reply):

@@ -4,8 +4,8 @@ import indexer
 from indexer.training.classifier.collection import refit
 from retrieval import Library
 from retrieval.progress import silent
-from retrieval.store import models
 from tests import corpus
+from tests.helpers import copy_model
 
 
 def suggested(collection, id):
@@ -14,10 +14,7 @@ def suggested(collection, id):
 
 def another_model(collection):
     """A copy of the first, stored and followed as training does."""
-    key = collection.indexes.state().key
-    with collection.database.writing() as connection:
-        sample, data = models.sample(connection, key, 1), models.data(connection, key, 1)
-        version = models.save(connection, key, {}, sample, data)
+    version = copy_model(collection)
     refit(collection, version, silent)
     return version
 

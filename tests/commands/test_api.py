@@ -6,8 +6,7 @@ import pytest
 
 from tests import corpus
 from tests.corpus import ids
-
-NOTES = "/v1/collections/notes"
+from tests.helpers import NOTES
 
 
 def test_from_documents_to_a_report_on_a_real_server(server):

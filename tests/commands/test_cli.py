@@ -2,13 +2,16 @@ import gzip
 import json
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import psutil
 import pytest
 
+from indexer.tasks import follower
 from tests import corpus
 from tests.corpus import ids
+from tests.serving import command_of
 
 
 def jsonl(path, documents):
@@ -49,12 +52,16 @@ def test_a_bad_line_is_named_and_remembered(cli, tmp_path):
         assert "notes.jsonl, line 3" in output
 
 
-def test_a_large_import_is_indexed_by_a_second_process_too(cli, tmp_path):
+def test_a_large_import_is_indexed_by_a_second_process_too(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(follower, "companion", started := mock.Mock(wraps=follower.companion))
     source = jsonl(tmp_path / "many.jsonl", ({"id": n, "text": f"pump word{n}"} for n in range(30_000)))
     cli("add", "many", source)
+    assert started.call_count == 1
     assert cli("search", "many", "pump", "--json").json()["total"] == 30_000
     assert ids(cli("search", "many", "word29999", "--json").json()) == ["29999"]
-    assert not [child for child in psutil.Process().children() if "indexer.tasks.follower" in child.cmdline()]
+    assert not [
+        child for child in psutil.Process().children() if "indexer.tasks.follower" in command_of(child)
+    ]
 
 
 def test_columns_are_remembered(cli, tmp_path):

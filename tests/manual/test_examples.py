@@ -8,7 +8,6 @@
 """
 
 import json
-import os
 import re
 import shlex
 import shutil
@@ -75,8 +74,6 @@ def home(trained_folder, tmp_path, monkeypatch):
     """The reader's files, and a library whose `notes` has a model."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
-    for name in [name for name in os.environ if name.startswith("NEARFOLD_")]:
-        monkeypatch.delenv(name)
     shutil.copytree(trained_folder, "nearfold-data")
     write_files()
 

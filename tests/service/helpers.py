@@ -4,7 +4,6 @@ import sys
 from contextlib import closing, contextmanager
 from unittest import mock
 
-NOTES = "/v1/collections/notes"
 MODES = ("keyword", "hybrid", "topic", "detail", "hash", "lsa")
 
 

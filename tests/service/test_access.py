@@ -7,7 +7,8 @@ from indexer.tasks.kinds import enqueue
 from retrieval.access import ROLES
 from server.api import ROUTES
 from server.app import create_app
-from tests.service.helpers import NOTES, files_holding
+from tests.helpers import NOTES
+from tests.service.helpers import files_holding
 
 GUARDED = [route for route in ROUTES if route.role]
 READ_BY_POST = {"search", "similar", "export", "classify"}

@@ -8,7 +8,8 @@ from retrieval import Library
 from retrieval.errors import Conflict, InvalidInput, NearfoldError, Unavailable
 from retrieval.store import tasks, upgrade
 from tests import corpus
-from tests.service.helpers import NOTES, answers, disk_space, files_holding, run_sql
+from tests.helpers import NOTES
+from tests.service.helpers import answers, disk_space, files_holding, run_sql
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ import pytest
 from retrieval import Library
 from retrieval.index import watch
 from tests import corpus
-from tests.service.helpers import MODES, NOTES, answers, files_holding
+from tests.helpers import NOTES
+from tests.service.helpers import MODES, answers, files_holding
 
 HARMS = {
     "halved": lambda path: os.truncate(path, path.stat().st_size // 2),

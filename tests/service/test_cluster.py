@@ -84,12 +84,12 @@ def test_a_cluster_that_differs_is_refused(address, cli, tmp_path, monkeypatch):
 
 
 def test_no_wait_for_ever_for_workers_or_a_scheduler_that_died(fleet, monkeypatch):
-    monkeypatch.setenv("NEARFOLD_CLUSTER_SECONDS", "2")
     address, scheduler = fleet.scheduler()
     [only] = fleet.dask_workers(address, 1)
     with indexer.spread_over(address):
         results = spread(abs, count())
         assert next(results) == 0
+        monkeypatch.setenv("NEARFOLD_CLUSTER_SECONDS", "2")  # Only now, since it also limits connecting.
         only.kill()
         with pytest.raises(Unavailable, match="no worker for 2 s"):
             list(results)

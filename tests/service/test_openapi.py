@@ -30,14 +30,7 @@ def test_no_server_error(trained_library, path, method):
     operation = schemathesis.openapi.from_wsgi("/openapi.json", create_app(trained_library))[path][method]
     cases = st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode])
 
-    @settings(
-        max_examples=EXAMPLES,
-        derandomize=True,
-        database=None,
-        deadline=None,
-        phases=[Phase.generate],
-        suppress_health_check=list(HealthCheck),
-    )
+    @settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
     @given(cases)
     def check(case):
         case.call_and_validate(checks=CHECKS)

@@ -12,7 +12,8 @@ from retrieval import Library
 from retrieval.errors import InvalidInput, Unavailable
 from server.app import create_app
 from tests import corpus
-from tests.service.helpers import NOTES, answers, disk_space, limit_files
+from tests.helpers import NOTES
+from tests.service.helpers import answers, disk_space, limit_files
 
 MORE = corpus.documents(400, seed=1, prefix="more")
 

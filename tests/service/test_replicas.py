@@ -8,18 +8,19 @@ import pytest
 from benchmarks.scaling import replicas
 from benchmarks.scaling.fleet import Fleet
 from benchmarks.scaling.traffic import Traffic
+from benchmarks.scaling.waiting import wait_for
 from retrieval import Library
 from retrieval.index.indexes import Indexes
-from retrieval.store import models
 from server import readiness
 from server.app import create_app
 from tests import corpus
-from tests.serving import wait_for
+from tests.helpers import copy_model
 
 
 @pytest.mark.postgresql
 def test_kills_and_a_database_crash_under_load(trained_library, postgresql, tmp_path):
-    env = {"NEARFOLD_DATABASE_URL": trained_library.url, "NEARFOLD_LEASE_SECONDS": "4"}
+    # A task's process must start within one lease, on cores that the whole fleet shares. It has no attempt to spare.
+    env = {"NEARFOLD_DATABASE_URL": trained_library.url, "NEARFOLD_LEASE_SECONDS": "12"}
     with Fleet(tmp_path / "fleet", env) as fleet:
         trial = replicas.Trial(fleet, postgresql, [one["text"] for one in corpus.documents()], writes=10)
         try:
@@ -104,7 +105,7 @@ def test_a_replica_clears_away_what_was_dropped_elsewhere(start_replica, trained
     wait_for(lambda: client.get("/health").status_code == 200)
     assert not left.exists() and list(replica.cache.iterdir())
     trained.drop()
-    wait_for(lambda: not replica.collection("notes").indexes.is_loaded, seconds=20)
+    wait_for(lambda: not replica.collection("notes").indexes.is_loaded)
     assert list(replica.cache.iterdir()) == []
 
 
@@ -115,10 +116,6 @@ def test_a_replica_frees_the_codes_of_old_models(start_replica, trained):
     (older := first.with_name("codes-1-0-00000000")).mkdir()
     for folder in (first, older):
         os.utime(folder, (0, 0))
-    with trained.database.writing() as connection:
-        key = trained.indexes.state().key
-        stored = models.sample(connection, key, 1), models.data(connection, key, 1)
-        version = models.save(connection, key, {}, *stored)
-    trained.activate(version)
-    wait_for(lambda: not older.exists(), seconds=20)
+    trained.activate(copy_model(trained))
+    wait_for(lambda: not older.exists())
     assert first.exists(), "for going back"

@@ -7,9 +7,10 @@ import socket
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.scaling.waiting import wait_for
 from server.app import create_app
-from tests.service.helpers import NOTES
-from tests.serving import running_server, wait_for
+from tests.helpers import NOTES
+from tests.serving import running_server
 
 LIMITS = {"REQUEST_BYTES": 50_000, "DOCUMENT_BYTES": 1000, "QUERY_CHARACTERS": 300, "WINDOW": 50}
 JSON = {"Content-Type": "application/json"}
@@ -119,13 +120,15 @@ def test_metrics_add_up_over_workers(server):
         families = text_string_to_metric_families(server.call("GET", "/metrics").text)
         return {(s.name, *sorted(s.labels.values())): s.value for family in families for s in family.samples}
 
+    before = samples()
     for _ in range(20):
         server.call("GET", f"{NOTES}/skipped")
     server.call("GET", "/no/such/route")
     found, route = samples(), "/v1/collections/<name>/skipped"
     assert found["nearfold_requests_total", route, "200", "GET"] == 20
     assert found["nearfold_request_seconds_count", route, "GET"] == 20
-    assert found["nearfold_requests_total", "404", "GET", "unmatched"] == 1
+    unmatched = ("nearfold_requests_total", "404", "GET", "unmatched")  # Other tests share the server.
+    assert found[unmatched] == before.get(unmatched, 0) + 1
     assert found["nearfold_documents", "notes"] == 1
 
 

@@ -4,13 +4,15 @@ import http.client
 import json
 import subprocess
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 
 import psutil
 
+from benchmarks.scaling.waiting import wait_for
 from tests import corpus
-from tests.service.helpers import NOTES, command, run_sql
-from tests.serving import running_server, wait_for
+from tests.helpers import NOTES
+from tests.service.helpers import command, run_sql
+from tests.serving import command_of, running_server
 
 
 def search(server, q, **parameters):
@@ -21,7 +23,7 @@ def start_training(server, library):
     """Returns once the training process exists, which is seconds before it can end."""
     reply = server.call("POST", f"{NOTES}/train", json={"seed": 1})
     assert reply.status_code == 202 and reply.headers["Location"] == f"/v1/tasks/{reply.json()['id']}"
-    wait_for(lambda: any("indexer.training.child" in _command_of(one) for one in family(server)))
+    wait_for(lambda: any("indexer.training.child" in command_of(one) for one in family(server)))
     return library.task(reply.json()["id"])
 
 
@@ -29,14 +31,8 @@ def family(server):
     return psutil.Process(server.process.pid).children(recursive=True)
 
 
-def _command_of(process):
-    with suppress(psutil.Error):
-        return process.cmdline()
-    return []
-
-
 def wait_until_gone(processes):
-    wait_for(lambda: not any(map(_command_of, processes)))
+    wait_for(lambda: not any(map(command_of, processes)))
 
 
 def test_retraining_and_rolling_back(trained_library, server):
@@ -67,7 +63,7 @@ def test_retraining_and_rolling_back(trained_library, server):
 
     task = start_training(server, trained_library)
     training = [
-        one for one in family(server) if any(word.startswith("indexer.t") for word in _command_of(one))
+        one for one in family(server) if any(word.startswith("indexer.t") for word in command_of(one))
     ]
     assert server.call("POST", f"/v1/tasks/{task['id']}/cancel").json()["status"] == "canceled"
     wait_until_gone(training)

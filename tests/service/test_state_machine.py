@@ -15,10 +15,10 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from benchmarks.scaling.waiting import wait_for
 from retrieval import Library
 from retrieval.index import code_index
 from tests import corpus
-from tests.serving import wait_for
 
 WORDS = ["pump", "honey", "orbit", "invoice", "zorblat"]
 """The model knows all but the last."""
@@ -134,7 +134,7 @@ class Machine(RuleBasedStateMachine):
             assert sorted(corpus.ids(found)) == self.having(lambda one, word=word: word in one["text"])
         red = notes.documents(filter={"labels": "red"}, limit=50)["documents"]
         assert sorted(one["id"] for one in red) == self.having(lambda one: "red" in labels_of(one))
-        assert wait_for(lambda: notes.search("pump")["model"] == self.active, seconds=30)
+        assert wait_for(lambda: notes.search("pump")["model"] == self.active)
         if self.active:
             self.codes_agree(notes)
 
@@ -159,12 +159,5 @@ def test_the_library_agrees_with_a_dictionary(tmp_path, retrain, monkeypatch):
     # So that a dozen documents are enough for segments to be published and merged.
     monkeypatch.setattr(code_index, "PUBLISH_AT", 4)
     folders = (tmp_path / str(number) for number in itertools.count())
-    chosen = settings(
-        max_examples=8,
-        stateful_step_count=40,
-        derandomize=True,
-        database=None,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )
+    chosen = settings(max_examples=8, stateful_step_count=40, suppress_health_check=list(HealthCheck))
     run_state_machine_as_test(lambda: Machine(next(folders), retrain), settings=chosen)

@@ -2,30 +2,25 @@
 
 import subprocess
 import threading
-import time
 from unittest import mock
 
 import pytest
 
+from benchmarks.scaling.waiting import wait_for
 from indexer.tasks import worker
 from indexer.tasks.kinds import enqueue
 from indexer.tasks.running import run
 from retrieval.errors import Conflict, InvalidInput, Unavailable
 from retrieval.progress import Step
 from retrieval.store import tasks
+from tests.helpers import claim
 from tests.service.helpers import command
-from tests.serving import wait_for
 
 
 @pytest.fixture
 def task(collection):
     collection.create()
     return enqueue(collection, "train", {})["id"]
-
-
-def claim(library, id):
-    with library.database.writing() as connection:
-        return tasks.claim(connection, id)
 
 
 def expire(library):
@@ -176,8 +171,8 @@ def test_a_worker_cut_off_from_the_database_stops_its_task(library, task, monkey
 def test_the_worker_outlasts_an_error(library, monkeypatch, caplog):
     stop, calls = threading.Event(), []
 
-    def fail_once(*_):
-        calls.append(time.monotonic())
+    def fail_once(*given):
+        calls.append(given)
         if len(calls) == 1:
             raise OSError("Too many open files")
         stop.set()

@@ -5,10 +5,11 @@ import subprocess
 
 from benchmarks import kills, made_up
 from benchmarks.busy_server import searching
+from benchmarks.scaling.waiting import wait_for
 from retrieval import Library
 from tests import corpus
 from tests.service.helpers import command
-from tests.serving import running_server, wait_for
+from tests.serving import running_server
 
 
 def test_an_import_beside_eight_clients(trained_library, trained, tmp_path):

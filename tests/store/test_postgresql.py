@@ -15,7 +15,8 @@ from retrieval.errors import Conflict, InvalidInput, TooLarge, Unavailable
 from retrieval.store import documents, tasks
 from server.app import create_app
 from tests import corpus
-from tests.service.helpers import NOTES, answers
+from tests.helpers import NOTES, claim
+from tests.service.helpers import answers
 
 pytestmark = pytest.mark.postgresql
 
@@ -227,10 +228,6 @@ def test_a_restart_gives_503s_and_then_not_one_more(trained_library, client, pos
 
 
 def test_a_task_that_meets_a_restart_is_neither_failed_nor_done_twice(library, collection, postgresql):
-    def claimed():
-        with library.database.writing() as connection:
-            return tasks.claim(connection, id)
-
     def interrupted(_report):
         postgresql.crash()
         try:
@@ -246,10 +243,10 @@ def test_a_task_that_meets_a_restart_is_neither_failed_nor_done_twice(library, c
     collection.create()
     id = enqueue(collection, "train", {})["id"]
     with pytest.raises(Unavailable):
-        run(library.database, claimed(), interrupted)
+        run(library.database, claim(library, id), interrupted)
     assert library.task(id)["status"] == "enqueued"
     with ThreadPoolExecutor(1) as pool:
-        run(library.database, claimed(), ends_meanwhile)
+        run(library.database, claim(library, id), ends_meanwhile)
     assert (library.task(id)["result"], library.task(id)["attempts"]) == ({"answer": 42}, 2)
 
 

@@ -1,12 +1,12 @@
 import os
 import subprocess
 import sys
-import time
 
 import numpy as np
 import psutil
 import pytest
 
+from benchmarks.scaling.waiting import wait_for
 from indexer.training.child import run_child
 from retrieval.errors import InvalidInput, NearfoldError
 from retrieval.progress import Step
@@ -30,7 +30,7 @@ def crash(header, arrays, progress):
 
 def wait(header, arrays, progress):
     progress(Step("pid", os.getpid(), 0))
-    time.sleep(60)
+    time.sleep(600)
 """
 
 
@@ -97,7 +97,4 @@ def test_the_child_ends_with_its_parent(scratch):
     ) as parent:
         child = int(parent.stdout.readline())
         parent.kill()
-    deadline = time.monotonic() + 10
-    while is_running(child) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    assert not is_running(child)
+    assert wait_for(lambda: not is_running(child))

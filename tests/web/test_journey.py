@@ -4,6 +4,7 @@ import re
 from playwright.sync_api import expect
 
 from tests import corpus
+from tests.web.waiting import wait_for_search_page
 
 
 def upload(name, content):
@@ -29,6 +30,7 @@ def test_from_an_empty_library_to_a_report(browser, library, server, page):
     expect(page.get_by_role("img", name="Loss").first).to_be_visible()
 
     tab("Search")
+    wait_for_search_page(page)
     page.get_by_role("searchbox").fill("honey")
     expect(page.locator(".snippet mark").first).to_have_text("honey")
     page.locator(".hit h3 a").first.click()

@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tests.web.waiting import wait_for_search_page
+
 
 @pytest.fixture
 def keys(site_library, refusals):
@@ -47,6 +49,7 @@ def test_a_write_key_cannot_train_and_is_asked_for_again_once_revoked(page, visi
     expect(page.get_by_text("Training takes a key with the admin role.")).to_be_visible()
     visit("search")
     expect(page.locator(".hit")).to_have_count(10)
+    wait_for_search_page(page)
     site_library.keys.revoke("write")
     page.get_by_role("searchbox").fill("honey")
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()

@@ -1,5 +1,7 @@
 from playwright.sync_api import expect
 
+from benchmarks.scaling.waiting import wait_for
+
 COLOURS = """canvas => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     return new Set(new Uint32Array(data.buffer)).size;
@@ -35,6 +37,7 @@ def test_a_dot_shows_its_document_and_opens_it(page, visit, notes):
     leftmost = points["x"].index(min(points["x"]))
     height = (max(points["y"]) - points["y"][leftmost]) / (max(points["y"]) - min(points["y"]))
     visit("map")
+    expect(page.locator("#caption")).to_contain_text("200 documents")
     with page.expect_response("**/map?space=lsa"):
         page.get_by_label("LSA").check()
     expect(page.locator("#map-state")).to_be_empty()
@@ -54,7 +57,7 @@ def test_legend_search_and_keyboard(page, visit, notes):
     visit("map", q="honey", mode="keyword")
     expect(page.locator("#caption")).to_contain_text(f"{notes.search('honey', mode='keyword')['total']} hits")
     expect(page.locator("#legend li").first).to_contain_text(notes.topics()[0]["name"])
-    assert page.locator("canvas").evaluate(COLOURS) > 20
+    assert wait_for(lambda: page.locator("canvas").evaluate(COLOURS) > 20)
     page.get_by_label("Label", exact=True).check()
     page.get_by_role("button", name="bees 50").click()
     expect(page.locator("#selection h2")).to_have_text("50 documents")

@@ -1,14 +1,10 @@
 from playwright.sync_api import expect
 
-from retrieval.store import models
+from tests.helpers import copy_model
 
 
 def test_models_are_compared_and_activated(page, visit, notes):
-    # A copy of the first model, since training another takes long.
-    with notes.database.writing() as connection:
-        key = notes.indexes.state().key
-        sample, data = models.sample(connection, key, 1), models.data(connection, key, 1)
-        models.save(connection, key, models.described(connection, key)[0], sample, data)
+    copy_model(notes)
     visit("reports")
     for version in (1, 2):
         page.get_by_role("checkbox", name=f"Model {version}").check()

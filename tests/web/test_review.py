@@ -2,8 +2,8 @@ from urllib.parse import parse_qs, urlsplit
 
 from playwright.sync_api import expect
 
+from benchmarks.scaling.waiting import wait_for
 from tests import corpus
-from tests.serving import wait_for
 
 
 def on_show(page):

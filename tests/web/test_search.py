@@ -4,6 +4,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from tests.corpus import ids
+from tests.web.waiting import wait_for_search_page
 
 
 def expect_hits(page, wanted, column=0):
@@ -17,6 +18,7 @@ def test_filters_and_pages_live_in_the_url(page, visit, notes):
     visit("search", q="honey pump queen")
     page.get_by_label("year: from").fill("2017")
     page.keyboard.press("Enter")
+    wait_for_search_page(page)
     page.get_by_role("group", name="Label", exact=True).get_by_label("bees").click()
     wanted = {"labels": "bees", "year": {"$gte": 2017}}
     first, second = (ids(notes.search("honey pump queen", filter=wanted, offset=at)) for at in (0, 10))
@@ -43,6 +45,7 @@ def test_marked_hits_steer_the_next_search(page, visit, notes):
 
 def test_two_modes_side_by_side_and_why(page, visit, notes):
     visit("search", q="rocket orbit", mode="topic")
+    wait_for_search_page(page)
     page.get_by_label("Compare with").select_option("lsa")
     expect_hits(page, ids(notes.search("rocket orbit", mode="lsa")), column=1)
     expect_hits(page, ids(notes.search("rocket orbit", mode="topic")))

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import corpus
+from tests.web.waiting import wait_for_search_page
 
 MARKUP = '<img src=x onerror="alert(1)"><b>'
 NAME = "<b>資料 é?#%&"
@@ -30,10 +31,12 @@ def test_markup_in_names_titles_labels_and_metadata(page, site):
     page.get_by_role("link", name="Search now").click()
     page.get_by_role("searchbox").fill("pump")
     expect(page.locator(".snippet mark")).to_have_text("pump")
+    wait_for_search_page(page)
     for selector in (".hit h3", ".snippet", ".hit .chip", ".facet legend", ".facet .value"):
         expect_as_text(page, f"{selector}:has-text('<img')")
     page.get_by_label("9007199254740993").check()
     expect(page.locator("#applied")).to_contain_text("9007199254740993")
+    wait_for_search_page(page)
 
     page.locator(".hit h3 a").click()
     expect(page.locator("#id")).to_have_text(ID)
