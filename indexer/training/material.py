@@ -55,14 +55,20 @@ class Material:
         topicality = ((pull**2).sum(axis=1) - passages) / passages**1.5
         return np.argsort(-topicality, kind="stable")
 
-    def steps(self, most: int, epochs: int, batch_size: int) -> int:
+    def steps(self, most: int, epochs: int, batch_size: int, fewest: int = FEWEST_STEPS) -> int:
         """A budget that small collections do not use up."""
-        return min(most, max(epochs * math.ceil(len(self) / batch_size), FEWEST_STEPS))
+        return min(most, max(epochs * math.ceil(len(self) / batch_size), fewest))
 
     def schedule(
-        self, most: int, epochs: int, batch_size: int, learning_rate: float, weight_decay: float = 0.0
+        self,
+        most: int,
+        epochs: int,
+        batch_size: int,
+        learning_rate: float,
+        weight_decay: float = 0.0,
+        fewest: int = FEWEST_STEPS,
     ) -> Schedule:
-        steps = self.steps(most, epochs, batch_size)
+        steps = self.steps(most, epochs, batch_size, fewest)
         return Schedule(
             steps=steps, batch_size=batch_size, learning_rate=learning_rate, weight_decay=weight_decay
         )

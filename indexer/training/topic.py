@@ -30,6 +30,8 @@ KEPT_WORDS = (0.2, 0.6, 0.6, 0.8)
 RECONSTRUCTION_WEIGHT = 0.1
 RECONSTRUCTED_ROWS = 64
 """Of each batch. The softmax over words is the dearest part of a step."""
+FEWEST_TUNING_STEPS = 120
+"""Codes sort a small collection sooner, but the decoder then often gives one topic another's words."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,9 @@ def _fine_tune(
         rebuilt = reconstruction_loss(logits, run.batch(targets[chosen[:RECONSTRUCTED_ROWS]]), "counts")
         return neighbour_loss(codes, positions[chosen]) + RECONSTRUCTION_WEIGHT * rebuilt
 
-    schedule = material.schedule(700, 30, 256, learning_rate=0.01, weight_decay=0.3)
+    schedule = material.schedule(
+        700, 30, 256, learning_rate=0.01, weight_decay=0.3, fewest=FEWEST_TUNING_STEPS
+    )
     train(nn.ModuleList([encoder, decoder]), loss, len(material), schedule, run, "Fine-tuning")
 
 
