@@ -63,12 +63,14 @@ class Codes:
             return NOTHING.keys
         # Estimates err, and the more rows there are, the more of them lie within that error.
         depth = max(round(_SPARE * count), min(max(map(len, tables)) // 2000, _MOST_CANDIDATES))
-        found = [table.roughly_nearest(query, depth, self._allowed_rows(table, allowed)) for table in tables]
-        scores = np.concatenate([own for _, own in found])
-        floor = least_of_best(scores, depth)
-        return np.concatenate(
-            [table.keys[rows[own >= floor]] for table, (rows, own) in zip(tables, found, strict=True)]
-        )
+        allowed_rows = [self._allowed_rows(table, allowed) for table in tables]
+        while True:
+            keys, scores = _roughly_nearest(tables, allowed_rows, query, depth)
+            near = keys[scores >= least_of_best(scores, depth)]
+            # The passages of a few long documents can take every place.
+            if len(scores) < depth or len(set(near.tolist())) >= count:
+                return near
+            depth *= 4
 
     def count(self, name: str, allowed: Mask | None) -> int:
         rows = ((table, self._allowed_rows(table, allowed)) for table in self._tables([name]))
@@ -102,3 +104,14 @@ class Codes:
             np.concatenate([table.keys[mask] for table, mask in zip(tables, rows, strict=True)]),
             np.concatenate([table.codes[mask] for table, mask in zip(tables, rows, strict=True)]),
         )
+
+
+def _roughly_nearest(
+    tables: Sequence[Table], allowed_rows: Sequence[Mask | None], query: Array, depth: int
+) -> tuple[Keys, Array]:
+    keys, scores = [], []
+    for table, allowed in zip(tables, allowed_rows, strict=True):
+        rows, own = table.roughly_nearest(query, depth, allowed)
+        keys.append(table.keys[rows])
+        scores.append(own)
+    return np.concatenate(keys), np.concatenate(scores)

@@ -69,3 +69,12 @@ def test_the_compressed_index_finds_the_nearest(tmp_path, rows):
         candidates = codes.candidates(["detail"], query, 100, allowed)
         assert len(candidates) < 200 and allowed[candidates].all()
         assert set(codes.top(["detail"], query, 10, allowed).keys) <= set(candidates)
+
+
+def test_one_documents_passages_do_not_crowd_out_the_other_candidates(tmp_path, rows):
+    passages = unit(rows[0] + 0.1 * rows[1000:1500])
+    tables = {"detail": Table(np.arange(1000), rows[:1000]), "passages": Table(np.zeros(500, int), passages)}
+    write_segment(tmp_path / "0-1", [Encoded(tables)])
+    codes = Codes(None, [read_segment(tmp_path / "0-1")], np.ones(1000, dtype=bool))
+    nearest = codes.top(list(tables), rows[0], 100, None).keys
+    assert set(nearest) <= set(codes.candidates(list(tables), rows[0], 100, None))
