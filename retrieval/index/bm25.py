@@ -25,8 +25,9 @@ class Bm25:
         self.keys: Keys = np.concatenate([block.keys for block in blocks])
         living = passes(alive, self.keys)
         self._dead_rows = np.flatnonzero(~living)
+        self.living = len(self.keys) - len(self._dead_rows)
         lengths = np.concatenate([block.lengths for block in blocks])
-        usual = max(lengths.sum(where=living) / max(np.count_nonzero(living), 1), 1)
+        usual = max(lengths.sum(where=living) / max(self.living, 1), 1)
         self._damping = (_K1 * (1 - _B + _B * lengths / usual)).astype(np.float32)
         ends = accumulate(len(block.keys) for block in blocks)
         self._blocks = [

@@ -26,9 +26,10 @@ class Codes:
 
     @cached_property
     def bm25(self) -> Bm25 | None:
-        """None if there are no documents."""
+        """None if there are no documents, or if one was deleted or replaced before it could be encoded."""
         blocks = [block for segment in self._segments for block in segment.postings]
-        return Bm25(blocks, self._alive) if blocks else None
+        bm25 = Bm25(blocks, self._alive) if blocks else None
+        return bm25 if bm25 and bm25.living == np.count_nonzero(self._alive) else None
 
     def _tables(self, names: Sequence[str]) -> list[Table]:
         return [table for segment in self._segments for name in names if len(table := segment.tables[name])]

@@ -72,7 +72,9 @@ def fastest(view: View, codes: Codes, intent: Intent) -> KeywordRanker | Posting
     keywords, columns, favour_long = view.keywords, codes.model.vocabulary.columns, not intent.by_example
     unknown = {term: weight for term, weight in intent.weights.items() if term not in columns}
     matches = sum(map(keywords.frequency, unknown))
-    if matches > _MOST_READ or codes.model.analyzer != view.analyzer or codes.bm25 is None:
+    # Another process may have replaced a document in tantivy, under a key that the postings do not have yet.
+    is_ahead = matches > 0 and keywords.position.next_key > view.state.next_key
+    if matches > _MOST_READ or is_ahead or codes.model.analyzer != view.analyzer or codes.bm25 is None:
         return KeywordRanker(view, intent)
     worth = {columns[term]: value for term, value in intent.importance().items() if term in columns}
     others = keywords.every(keywords.bm25(unknown, favour_long), matches) if unknown else NOTHING

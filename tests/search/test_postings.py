@@ -2,7 +2,9 @@ import bm25s
 import numpy as np
 import pytest
 
+from retrieval import Library
 from retrieval.index import code_index, postings
+from retrieval.index.keyword_index import KeywordIndex
 from retrieval.search import keyword_rankers
 from retrieval.search.intent import from_query
 from retrieval.search.keyword_rankers import KeywordRanker, PostingsRanker
@@ -76,3 +78,33 @@ def test_a_new_language_is_searched_before_a_model_has_it(trained):
     trained.create(language="de")
     assert isinstance(ranker_for(trained, "Haus pump"), KeywordRanker)
     assert ids(trained.search("Haus pump"))[0] == "houses"
+
+
+@pytest.mark.parametrize("keywords_ahead", [True, False])
+def test_a_document_replaced_while_the_indexes_catch_up_is_found(
+    trained_library, trained, monkeypatch, keywords_ahead
+):
+    level = KeywordIndex.level
+
+    def replace():
+        with Library(trained_library.path) as library:
+            other = library.collection("notes")
+            other.add({"id": "recall", "text": "KX-4471 was recalled again"})
+            other.search("pump")
+
+    def overtaken(index, state, progress):
+        monkeypatch.undo()
+        if keywords_ahead:
+            replace()
+        keywords = level(index, state, progress)
+        if not keywords_ahead:
+            replace()
+        return keywords
+
+    with Library(trained_library.path) as library:
+        if keywords_ahead:
+            trained.add({"id": "recall", "text": "KX-4471 was recalled"})
+        trained.search("pump")
+        library.collection("notes").add({"id": "other" if keywords_ahead else "recall", "text": "KX-4471"})
+    monkeypatch.setattr(KeywordIndex, "level", overtaken)
+    assert "recall" in ids(trained.search("KX-4471"))
