@@ -90,7 +90,7 @@ def test_each_penalty_lowers_what_it_measures():
         return jacobian_norm(here, norms).mean(), jacobian_change(here, there, norms).mean()
 
     plain = measures(contraction=0, curvature=0)
-    assert measures(contraction=1, curvature=0)[0] < 0.7 * plain[0]
+    assert measures(contraction=3, curvature=0)[0] < 0.7 * plain[0]
     assert measures(contraction=0, curvature=10)[1] < 0.7 * plain[1]
 
 

@@ -39,7 +39,7 @@ def encoder():
 
 @parametrize_with_checks(
     [
-        ManifoldTangentClassifier(SMALL, beta=0.1, steps=15, learning_rate=0.02),
+        ManifoldTangentClassifier(SMALL, beta=0.1, steps=20, learning_rate=0.03),
         TangentNeighboursClassifier(SMALL),
     ]
 )

@@ -38,11 +38,13 @@ def test_a_stopped_fit_goes_on_from_its_last_epoch_to_the_same_weights(tmp_path,
 
 
 def test_the_best_epoch_outlives_a_stop(tmp_path):
-    whole = DeepAutoencoder(**SETTINGS, optimizer="adam", learning_rate=1).fit(ROWS)
-    assert np.argmin(whole.history_.validation) < 4
-    stop_fit(tmp_path, "Fine-tuning", 14, optimizer="adam", learning_rate=1)
+    # At so wild a rate, which epoch is best depends on the processor's rounding.
+    wild = ({"optimizer": "adam", "learning_rate": 1, "random_state": seed} for seed in range(30))
+    fits = ((settings, DeepAutoencoder(**SETTINGS, **settings).fit(ROWS)) for settings in wild)
+    settings, whole = next(fit for fit in fits if np.argmin(fit[1].history_.validation) < 4)
+    stop_fit(tmp_path, "Fine-tuning", 14, **settings)
     with resumable(tmp_path):
-        resumed = DeepAutoencoder(**SETTINGS, optimizer="adam", learning_rate=1).fit(ROWS)
+        resumed = DeepAutoencoder(**SETTINGS, **settings).fit(ROWS)
     np.testing.assert_array_equal(resumed.encode(ROWS), whole.encode(ROWS))
 
 

@@ -7,6 +7,7 @@ import time
 from contextlib import closing
 
 import psutil
+import pytest
 
 from benchmarks.scaling.waiting import wait_for
 from tests import corpus
@@ -17,6 +18,12 @@ from tests.serving import command_of, running_server
 
 def search(server, q, **parameters):
     return server.call("POST", f"{NOTES}/search", json={"q": q, **parameters}).json()
+
+
+def topic_scores(server):
+    """Of every document. Ties fall in the order of storing, which adding one again changes."""
+    reply = search(server, "honey queen", mode="topic", limit=200)
+    return reply["model"], {hit["id"]: hit["score"] for hit in reply["hits"]}
 
 
 def start_training(server, library):
@@ -36,7 +43,7 @@ def wait_until_gone(processes):
 
 
 def test_retraining_and_rolling_back(trained_library, server):
-    before = search(server, "honey queen", mode="topic")
+    _, before = topic_scores(server)
     task = start_training(server, trained_library)
     late = [{"id": "late", "text": "honey queen swarm hive glimmerite"}]
     assert server.call("POST", f"{NOTES}/documents", json=late).ok
@@ -57,8 +64,7 @@ def test_retraining_and_rolling_back(trained_library, server):
     server.call("POST", f"{NOTES}/documents", json=[corpus.documents()[1]])
     server.call("DELETE", f"{NOTES}/documents/late")
     assert server.call("POST", f"{NOTES}/models/1/activate").json()["active"]
-    after = search(server, "honey queen", mode="topic")
-    assert after["model"] == 1 and corpus.ids(after) == corpus.ids(before)
+    assert "d1" in before and topic_scores(server) == (1, pytest.approx(before, abs=1e-3))
     assert server.call("POST", f"{NOTES}/models/9/activate").json()["code"] == "model_not_found"
 
     task = start_training(server, trained_library)
