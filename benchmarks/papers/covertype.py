@@ -5,7 +5,7 @@ python -m benchmarks.papers.covertype --data DIR [--full] [--validate]
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -27,11 +27,14 @@ from retrieval.networks import ContractiveAutoencoder, ManifoldTangentClassifier
 
 PUBLISHED = {MTC: 3.13}
 LAYERS = 4
-TEST_ROWS, VALIDATION_ROWS = 81_012, 20_000
+TEST_ROWS, VALIDATION_ROWS = 81_012, 40_000
 MEASUREMENTS = 10
 """The first columns. The others are 0 or 1."""
 SPREAD = 3
 """A measurement's deviation, and half a flag's height. Fine boundaries are learned sooner from large inputs."""
+PENALTY = 0.1
+"""Both of CAE+H's. At their defaults, the stack is no better a start than random weights."""
+BETA = 0.005
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,10 @@ class Plan:
     """For each layer."""
     steps: int
     rate: float
-    scratch_rate: float
-    """Random weights run at this rate too, which did best for them in short trials."""
+    """In the short plan, the best of those tried both for random weights and for pretrained ones."""
 
 
-SHORT, FULL = Plan(192, 500, 11_000, 0.02, 0.035), Plan(1000, 20_000, 200_000, 0.005, 0.009)
+SHORT, FULL = Plan(192, 1000, 28_000, 0.01), Plan(1000, 20_000, 200_000, 0.005)
 
 
 def split_rows(table: Array, covers: Array, held: int, unused: int = 0) -> Split:
@@ -60,21 +62,19 @@ def split_rows(table: Array, covers: Array, held: int, unused: int = 0) -> Split
 
 def run(plan: Plan, split: Split, checkpoints: Checkpoints) -> dict[str, list[float]]:
     sizes = (plan.width,) * LAYERS
-    encoder = trained_stack(
-        ContractiveAutoencoder(sizes, steps=plan.pretraining_steps), split.rows, checkpoints
+    stack = ContractiveAutoencoder(
+        sizes, steps=plan.pretraining_steps, contraction=PENALTY, curvature=PENALTY
     )
-    common: dict[str, Any] = {"batch_size": 512, "output_gain": 1, "centred": True}
-    tuning: dict[str, Any] = common | {"steps": plan.steps, "learning_rate": plan.rate}
+    encoder = trained_stack(stack, split.rows, checkpoints)
+    tuned = partial(
+        ManifoldTangentClassifier, batch_size=512, output_gain=1, centred=True, learning_rate=plan.rate
+    )
     # Random weights also get the updates that pretraining took.
-    scratch: dict[str, Any] = common | {"beta": 0, "steps": plan.steps + LAYERS * plan.pretraining_steps}
-    untrained = ContractiveAutoencoder(sizes, steps=0)
+    all_steps = plan.steps + LAYERS * plan.pretraining_steps
     models = {
-        NETWORK: ManifoldTangentClassifier(untrained, learning_rate=plan.scratch_rate, **scratch),
-        f"{NETWORK}, at the MTC's rate": ManifoldTangentClassifier(
-            untrained, learning_rate=plan.rate, **scratch
-        ),
-        MTC: ManifoldTangentClassifier(encoder, beta=0.03, tangents="drawn", **tuning),
-        CAE: ManifoldTangentClassifier(encoder, beta=0, **tuning),
+        NETWORK: tuned(ContractiveAutoencoder(sizes, steps=0), beta=0, steps=all_steps),
+        MTC: tuned(encoder, beta=BETA, tangents="drawn", steps=plan.steps),
+        CAE: tuned(encoder, beta=0, steps=plan.steps),
     }
     return {name: [error(name, model, split, checkpoints)] for name, model in models.items()}
 

@@ -37,8 +37,6 @@ class Experiment:
     short: Mapping[str, Any]
     """Settings of `DeepAutoencoder`, whose defaults are the published ones."""
     full_epochs: int
-    short_control: bool = True
-    """Whether the short schedule also trains the network without pretraining."""
 
 
 EXPERIMENTS = {
@@ -69,7 +67,6 @@ EXPERIMENTS = {
         | {"pretrain_epochs": 1, "rbm_settings": {"steps": 200, "learning_rate": 0.001}}
         | {"epochs": 2, "learning_rate": 0.004, "weight_decay": 0.2},
         full_epochs=20,
-        short_control=False,
     ),
 }
 
@@ -107,8 +104,7 @@ def stages(experiment: Experiment, full: bool) -> dict[str, dict[str, Any]]:
     # The paper's logistic PCA is an autoencoder whose code is its only hidden layer.
     sizes = experiment.baseline_sizes if experiment.visible == "binary" else ()
     logistic = {f"Logistic PCA, {size}": {"layers": (size,), **LOGISTIC_PCA} for size in sizes}
-    control = {RANDOM: random} if full or experiment.short_control else {}
-    return {PRETRAINED: deep, **control, **logistic}
+    return {PRETRAINED: deep, RANDOM: random, **logistic}
 
 
 def fit_all(experiment: Experiment, rows: Floats, full: bool, checkpoints: Checkpoints) -> dict[str, Network]:
@@ -134,8 +130,6 @@ def draw_fields(networks: Mapping[str, Network], path: Path) -> None:
     units = np.random.default_rng(0).choice(len(tied.bias), SHOWN, replace=False)
     rows = {"Both, before fine-tuning": signed(tied.weight.T[units])}
     for when, name in (("after", PRETRAINED), ("no pretraining", RANDOM)):
-        if name not in networks:
-            continue
         first, *_, last = networks[name].layers
         rows[f"Recognition, {when}"] = signed(first.weight.T[units])
         rows[f"Generative, {when}"] = signed(last.weight[units])

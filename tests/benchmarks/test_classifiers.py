@@ -52,7 +52,7 @@ def test_covertype_validates_and_scales_without_the_test_rows():
 def test_four_layers_learn_a_table(tmp_path):
     table = np.random.default_rng(0).normal(size=(300, 10))
     split = covertype.split_rows(table, (table[:, 0] > 0) + 1, 100)
-    errors = covertype.run(covertype.Plan(16, 5, 40, 0.05, 0.05), split, Checkpoints(tmp_path))
+    errors = covertype.run(covertype.Plan(16, 5, 40, 0.05), split, Checkpoints(tmp_path))
     assert max(wrong for [wrong] in errors.values()) < 15
 
 
