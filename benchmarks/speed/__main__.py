@@ -9,31 +9,43 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from benchmarks import corpora
 from benchmarks.speed import drawing, meilisearch, ours, peers
-from benchmarks.speed.load import load, queries
+from benchmarks.speed.load import Load, queries, run_wrk
 from benchmarks.speed.processes import NEARFOLD, cost, nearfold_server
 from retrieval import Library
 
 _CONNECTIONS = 8
-_ROUNDS = 3
-_LOAD_SECONDS = 10
+_ROUNDS = 15
+_LOAD_SECONDS = 3
+_WARM_UP_SECONDS = 10
+# Enough queries that no round has to repeat one.
+_DRAWS = 6
 say = partial(print, flush=True)
 
 
 def take_turns(url: str, their_url: str, asked: list[str]) -> None:
-    """A shared machine's speed drifts within minutes, so each ratio is of two loads in a row."""
-    for turn in range(_ROUNDS):
-        fresh = asked[turn::_ROUNDS]
-        own = load(url, ours.paths(fresh), _CONNECTIONS, _LOAD_SECONDS)
-        theirs = load(their_url, meilisearch.paths(fresh), _CONNECTIONS, _LOAD_SECONDS)
-        say(f"nearfold hybrid: {own}\nMeilisearch: {theirs}; ratio {own.per_second / theirs.per_second:.2f}")
+    """A shared machine's speed swings within seconds, so turns are short and many, and medians count."""
+    servers = {"nearfold hybrid": (url, ours.paths), "Meilisearch": (their_url, meilisearch.paths)}
+    warming, *rounds = (asked[turn :: _ROUNDS + 1] for turn in range(_ROUNDS + 1))
+    for address, paths in servers.values():
+        run_wrk(address, paths(warming), _CONNECTIONS, _WARM_UP_SECONDS)
+    loads = [
+        [run_wrk(address, paths(fresh), _CONNECTIONS, _LOAD_SECONDS) for address, paths in servers.values()]
+        for fresh in rounds
+    ]
+    for name, each in zip(servers, zip(*loads, strict=True), strict=True):
+        usual = Load(*map(median, zip(*each, strict=True)))
+        say(f"{name}: {usual._replace(failed=sum(one.failed for one in each))}")
+    ratios = [own.per_second / theirs.per_second for own, theirs in loads]
+    say(f"Ratio {median(ratios):.2f}; by round {', '.join(f'{ratio:.2f}' for ratio in ratios)}")
 
 
 def against_meilisearch(data: Path, program: str, folder: Path) -> float:
     """Leaves our library in `folder`, and returns the seconds that it took to index."""
-    corpus, asked = data / "arxiv" / "train.jsonl.gz", queries(data)
+    corpus, asked = data / "arxiv" / "train.jsonl.gz", queries(data, _DRAWS)
     indexing = cost([NEARFOLD, "index", ours.NAME, corpus, "--data", folder / "ours"])
     say(f"nearfold index: {indexing}")
     with meilisearch.indexed(program, corpus, folder) as (their_url, theirs):

@@ -32,21 +32,21 @@ class Load(NamedTuple):
         return f"{self.per_second:.0f} requests/s, {latency}, {self.failed:.0f} failed"
 
 
-def queries(data: Path) -> list[str]:
-    """Four random words from each title of arXiv's test part."""
+def queries(data: Path, draws: int = 1) -> list[str]:
+    """Four random words from each title of arXiv's test part, `draws` times over."""
     rng = random.Random(0)
     titles = [record["title"].split() for record in corpora.records(data / "arxiv" / "test.jsonl.gz")]
-    return [" ".join(rng.sample(words, 4)) for words in titles if len(words) >= 4]
+    return [" ".join(rng.sample(words, 4)) for words in titles * draws if len(words) >= 4]
 
 
 def load(url: str, paths: Iterable[str], connections: int, seconds: int) -> Load:
     """After a warm-up on other queries."""
     every = list(paths)
-    _run(url, every[::-1], connections, 5)
-    return _run(url, every, connections, seconds)
+    run_wrk(url, every[::-1], connections, 5)
+    return run_wrk(url, every, connections, seconds)
 
 
-def _run(url: str, paths: list[str], connections: int, seconds: int) -> Load:
+def run_wrk(url: str, paths: list[str], connections: int, seconds: int) -> Load:
     with tempfile.TemporaryDirectory() as name:
         script, listed = Path(name, "script.lua"), Path(name, "paths")
         script.write_text(_SCRIPT)
