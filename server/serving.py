@@ -1,5 +1,6 @@
 """Running the application on granian, with a task worker beside it."""
 
+import atexit
 import gc
 import logging
 import multiprocessing
@@ -110,10 +111,20 @@ def _load(path: str, database: str | None, public: bool, counters: str) -> Any:
     logging.basicConfig(format=_LOG_FORMAT)
     logging.getLogger("nearfold").setLevel(_log_level())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    app = create_app(readiness.opened(path, database), public)
+    library = readiness.opened(path, database)
+    app = create_app(library, public)
+    atexit.register(_exit_at_once, library)
     # Without this, each full collection walks every imported module, and some request waits for it.
     gc.freeze()
     return app
+
+
+def _exit_at_once(library: Library) -> None:
+    """granian does not wait for a request whose client hung up. Finalising Python under it aborts the process."""
+    try:
+        library.database.close()
+    finally:
+        os._exit(0)
 
 
 def _exit_with_parent() -> None:

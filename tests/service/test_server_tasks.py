@@ -113,3 +113,17 @@ def test_shutting_down_answers_requests_and_gives_the_task_back(trained_library,
     task = trained_library.task(task["id"])
     assert (task["status"], task["attempts"]) == ("enqueued", 0)
     assert corpus.ids(trained.search("glimmerite")) == ["last"]
+
+
+def test_shutting_down_is_clean_while_abandoned_searches_run(trained_library, trained, server):
+    processes = family(server)
+    connections = [http.client.HTTPConnection(server.url.removeprefix("http://")) for _ in range(400)]
+    for connection in connections:
+        connection.request("GET", f"{NOTES}/search?q=honey+queen&limit=200&explain=true")
+    assert connections[0].getresponse().status == 200
+    for connection in connections:
+        connection.close()
+    server.process.terminate()
+    assert server.process.wait(60) == 0
+    wait_until_gone(processes)
+    assert [line for line in server.log.read_text().splitlines()[1:] if " INFO " not in line] == []
