@@ -5,7 +5,9 @@ python -m benchmarks.rbm_speed --data DIR
 
 import argparse
 import time
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 from sklearn.base import BaseEstimator
 from sklearn.neural_network import BernoulliRBM
@@ -18,13 +20,14 @@ from retrieval.networks import RBM
 from retrieval.text.analyzer import Analyzer
 
 EPOCHS = 5
+# A shared machine's speed swings, so the estimators take turns and medians count.
+ROUNDS = 7
 
 
-def epoch_seconds(estimator: BaseEstimator, rows: Sparse) -> tuple[float, float]:
-    """By the clock, and of CPU."""
-    clock, cpu = time.perf_counter(), time.process_time()
+def epoch_seconds(estimator: BaseEstimator, rows: Sparse) -> float:
+    started = time.perf_counter()
     estimator.fit(rows)
-    return (time.perf_counter() - clock) / EPOCHS, (time.process_time() - cpu) / EPOCHS
+    return (time.perf_counter() - started) / EPOCHS
 
 
 def main() -> None:
@@ -33,14 +36,18 @@ def main() -> None:
     texts = labelled(parser.parse_args().data, "20newsgroups", "train").shuffled().texts
     counts = count_terms([Passage(text, "") for text in texts], Analyzer(), 2000).whole
     print(f"{counts.shape[0]:,} x {counts.shape[1]:,} x 500, batches of 100, sparse float32 input")
-    peer = epoch_seconds(BernoulliRBM(500, batch_size=100, n_iter=EPOCHS, random_state=0), counts.sign())
-    print(f"BernoulliRBM   {peer[0]:.2f} s, {peer[1]:.2f} s of CPU")
-    for name, sample in (("drawn words", True), ("mean counts", False)):
-        rbm = RBM(500, visible="counts", sample_visible=sample, epochs=EPOCHS, device="cpu")
-        clock, cpu = epoch_seconds(rbm, counts)
-        print(
-            f"{name:<15}{clock:.2f} s, {cpu:.2f} s of CPU: {peer[0] / clock:.1f} and {peer[1] / cpu:.1f} times faster"
-        )
+    ours = partial(RBM, 500, visible="counts", epochs=EPOCHS, device="cpu")
+    fits = {
+        "BernoulliRBM": (BernoulliRBM(500, batch_size=100, n_iter=EPOCHS, random_state=0), counts.sign()),
+        "drawn words": (ours(), counts),
+        "mean counts": (ours(sample_visible=False), counts),
+    }
+    rounds = [{name: epoch_seconds(*fit) for name, fit in fits.items()} for _ in range(ROUNDS)]
+    for name in fits:
+        seconds = median(times[name] for times in rounds)
+        ratios = [times["BernoulliRBM"] / times[name] for times in rounds]
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+        print(f"{name:<15}{seconds:.2f} s: {median(ratios):.2f} times as fast ({spread})")
 
 
 if __name__ == "__main__":

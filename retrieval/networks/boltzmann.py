@@ -17,6 +17,8 @@ HIDDEN = {"binary": "sigmoid", "linear": "linear"}
 MOST_DRAWS = 256
 """Words drawn for one row. A longer row gives each draw more weight, so its cost stays bounded."""
 
+_HAS_ONEDNN = torch.backends.mkldnn.is_available()
+
 
 class Machine(nn.Module):
     """Weights are (visible, hidden). Gaussian and linear units have variance 1."""
@@ -38,7 +40,10 @@ class Machine(nn.Module):
         return ACTIVATIONS[HIDDEN[self.hidden]](product(visible, self.weight) + self.hidden_bias)
 
     def visible_logits(self, hidden: Tensor) -> Tensor:
-        return torch.addmm(self.visible_bias, hidden, self.weight.T)
+        if hidden.is_cpu and hidden.dtype == torch.float32 and _HAS_ONEDNN:
+            # The largest cost of a step. On AMD processors, oneDNN takes half the time of torch's usual product.
+            return functional.linear(hidden.to_mkldnn(), self.weight, self.visible_bias).to_dense()
+        return functional.linear(hidden, self.weight, self.visible_bias)
 
     def visible_mean(self, logits: Tensor, lengths: Tensor) -> Tensor:
         mean = ACTIVATIONS[VISIBLE[self.visible]](logits)
