@@ -17,8 +17,6 @@ HIDDEN = {"binary": "sigmoid", "linear": "linear"}
 MOST_DRAWS = 256
 """Words drawn for one row. A longer row gives each draw more weight, so its cost stays bounded."""
 
-_HAS_ONEDNN = torch.backends.mkldnn.is_available()
-
 
 class Machine(nn.Module):
     """Weights are (visible, hidden). Gaussian and linear units have variance 1."""
@@ -39,11 +37,11 @@ class Machine(nn.Module):
     def hidden_mean(self, visible: Batch) -> Tensor:
         return ACTIVATIONS[HIDDEN[self.hidden]](product(visible, self.weight) + self.hidden_bias)
 
-    def visible_logits(self, hidden: Tensor) -> Tensor:
-        if hidden.is_cpu and hidden.dtype == torch.float32 and _HAS_ONEDNN:
-            # The largest cost of a step. On AMD processors, oneDNN takes half the time of torch's usual product.
+    def visible_logits(self, hidden: Tensor, for_drawing: bool = False) -> Tensor:
+        if for_drawing and self.visible == "counts" and _suits_onednn(hidden):
+            # With words drawn, this is a step's one dense product. On AMD processors oneDNN halves its time.
             return functional.linear(hidden.to_mkldnn(), self.weight, self.visible_bias).to_dense()
-        return functional.linear(hidden, self.weight, self.visible_bias)
+        return torch.addmm(self.visible_bias, hidden, self.weight.T)
 
     def visible_mean(self, logits: Tensor, lengths: Tensor) -> Tensor:
         mean = ACTIVATIONS[VISIBLE[self.visible]](logits)
@@ -65,7 +63,7 @@ class Machine(nn.Module):
         lengths = dense.sum(dim=1)
         hidden = from_data = self.hidden_mean(data)
         for _ in range(steps):
-            logits = self.visible_logits(self.sample_hidden(hidden, run))
+            logits = self.visible_logits(self.sample_hidden(hidden, run), for_drawing=sample_visible)
             mean = self.visible_mean(logits, lengths)
             fantasy = self.sample_visible(mean, run) if sample_visible else mean
             hidden = self.hidden_mean(fantasy)
@@ -112,6 +110,10 @@ def draw_words(mean: Tensor, run: Run) -> SparseBatch:
     weights = drawn[places] * (lengths / draws).cpu().numpy()[rows, 0]
     offsets = np.searchsorted(rows, np.arange(len(mean) + 1))
     return SparseBatch(sparse.csr_array((weights, words, offsets), shape=tuple(mean.shape)), run.device)
+
+
+def _suits_onednn(tensor: Tensor) -> bool:
+    return tensor.is_cpu and tensor.dtype == torch.float32 and torch.backends.mkldnn.is_available()
 
 
 def _sample(mean: Tensor, binary: bool, run: Run) -> Tensor:
