@@ -18,7 +18,8 @@ from retrieval.limits import limits
 from retrieval.timing import lease_seconds
 from server.guard import is_loopback
 
-_THREADS = 4
+# The second answers while one request is slow. More would only pass the GIL around, which slows every search.
+_THREADS = 2
 _DRAIN_SECONDS = 20
 _LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 
