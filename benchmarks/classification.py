@@ -12,9 +12,9 @@ import numpy as np
 import indexer
 from benchmarks.corpora import Corpus, labelled
 from indexer.training.classifier.collection import gather, scratch_of
-from indexer.training.classifier.evaluating import baseline
 from indexer.training.classifier.examples import Examples
 from indexer.training.classifier.fit import fit_classifier
+from indexer.training.classifier.learning_curve import baseline
 from indexer.training.classifier.networks import Tuning
 from indexer.training.classifier.options import ClassifierOptions
 from indexer.training.classifier.validation import without

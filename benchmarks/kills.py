@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import made_up
-from indexer.tasks.running import run_here
+from indexer.tasks.lease import run_here
 from retrieval.base.progress import Step
 from retrieval.collection import Collection
 from retrieval.library import Library
@@ -99,7 +99,7 @@ class Trial:
     def __init__(self, path: Path, seed: int) -> None:
         self._path, self._rng, self._seeds = path, random.Random(seed), count(1)
         self._context = multiprocessing.get_context("forkserver")
-        self._context.set_forkserver_preload(["indexer.tasks.running", "retrieval.library"])
+        self._context.set_forkserver_preload(["indexer.tasks.lease", "retrieval.library"])
         self._expected: Writes = {}
         self._doubtful: Writes = {}
         self._model = 0

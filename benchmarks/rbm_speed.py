@@ -13,8 +13,8 @@ from sklearn.base import BaseEstimator
 from sklearn.neural_network import BernoulliRBM
 
 from benchmarks.corpora import labelled
-from indexer.training.counting import count_terms
 from indexer.training.passages import Passage
+from indexer.training.term_counts import count_terms
 from retrieval.base.arrays import Sparse
 from retrieval.networks import RBM
 from retrieval.text.analyzer import Analyzer

@@ -23,7 +23,7 @@ from retrieval.base.arrays import Array
 from retrieval.base.progress import silent
 from retrieval.evaluation.judged_report import score_run
 from retrieval.search.answer import Answer
-from retrieval.search.rank import planning
+from retrieval.search.ranker import planner
 from retrieval.search.requests import Search
 
 GRID = {
@@ -136,7 +136,7 @@ def left_out(trained: Opener, data: Path) -> None:
 
 def _scored_with(settings: dict[str, Any], every: list[tuple[Collection, corpora.Judged]]) -> list[float]:
     spaces = {"detail": settings.pop("detail")}
-    with patch.object(planning, "QUESTION", planning.QUESTION._replace(spaces=spaces, **settings)):
+    with patch.object(planner, "QUESTION", planner.QUESTION._replace(spaces=spaces, **settings)):
         return [ndcg(our_run(*one), one[1]) for one in every]
 
 

@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from indexer.cluster.scheduler import spread_over
     from indexer.export import write
     from indexer.ingest import read
-    from indexer.looking import page_picture, preview
+    from indexer.preview import page_picture, preview
     from indexer.training.classifier.collection import train_classifier, train_tangents
-    from indexer.training.classifier.evaluating import evaluate_classifier
+    from indexer.training.classifier.learning_curve import evaluate_classifier
     from indexer.training.collection import train
 
 __all__ = [
@@ -25,9 +25,9 @@ __all__ = [
     "write",
 ]
 __getattr__ = exports(
-    evaluate_classifier="indexer.training.classifier.evaluating",
-    page_picture="indexer.looking",
-    preview="indexer.looking",
+    evaluate_classifier="indexer.training.classifier.learning_curve",
+    page_picture="indexer.preview",
+    preview="indexer.preview",
     read="indexer.ingest",
     spread_over="indexer.cluster.scheduler",
     train="indexer.training.collection",

@@ -19,7 +19,7 @@ from retrieval.errors import InvalidInput
 
 if TYPE_CHECKING:
     from retrieval.review.record import Decisions
-    from retrieval.search.exporting import Export
+    from retrieval.search.export import Export
 
 MEDIA_TYPES = {
     "jsonl": "application/x-ndjson",
@@ -165,7 +165,7 @@ def _table(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> Iterator[byt
 def write(found: "Export | Decisions", path: str | Path, format: str | None = None) -> None:
     """Write what a collection's `export` or `decisions` gave. The format is by default the path's suffix."""
     from indexer.cli.files import written
-    from retrieval.search.exporting import Export
+    from retrieval.search.export import Export
 
     format = format or Path(path).suffix.removeprefix(".").lower()
     formats = [one for one in MEDIA_TYPES if one != "zip" or isinstance(found, Export)]

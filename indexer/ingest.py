@@ -19,7 +19,7 @@ from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.documents.records import FileStart, Record, Scope, Skip
 from retrieval.errors import InvalidInput, NearfoldError
-from retrieval.writing import history
+from retrieval.writes import import_log
 
 RULES = ("language", "overwrite_labels", "prune", "force", "dry_run", "replace")
 """The options that `Collection.add` takes. The others say how to read."""
@@ -56,10 +56,10 @@ def ingest(
     except NearfoldError as error:
         if number:
             with suppress(NearfoldError):
-                history.record_failure(collection.database, collection.name, number, error.message)
+                import_log.record_failure(collection.database, collection.name, number, error.message)
         raise
     if number:
-        history.record(collection.database, collection.name, number, summary, uploaded)
+        import_log.record(collection.database, collection.name, number, summary, uploaded)
     remember(collection, reading, summary)
     return summary
 
@@ -74,7 +74,7 @@ def _account_for(
         return None
     if not collection.index.exists():
         collection.create(language)
-    return history.begin(collection.database, collection.name, names)
+    return import_log.begin(collection.database, collection.name, names)
 
 
 def _items(sources: list[Source], known: Known, options: ReadOptions) -> Iterator[Any]:

@@ -19,7 +19,7 @@ from retrieval.documents.records import FileStart, Notice, Origin, Scope
 from retrieval.settings import limits
 from retrieval.store import collections, documents, files
 from retrieval.store.files import Imported
-from retrieval.writing.account import intact, remarks_of
+from retrieval.writes.account import intact, remarks_of
 
 READERS = 1
 """Raise it when the readers find more in the same bytes, so that files are read again."""

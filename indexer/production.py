@@ -15,7 +15,7 @@ from retrieval.documents import Stored
 from retrieval.errors import NotFound
 
 if TYPE_CHECKING:
-    from retrieval.search.exporting import Export
+    from retrieval.search.export import Export
 
 _MAIL = ("date", "from", "to", "cc", "bcc")
 _COLUMNS = (

@@ -18,22 +18,22 @@ from retrieval.documents.checks import checked_synonyms, items_of
 from retrieval.documents.records import Reading
 from retrieval.errors import Conflict, Dropped, InvalidInput, Unavailable
 from retrieval.review.methods import Classifying
-from retrieval.search import browsing, overview, topics
+from retrieval.search import listing, map, topics
 from retrieval.search.answer import Answer, with_lag
-from retrieval.search.choosing import Ids, choice
 from retrieval.search.completions import CompletionsRequest, completions
-from retrieval.search.exporting import Export, ExportRequest
+from retrieval.search.export import Export, ExportRequest
 from retrieval.search.requests import Listing, Search, Similar, check_length
 from retrieval.search.results.words import related_words
+from retrieval.search.selection import Ids, choice
 from retrieval.search.term_report import TermReportRequest, term_report
 from retrieval.search.turns import in_turn
 from retrieval.store import collections, fits, models, reports, skips, tasks
 from retrieval.store.changes import changing
+from retrieval.store.drop_guard import noticing_drop
 from retrieval.store.originals import Download, download
-from retrieval.store.watching import noticing_drop
 from retrieval.text.languages import AUTO, language_code
-from retrieval.writing import editing, languages
-from retrieval.writing.importing import Import, Rules
+from retrieval.writes import edits, languages
+from retrieval.writes.imports import Import, Rules
 
 Filter = Mapping[str, Any]
 
@@ -127,17 +127,17 @@ class Collection(Classifying, Keeping, Spaces):
         return summary
 
     def get(self, id: str | int) -> Json:
-        document = editing.find(self.database, self.name, id)
+        document = edits.find(self.database, self.name, id)
         return document.with_origin(self.index.state().language) | self._supplied(document.key)
 
     def original(self, id: str | int) -> Download:
         """The file that a document was read from. Iterate over it for the bytes, or `read` them all."""
-        return download(self.database, self.name, editing.find(self.database, self.name, id))
+        return download(self.database, self.name, edits.find(self.database, self.name, id))
 
     def update(self, id: str | int, changes: Mapping[str, Any], *, key_name: str | None = None) -> Json:
         """Metadata is merged, and None removes a key. Labels set here count as a user's."""
         before = self.index.state()
-        updated = editing.update(self.database, self.name, id, changes, key_name)
+        updated = edits.update(self.database, self.name, id, changes, key_name)
         self._encode_new(before)
         if updated.suggested is None and self.index.state().suggesting:
             self._suggest_for_new()
@@ -147,7 +147,7 @@ class Collection(Classifying, Keeping, Spaces):
     def delete(
         self, ids: Ids | None = None, *, filter: Filter | None = None, key_name: str | None = None
     ) -> Json:
-        return editing.delete(self.database, self.name, choice(self.index, ids, filter), key_name)
+        return edits.delete(self.database, self.name, choice(self.index, ids, filter), key_name)
 
     def search(self, q: str = "", **parameters: Any) -> Json:
         return self.answer(Search.checked({"q": q, **parameters}))
@@ -175,7 +175,7 @@ class Collection(Classifying, Keeping, Spaces):
     def documents(self, **parameters: Any) -> Json:
         """A page of documents, unranked: `limit`, `offset`, `filter`, `facets`, `sort`, `group_by` and `distinct`."""
         page, (snapshot, behind) = Listing.checked(parameters), self.index.recent()
-        return with_lag(browsing.page(snapshot, page), behind)
+        return with_lag(listing.page(snapshot, page), behind)
 
     def export(self, **parameters: Any) -> Export:
         """Every document, or with `q`, `positive` or `filter` every match. Iterate over it."""
@@ -208,9 +208,9 @@ class Collection(Classifying, Keeping, Spaces):
 
     def map(self, space: str = "map", **parameters: Any) -> Json:
         """Each document's place in `map`, `lsa` or a stored space. Takes `filter` and `limit`."""
-        request = overview.MapRequest.checked({"space": space, **parameters})
+        request = map.MapRequest.checked({"space": space, **parameters})
         snapshot, behind = self.index.recent()
-        return with_lag(overview.points(snapshot, request), behind)
+        return with_lag(map.points(snapshot, request), behind)
 
     def evaluate(
         self,

@@ -17,7 +17,7 @@ from retrieval.errors import InvalidInput, Unavailable
 from retrieval.index.index import Index
 from retrieval.settings import limits
 from retrieval.store import backups, collections, tasks
-from retrieval.store.engine.database import FILE_NAME, Database
+from retrieval.store.sql.database import FILE_NAME, Database
 
 
 class Library:

@@ -14,9 +14,9 @@ from retrieval.errors import NearfoldError, Unavailable
 from retrieval.index.chain import is_disk_full
 from retrieval.library import Library
 from retrieval.settings import limits
-from server import guard, observing
+from server import guard, telemetry
 from server.api import ROUTES
-from server.api.routing import Anything, Route, json_reply
+from server.api.routes import Anything, Route, json_reply
 from server.pages.routes import pages
 from server.shortcut import FAILURE, Shortcut
 
@@ -75,7 +75,7 @@ def _finish(response: Response) -> Response:
         response.headers.setdefault(header, value)
     pattern = request.url_rule.rule if request.url_rule else "unmatched"
     name = (request.view_args or {}).get("name")
-    observing.record(request.method, pattern, name, response.status_code, time.perf_counter() - g.started)
+    telemetry.record(request.method, pattern, name, response.status_code, time.perf_counter() - g.started)
     return response
 
 

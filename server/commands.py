@@ -21,7 +21,7 @@ _serving_options = options(
 
 def _serve(host: str, port: int, workers: int | None, tasks: bool = True) -> None:
     from indexer.tasks.worker import work
-    from server.serving import run_server
+    from server.workers import run_server
 
     cores = usable_cores()
     library = open_library()
@@ -49,8 +49,8 @@ def serve(host: str, port: int, workers: int | None, no_tasks: bool) -> None:
 @click.option("--no-serve", is_flag=True, help="Stop after the report.")
 def demo(host: str, port: int, workers: int | None, no_serve: bool) -> None:
     """Build a collection of Python's own docstrings, evaluate it and serve it."""
-    from indexer.cli.evaluating import report_by_task
-    from indexer.cli.training import print_model, run_training
+    from indexer.cli.models import print_model, run_training
+    from indexer.cli.reports import report_by_task
     from indexer.demo import docstrings
 
     collection = open_library().collection("demo")

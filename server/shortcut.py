@@ -16,9 +16,9 @@ from retrieval.errors import NearfoldError
 from retrieval.library import Library
 from retrieval.search.requests import Search
 from retrieval.settings import limits
-from retrieval.store.engine import json_text
-from server import guard, observing
-from server.api.routing import COLLECTION, JSON, JSON_PARAMETERS
+from retrieval.store.sql import json_text
+from server import guard, telemetry
+from server.api.routes import COLLECTION, JSON, JSON_PARAMETERS
 
 FAILURE = "nearfold.failure"
 """The key under which Flask finds the exception that a search raised here, so that it is not run twice."""
@@ -43,7 +43,7 @@ class Shortcut:
             environ[FAILURE] = error
             return self._flask(environ, start_response)
         start_response("200 OK", [*self._headers, ("Content-Length", str(len(body)))])
-        observing.record(
+        telemetry.record(
             environ["REQUEST_METHOD"], f"{COLLECTION}/search", path[1], 200, time.perf_counter() - started
         )
         return [body]

@@ -23,10 +23,10 @@ ON_BOTH_DATABASES = (
     "tests/review/",
     "tests/search/",
     "tests/store/",
-    "tests/writing/",
+    "tests/writes/",
     "tests/service/test_backups.py",
     "tests/service/test_tasks.py",
-    "tests/classifying/test_suggestions.py",
+    "tests/classify/test_suggestions.py",
 )
 """Unless marked `sqlite`. Other tests run on SQLite, unless marked `postgresql`."""
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import requests
 
-from benchmarks.scaling.waiting import wait_for
+from benchmarks.scaling.waits import wait_for
 
 
 @dataclass

@@ -19,8 +19,8 @@ from benchmarks.papers.command import new_parser, start
 from benchmarks.papers.pictures import save
 from benchmarks.papers.rcv1 import PUBLISHED, score_rcv1
 from benchmarks.same_topic import read_parts, trained
-from indexer.training.counting import count_terms
 from indexer.training.passages import Passage
+from indexer.training.term_counts import count_terms
 from retrieval.evaluation.baselines import PAPERS_TERMS
 from retrieval.evaluation.maps import sampled_maps
 from retrieval.evaluation.topic_report import topic_report

@@ -19,7 +19,7 @@ from benchmarks import corpora
 from benchmarks.scaling import postgresql
 from benchmarks.scaling.fleet import Fleet, Process
 from benchmarks.scaling.traffic import Traffic
-from benchmarks.scaling.waiting import wait_for
+from benchmarks.scaling.waits import wait_for
 from benchmarks.speed.processes import free_port
 from indexer.training.collection import train
 from retrieval.library import Library

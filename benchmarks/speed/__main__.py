@@ -15,7 +15,7 @@ from statistics import median
 from typing import NamedTuple
 
 from benchmarks import corpora
-from benchmarks.speed import drawing, meilisearch, ours, peers
+from benchmarks.speed import chart, meilisearch, ours, peers
 from benchmarks.speed.load import Load, as_typed, queries, run_wrk
 from benchmarks.speed.processes import NEARFOLD, cost, nearfold_server
 from benchmarks.speed.writes import adding
@@ -113,7 +113,7 @@ def alone(data: Path, folder: Path) -> None:
     say(f"--help: {ours.command_seconds('--help'):.2f} s")
     cold = ours.command_seconds("search", ours.NAME, "graph neural networks", "--data", library)
     say(f"A cold search: {cold:.2f} s")
-    say(f"The map: {drawing.map_times(library)}")
+    say(f"The map: {chart.map_times(library)}")
     with Library(library) as opened:
         collection = opened.collection(ours.NAME)
         say(f"Recall@10 of approximate search: {ours.recall(collection, queries(data)[:1000]):.4f}")

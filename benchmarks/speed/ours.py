@@ -15,7 +15,7 @@ from benchmarks.speed.peers import timed
 from benchmarks.speed.processes import NEARFOLD, Memory
 from retrieval import Collection
 from retrieval.base.norms import unit
-from retrieval.search.rank.planning import QUESTION
+from retrieval.search.ranker.planner import QUESTION
 from retrieval.spaces.space import PASSAGES
 
 NAME = "arxiv"

@@ -6,8 +6,8 @@ from typing import IO, Any
 import click
 
 from indexer.cli import output
-from indexer.cli.adding import place_of, reading_options
 from indexer.cli.common import command, filter_option, open_collection
+from indexer.cli.imports import place_of, reading_options
 
 
 @command()
@@ -135,7 +135,7 @@ def _print_pruned(result: dict[str, Any]) -> None:
 @reading_options
 def preview(name: str, path: str, **given: Any) -> None:
     """Show the first rows of each table at PATH, and the columns that `add` would choose."""
-    from indexer.looking import preview
+    from indexer.preview import preview
 
     output.show(preview(open_collection(name), path, **given), _print_previews)
 

@@ -10,21 +10,21 @@ from typing import Any
 import click
 
 from indexer.cli import (
-    adding,
-    classifying,
+    classifiers,
     collections,
-    evaluating,
+    imports,
     keeping,
     keys,
-    labelling,
+    labels,
     maintenance,
-    reviewing,
-    searching,
+    models,
+    reports,
+    reviews,
+    searches,
     spaces,
     tasks,
     terms,
     topics,
-    training,
 )
 from indexer.cli.common import library_options, scheduler_option
 from retrieval.errors import NearfoldError
@@ -87,16 +87,16 @@ def main() -> None:
 
 
 for _module in (
-    adding,
-    training,
-    searching,
+    imports,
+    models,
+    searches,
     spaces,
     terms,
     topics,
-    labelling,
-    reviewing,
-    classifying,
-    evaluating,
+    labels,
+    reviews,
+    classifiers,
+    reports,
     collections,
     keeping,
     tasks,

@@ -62,7 +62,7 @@ def _restore(file: Path, force: bool, progress: Progress) -> dict[str, Any]:
 
 def _set_aside(file: Path, force: bool) -> None:
     from retrieval.store import backups
-    from retrieval.store.engine.database import FILE_NAME
+    from retrieval.store.sql.database import FILE_NAME
 
     if not force:
         message = "The library's database is damaged. Add --force to set it aside and restore in its place."

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def run_encoding(collection: "Collection", model: str | None) -> None:
-    from indexer.tasks.running import run_here
+    from indexer.tasks.lease import run_here
 
     with output.progress_shown() as progress:
         run_here(collection, "pretrained", {"model": model}, progress)

@@ -12,7 +12,7 @@ from itertools import chain, cycle, islice
 from typing import IO, Any, cast
 
 from retrieval.base.cores import usable_cores
-from retrieval.base.spreading import is_spread, spread_by
+from retrieval.base.executor import is_spread, spread_by
 
 logger = logging.getLogger("nearfold")
 # Starting a process takes about as long as two batches.

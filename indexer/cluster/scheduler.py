@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from retrieval.base.spreading import spread_by
+from retrieval.base.executor import spread_by
 from retrieval.errors import InvalidInput
 
 
@@ -14,7 +14,7 @@ def spread_over(scheduler: str | None) -> Iterator[None]:
         yield
         return
     try:
-        from indexer.cluster.mapping import connected
+        from indexer.cluster.ordered_map import connected
     except ImportError as error:
         message = 'A scheduler needs an extra. In a clone of nearfold, run: pip install ".[dask]"'
         raise InvalidInput(message, "missing_extra") from error

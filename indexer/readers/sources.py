@@ -24,7 +24,7 @@ from indexer.readers.entry import (
 from indexer.readers.options import ReadOptions
 from indexer.readers.spreading import finished
 from indexer.readers.streams import chunks_of, stream_of
-from retrieval.base.spreading import is_spread
+from retrieval.base.executor import is_spread
 from retrieval.documents.records import Notice, Origin, Scope, Skip, condensed
 from retrieval.errors import NotFound
 

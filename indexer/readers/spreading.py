@@ -9,8 +9,8 @@ from indexer.readers.dispatch import labelled, read_entry
 from indexer.readers.documents.ocr import Scanned
 from indexer.readers.entry import Deferred
 from retrieval.base.cores import usable_cores
+from retrieval.base.executor import is_spread, spread
 from retrieval.base.progress import Progress, Step, silent
-from retrieval.base.spreading import is_spread, spread
 from retrieval.documents.records import Record
 
 _BATCH_FILES = 32

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from indexer.tasks.companion import companion, take_order
+from retrieval.base.executor import is_spread
 from retrieval.base.progress import Progress, Step
-from retrieval.base.spreading import is_spread
 from retrieval.errors import NearfoldError
 from retrieval.library import Library
-from retrieval.writing.importing import STAGE
+from retrieval.writes.imports import STAGE
 
 # Starting a process takes about as long as indexing this many documents.
 _WORTHWHILE = 6000

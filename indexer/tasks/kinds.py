@@ -33,9 +33,9 @@ def evaluate(collection: Collection, progress: Progress, **options: Any) -> Json
 
 
 def evaluate_classifier(collection: Collection, progress: Progress, **options: Any) -> Json:
-    from indexer.training.classifier import evaluating
+    from indexer.training.classifier import learning_curve
 
-    report = evaluating.evaluate_classifier(collection, **options, progress=progress)
+    report = learning_curve.evaluate_classifier(collection, **options, progress=progress)
     return {"report": report["id"], "verdict": report["verdict"]}
 
 

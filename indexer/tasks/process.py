@@ -6,7 +6,7 @@ import traceback
 from indexer.cluster.scheduler import spread_over
 from indexer.tasks.companion import take_order
 from indexer.tasks.kinds import job
-from indexer.tasks.running import run
+from indexer.tasks.lease import run
 from retrieval.base.progress import Progress
 from retrieval.documents import Json
 from retrieval.errors import NearfoldError

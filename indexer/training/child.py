@@ -21,8 +21,8 @@ from typing import IO, Any, TypeAlias
 from indexer.processes.parent import APART, exit_with_parent
 from retrieval import errors
 from retrieval.base.arrays import Array
-from retrieval.base.packing import pack, unpack
 from retrieval.base.progress import Progress, Step, silent
+from retrieval.base.tensor_file import pack, unpack
 from retrieval.errors import NearfoldError
 
 Packet: TypeAlias = tuple[dict[str, Any], dict[str, Array]]

@@ -17,8 +17,8 @@ from retrieval.documents import Json
 from retrieval.errors import Conflict
 from retrieval.index.sampling import shuffled
 from retrieval.store import collections, models
-from retrieval.store.watching import noticing_drop
-from retrieval.writing import pretraining
+from retrieval.store.drop_guard import noticing_drop
+from retrieval.writes import pretrained
 
 
 def train(
@@ -34,7 +34,7 @@ def _train(collection: Collection, chosen: TrainOptions, activate: bool, progres
     if chosen.pretrained is None:
         return _finish(collection, _fit(collection, chosen, progress), activate, progress)
     # A wrong name is found first, and the slow encoding comes last, when the new codes already serve.
-    pretraining.choose(collection.database, collection.name, chosen.pretrained)
+    pretrained.choose(collection.database, collection.name, chosen.pretrained)
     try:
         model = _finish(collection, _fit(collection, chosen, progress), activate, progress)
     except Conflict as error:

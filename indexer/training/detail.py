@@ -10,7 +10,7 @@ from indexer.training.material import Material
 from retrieval.base.arrays import Keys
 from retrieval.base.network import Network
 from retrieval.networks.neighbours import fragments, neighbour_loss
-from retrieval.networks.training import Run, train
+from retrieval.networks.trainer import Run, train
 from retrieval.spaces.encoder import weigh
 
 FRAGMENT = 0.15

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from indexer.training.child import Packet, start_child
-from indexer.training.counting import Counted, count_terms
-from indexer.training.naming import NAMED_CHARACTERS
 from indexer.training.options import TrainOptions
 from indexer.training.passages import Sample, sample_passages
+from indexer.training.term_counts import Counted, count_terms
+from indexer.training.topic_names import NAMED_CHARACTERS
 from indexer.training.topics import NAMED_PASSAGES, named_topics
 from retrieval.base.arrays import Keys
 from retrieval.base.network import Network
-from retrieval.base.packing import sparse_to_arrays
 from retrieval.base.progress import Progress, Step, silent
+from retrieval.base.tensor_file import sparse_to_arrays
 from retrieval.errors import Conflict
 from retrieval.spaces.encoder import Encoder
 from retrieval.spaces.model import Model

@@ -9,7 +9,7 @@ from retrieval.base.arrays import Keys
 from retrieval.base.network import Layer, Network
 from retrieval.networks.layers import Dense, to_array
 from retrieval.networks.neighbours import fragments, neighbour_loss
-from retrieval.networks.training import Run, train
+from retrieval.networks.trainer import Run, train
 from retrieval.spaces.encoder import weigh
 
 SHARPNESS = 2.0

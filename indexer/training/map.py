@@ -7,10 +7,10 @@ from indexer.training.material import Material
 from retrieval.base.arrays import Floats, Keys
 from retrieval.base.network import Network
 from retrieval.base.norms import unit
-from retrieval.networks.centring import CentredDense
+from retrieval.networks.centres import CentredDense
 from retrieval.networks.layers import Dense, Stack
 from retrieval.networks.neighbours import plane_loss
-from retrieval.networks.training import Run, train
+from retrieval.networks.trainer import Run, train
 from retrieval.spaces.encoder import Encoder
 
 SHARED_LAYERS = 2

@@ -11,7 +11,7 @@ from retrieval.base.arrays import Floats, Keys, Sparse
 from retrieval.base.norms import unit
 from retrieval.networks.graph import Graph, neighbour_graph
 from retrieval.networks.layers import Dense
-from retrieval.networks.training import Run, Schedule
+from retrieval.networks.trainer import Run, Schedule
 from retrieval.spaces.encoder import weigh
 from retrieval.spaces.lsa import fit_lsa
 

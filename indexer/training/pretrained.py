@@ -4,7 +4,7 @@ from indexer.cluster.local import on_all_cores
 from retrieval.base.progress import Progress
 from retrieval.collection import Collection
 from retrieval.documents import Json
-from retrieval.writing import pretraining
+from retrieval.writes import pretrained
 
 
 def add_pretrained(collection: Collection, model: str | None, progress: Progress) -> Json:
@@ -14,5 +14,5 @@ def add_pretrained(collection: Collection, model: str | None, progress: Progress
 
 def encode_new(collection: Collection, progress: Progress) -> Json:
     """Follow a server's writes. Nobody asked for it, so it downloads nothing and leaves the cores to searches."""
-    pretraining.encode_missing(collection.database, collection.name, progress, download=False)
+    pretrained.encode_missing(collection.database, collection.name, progress, download=False)
     return {}

@@ -15,9 +15,9 @@ from indexer.training.material import Material
 from indexer.training.options import TrainOptions
 from indexer.training.topic import train_default, train_paper
 from retrieval.base.arrays import Array
-from retrieval.base.packing import sparse_from_arrays
 from retrieval.base.progress import Progress, Step
-from retrieval.networks.training import Run
+from retrieval.base.tensor_file import sparse_from_arrays
+from retrieval.networks.trainer import Run
 from retrieval.spaces.encoder import weigh
 from retrieval.spaces.lsa import fit_lsa
 

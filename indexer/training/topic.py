@@ -11,11 +11,11 @@ from retrieval.base.arrays import Floats, Keys, Sparse
 from retrieval.base.network import Network
 from retrieval.networks.autoencoder import DeepAutoencoder
 from retrieval.networks.boltzmann import reconstruction_loss
-from retrieval.networks.centring import CentredDense, centre_autoencoder
+from retrieval.networks.centres import CentredDense, centre_autoencoder
 from retrieval.networks.layers import Dense, Stack
 from retrieval.networks.neighbours import fragments, layout_loss, neighbour_loss
 from retrieval.networks.rbm import RBM, pretrain
-from retrieval.networks.training import Run, train
+from retrieval.networks.trainer import Run, train
 from retrieval.spaces.encoder import Encoder, weigh
 
 HIDDEN = (500, 250, 125)

@@ -12,12 +12,12 @@ from retrieval.documents.checks import checked_metadata, checked_string
 from retrieval.errors import InvalidInput, NotFound
 from retrieval.index.index import Index
 from retrieval.search.answer import Answer
-from retrieval.search.exporting import ExportRequest
-from retrieval.search.query.matching import passing
+from retrieval.search.export import ExportRequest
+from retrieval.search.parser.matching import passing
 from retrieval.store import collections, documents, imports, searches
-from retrieval.store.engine.database import Database
 from retrieval.store.rows import LARGEST_NUMBER
-from retrieval.writing import history, pruning
+from retrieval.store.sql.database import Database
+from retrieval.writes import import_log, prunes
 
 _NAME_CHARACTERS = 200
 
@@ -75,10 +75,10 @@ class Keeping:
 
     def announce(self, files: Iterable[Mapping[str, Any]]) -> Json:
         """Open the account of an upload in several requests. Each file has its `path` and `size`."""
-        request = history.Announcement.checked({"files": list(files)})
+        request = import_log.Announcement.checked({"files": list(files)})
         with self.database.writing() as connection:
             collections.create(connection, self.name)
-        return history.announce(self.database, self.name, request)
+        return import_log.announce(self.database, self.name, request)
 
     def sources(self) -> list[Json]:
         """The folders and files that the documents came from."""
@@ -100,7 +100,7 @@ class Keeping:
     ) -> Json:
         """Remove the documents of a source, but for those of the files to `keep`, given as paths within it."""
         kept = {unicodedata.normalize("NFC", path) for path in ([keep] if isinstance(keep, str) else keep)}
-        return pruning.prune(
+        return prunes.prune(
             self.database, self.name, checked_string(source, "source"), kept, force, dry_run, key_name
         )
 

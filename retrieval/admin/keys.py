@@ -6,9 +6,9 @@ import secrets
 from retrieval.documents import Json
 from retrieval.documents.checks import checked_name, checked_string
 from retrieval.errors import Conflict, InvalidInput, NotFound
-from retrieval.store import access_keys, copying
+from retrieval.store import access_keys, transfer
 from retrieval.store.access_keys import Grant, Guard
-from retrieval.store.engine.database import Database
+from retrieval.store.sql.database import Database
 
 ROLES = ("read", "write", "admin")
 """Each may do all that those before it may."""
@@ -43,7 +43,7 @@ class AccessKeys:
     def revoke(self, name: str) -> None:
         """Without its last key, a library stays closed until `create` or `open`."""
         with self._database.writing() as connection:
-            copying.shut_out_writers(connection)
+            transfer.shut_out_writers(connection)
             access_keys.close(connection)
             if not access_keys.remove(connection, checked_string(name, "name")):
                 raise NotFound(

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from retrieval.base.arrays import Array
+from retrieval.base.executor import spread
 from retrieval.base.progress import Progress, silent
-from retrieval.base.spreading import spread
 from retrieval.documents import Json
 from retrieval.documents.checks import drafts_of
 from retrieval.documents.vectors import PRETRAINED
@@ -18,8 +18,8 @@ from retrieval.index.snapshot import Snapshot
 from retrieval.store import collections, tasks, vectors
 from retrieval.store.changes import changing
 from retrieval.store.collections import State
-from retrieval.store.engine.database import Database
-from retrieval.writing import spaces
+from retrieval.store.sql.database import Database
+from retrieval.writes import spaces
 
 
 class Spaces:
@@ -46,11 +46,11 @@ class Spaces:
 
     def encode_pretrained(self, model: str | None = None, progress: Progress = silent) -> Json:
         """Gives each document that lacks one a `pretrained` vector. `model` names the model, or replaces it."""
-        from retrieval.writing import pretraining
+        from retrieval.writes import pretrained
 
         if model is not None:
-            pretraining.choose(self.database, self.name, str(model))
-        pretraining.encode_missing(self.database, self.name, progress, download=True)
+            pretrained.choose(self.database, self.name, str(model))
+        pretrained.encode_missing(self.database, self.name, progress, download=True)
         return next(one for one in _described(self.index.snapshot(progress)) if one["name"] == PRETRAINED)
 
     def delete_space(self, space: str) -> Json:
@@ -73,10 +73,10 @@ class Spaces:
         if self.index.is_serving():
             self._enqueue_encoding()
             return []
-        from retrieval.writing import pretraining
+        from retrieval.writes import pretrained
 
         try:
-            pretraining.encode_missing(
+            pretrained.encode_missing(
                 self.database, self.name, progress, download=False, start=before.next_key
             )
         except Conflict as error:

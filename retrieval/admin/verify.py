@@ -6,7 +6,7 @@ from typing import Any
 
 from safetensors import SafetensorError
 
-from retrieval.admin import auditing
+from retrieval.admin import index_audit
 from retrieval.base.progress import Progress, Step
 from retrieval.documents import Json
 from retrieval.errors import NotFound
@@ -15,8 +15,8 @@ from retrieval.index.index import Index
 from retrieval.index.writer import IndexWriter
 from retrieval.spaces.model import Model
 from retrieval.store import collections, integrity, models
-from retrieval.store.engine.database import Database
-from retrieval.store.engine.sqlite import damaged
+from retrieval.store.sql.database import Database
+from retrieval.store.sql.sqlite import damaged
 
 _MOST_NAMED = 10
 
@@ -106,4 +106,4 @@ class _Check:
                 yield f"Files of the {name} were damaged: {', '.join(broken)}."
 
     def _index_faults(self) -> Iterator[str]:
-        return auditing.faults(self._index.snapshot(self._progress))
+        return index_audit.faults(self._index.snapshot(self._progress))

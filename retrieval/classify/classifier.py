@@ -8,7 +8,7 @@ import numpy as np
 
 from retrieval.base.arrays import Array, Floats
 from retrieval.base.network import ACTIVATIONS
-from retrieval.base.packing import pack, unpack
+from retrieval.base.tensor_file import pack, unpack
 from retrieval.classify.evidence import as_written, telling_terms
 from retrieval.classify.features import Features, Rows
 from retrieval.classify.parts import Part, part_from_arrays, part_scores, part_to_arrays

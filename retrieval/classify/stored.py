@@ -5,7 +5,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from retrieval.base.network import Network
-from retrieval.base.packing import unpack
+from retrieval.base.tensor_file import unpack
 from retrieval.classify.classifier import Classifier
 from retrieval.documents import Json
 from retrieval.errors import Conflict

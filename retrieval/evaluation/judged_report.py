@@ -9,7 +9,7 @@ import numpy as np
 
 from retrieval.base.progress import Progress, Step, silent
 from retrieval.errors import InvalidInput
-from retrieval.evaluation.ranking import Ranking
+from retrieval.evaluation.rank_measures import Ranking
 from retrieval.evaluation.results import Curve, Result, curve_depths
 from retrieval.evaluation.similarity import TIED
 from retrieval.evaluation.verdict import System, compare, counted, model_facts, verdict

@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from retrieval.base.arrays import Array, Keys, Mask, Matrix
 from retrieval.base.progress import Progress, Step, silent
 from retrieval.errors import InvalidInput
-from retrieval.evaluation.ranking import Ranking
+from retrieval.evaluation.rank_measures import Ranking
 from retrieval.evaluation.results import Curve, Result, curve_depths
 from retrieval.evaluation.similarity import LAST, TIED, similarities
 

@@ -16,7 +16,7 @@ from retrieval.index.dates import span_of
 from retrieval.index.fields import METADATA, FieldSegment
 from retrieval.index.ranked import mask_of, passes
 from retrieval.index.terms.reader import Part
-from retrieval.store.engine import json_text
+from retrieval.store.sql import json_text
 from retrieval.text.words import without_accents
 
 NO_DATE = np.iinfo(np.int64).min

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from retrieval.base.arrays import Array, Keys, Mask
-from retrieval.base.spreading import spread
+from retrieval.base.executor import spread
 from retrieval.documents import CONFLICT, PENDING, Entry, Json
 from retrieval.index.chain import Chain, Target
 from retrieval.index.dates import is_date
@@ -19,7 +19,7 @@ from retrieval.index.strings import Strings, pack_strings
 from retrieval.index.terms.segment import TermSegment
 from retrieval.store import documents
 from retrieval.store.collections import State
-from retrieval.store.engine import json_text
+from retrieval.store.sql import json_text
 from retrieval.text.analysis import Analysed, Source, analyse
 from retrieval.text.analyzer import Analyzer
 

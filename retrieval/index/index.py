@@ -20,7 +20,7 @@ from retrieval.index.writer import IndexWriter, is_same_index, stored_folder
 from retrieval.settings import search_wait_seconds
 from retrieval.store import collections, documents
 from retrieval.store.collections import State
-from retrieval.store.engine.database import Database
+from retrieval.store.sql.database import Database
 
 logger = logging.getLogger("nearfold")
 # Another process may still be working in a folder that was touched more recently than this.

@@ -25,8 +25,8 @@ from retrieval.spaces.space import LEARNED, Space
 from retrieval.spaces.stored import StoredSpace
 from retrieval.store import documents, splits
 from retrieval.store.collections import State
-from retrieval.store.engine import json_text
-from retrieval.store.engine.database import Database
+from retrieval.store.sql import json_text
+from retrieval.store.sql.database import Database
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.languages import language_of
 

@@ -29,7 +29,7 @@ from retrieval.index.vectors.stored import StoredChain
 from retrieval.index.vectors.weights import shared_weights
 from retrieval.store import collections, documents, models
 from retrieval.store.collections import State
-from retrieval.store.engine.database import Database
+from retrieval.store.sql.database import Database
 
 LAYOUT = 5
 """Part of the folders' names, so that raising it rebuilds every index."""

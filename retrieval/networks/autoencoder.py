@@ -12,11 +12,11 @@ from retrieval.base.arrays import Floats, Keys, Matrix
 from retrieval.base.progress import Progress
 from retrieval.errors import InvalidInput
 from retrieval.networks.boltzmann import HIDDEN, VISIBLE, reconstruction_loss
-from retrieval.networks.centring import centre_layers
+from retrieval.networks.centres import centre_layers
 from retrieval.networks.conjugate import train_conjugate
 from retrieval.networks.layers import Stack
 from retrieval.networks.rbm import RBM, check_visible, matrix_tags, pretrain
-from retrieval.networks.training import (
+from retrieval.networks.trainer import (
     Run,
     Schedule,
     check_choice,

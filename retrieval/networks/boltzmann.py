@@ -17,7 +17,7 @@ from retrieval.networks.layers import (
     times_transposed,
     to_dense,
 )
-from retrieval.networks.training import Run
+from retrieval.networks.trainer import Run
 
 VISIBLE = {"binary": "sigmoid", "gaussian": "linear", "counts": "softmax"}
 HIDDEN = {"binary": "sigmoid", "linear": "linear"}

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector
 
 from retrieval.base.arrays import Array, Keys
-from retrieval.networks.training import History, Run, Schedule, run_epochs
+from retrieval.networks.trainer import History, Run, Schedule, run_epochs
 
 
 def conjugate_gradients(

@@ -20,7 +20,7 @@ from retrieval.base.tangents import Atlas, build_atlas
 from retrieval.errors import InvalidInput
 from retrieval.networks.layers import Dense, to_dense
 from retrieval.networks.tied import CentredTiedLayer, TiedLayer, jacobian_change, jacobian_norm
-from retrieval.networks.training import (
+from retrieval.networks.trainer import (
     Run,
     Schedule,
     check_count,

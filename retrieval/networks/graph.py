@@ -13,7 +13,7 @@ from torch.nn.functional import normalize
 from retrieval.base.arrays import Floats, Keys, Sparse
 from retrieval.base.progress import Step
 from retrieval.networks.layers import SparseBatch, times_transposed, to_array
-from retrieval.networks.training import Run
+from retrieval.networks.trainer import Run
 
 NEIGHBOURS = 15
 CANDIDATES = 100

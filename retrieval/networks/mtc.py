@@ -17,7 +17,7 @@ from retrieval.base.network import Network
 from retrieval.base.progress import Progress
 from retrieval.base.tangents import build_atlas, default_count
 from retrieval.errors import InvalidInput
-from retrieval.networks.centring import centre_layers
+from retrieval.networks.centres import centre_layers
 from retrieval.networks.contractive import ContractiveAutoencoder, fit_encoder, penalty_scale
 from retrieval.networks.layers import Dense, Stack, to_dense
 from retrieval.networks.propagation import (
@@ -29,7 +29,7 @@ from retrieval.networks.propagation import (
     tangent_batches,
 )
 from retrieval.networks.targets import PartlyLabelledClassifier
-from retrieval.networks.training import (
+from retrieval.networks.trainer import (
     Run,
     Schedule,
     check_count,

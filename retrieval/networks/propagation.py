@@ -11,7 +11,7 @@ from retrieval.base.arrays import Floats, Keys, Matrix
 from retrieval.base.network import Network
 from retrieval.base.tangents import Jacobians
 from retrieval.networks.layers import ACTIVATIONS, Batch, Stack
-from retrieval.networks.training import Run
+from retrieval.networks.trainer import Run
 
 DRAWN_TOGETHER = 8
 """Batches whose tangents are drawn at once: NumPy's and torch's threads are slow to take turns."""

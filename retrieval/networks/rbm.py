@@ -15,7 +15,7 @@ from retrieval.base.progress import Progress
 from retrieval.errors import InvalidInput
 from retrieval.networks.boltzmann import HIDDEN, VISIBLE, Machine
 from retrieval.networks.layers import Dense, Stack
-from retrieval.networks.training import (
+from retrieval.networks.trainer import (
     Run,
     Schedule,
     check_choice,

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from retrieval.base.arrays import Array
-from retrieval.base.packing import pack, unpack
+from retrieval.base.tensor_file import pack, unpack
 
 
 class Snapshot:

@@ -9,7 +9,7 @@ from sklearn.utils import indexable
 from retrieval.base.arrays import Keys, Matrix
 from retrieval.errors import InvalidInput
 from retrieval.networks.targets import as_targets, labelled_rows
-from retrieval.networks.training import check_count
+from retrieval.networks.trainer import check_count
 
 
 class LabelledKFold(BaseCrossValidator):

@@ -9,7 +9,7 @@ from retrieval.base.tangents import TangentNeighbours, build_atlas, default_coun
 from retrieval.errors import InvalidInput
 from retrieval.networks.contractive import ContractiveAutoencoder, fit_encoder
 from retrieval.networks.targets import PartlyLabelledClassifier
-from retrieval.networks.training import check_count, check_matrix, check_number, start_run
+from retrieval.networks.trainer import check_count, check_matrix, check_number, start_run
 
 
 class TangentNeighboursClassifier(PartlyLabelledClassifier):

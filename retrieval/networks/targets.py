@@ -11,7 +11,7 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_
 
 from retrieval.base.arrays import Array, Floats, Mask, Matrix
 from retrieval.errors import InvalidInput
-from retrieval.networks.training import check_matrix
+from retrieval.networks.trainer import check_matrix
 
 
 def as_targets(y: Matrix) -> Array:

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from retrieval.base.arrays import Matrix
 from retrieval.networks.layers import Stack
-from retrieval.networks.training import Run
+from retrieval.networks.trainer import Run
 
 SAMPLE_ROWS = 2000
 NEIGHBOUR_SHARE = 0.6

@@ -11,7 +11,7 @@ from retrieval.review.judged import Judged, Scope
 from retrieval.review.queue import excerpt
 from retrieval.review.record import shown_judgement
 from retrieval.store.events import Event
-from retrieval.writing.standing import voices
+from retrieval.writes.consensus import voices
 
 Table = Counter[tuple[bool, bool]]
 """How often two reviewers gave each pair of answers."""

@@ -14,11 +14,11 @@ from retrieval.documents.checks import checked_labels
 from retrieval.errors import InvalidInput
 from retrieval.index.ranked import mask_of
 from retrieval.index.snapshot import Snapshot
-from retrieval.search.query.matching import passing
+from retrieval.search.parser.matching import passing
 from retrieval.store import events, reviews
 from retrieval.store.collections import State
 from retrieval.store.events import Event
-from retrieval.writing.standing import Standing, standing
+from retrieval.writes.consensus import Standing, standing
 
 _KEPT_LABELS = 8
 

@@ -19,8 +19,8 @@ from retrieval.index.snapshot import Snapshot
 from retrieval.review.reviewing import Reviewing
 from retrieval.search.requests import Id
 from retrieval.store import collections, documents
-from retrieval.store.engine.database import Database
-from retrieval.writing import editing
+from retrieval.store.sql.database import Database
+from retrieval.writes import edits
 
 Texts = str | Iterable[str | Mapping[str, Any]]
 _BLOCK = 500
@@ -98,7 +98,7 @@ class Classifying(Reviewing):
         """The ways in which a document could vary and stay typical, as words added and removed."""
         request, snapshot = TangentsRequest.checked({"id": id, "limit": limit}), self.index.snapshot()
         document, model = (
-            editing.find(self.database, self.name, id),
+            edits.find(self.database, self.name, id),
             snapshot.trained("Finding tangents").model,
         )
         autoencoder = stored.autoencoder(snapshot, snapshot.model)

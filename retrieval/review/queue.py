@@ -16,7 +16,7 @@ from retrieval.review.record import shown_judgement
 from retrieval.store import collections, documents, leases
 from retrieval.store.events import Event
 from retrieval.store.leases import Lease
-from retrieval.writing.standing import Standing, voices
+from retrieval.writes.consensus import Standing, voices
 
 SHOWN_CHARACTERS = 5000
 _SPARE = 40

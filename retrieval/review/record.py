@@ -13,7 +13,7 @@ from retrieval.review.judged import Judged, Ledger, Scope, checked_label
 from retrieval.store import documents, events, reviews
 from retrieval.store.events import Event
 from retrieval.store.rows import timestamp
-from retrieval.writing.standing import voices
+from retrieval.writes.consensus import voices
 
 _HIDDEN = {"decision": None, "note": None, "reason": None, "hidden": True}
 

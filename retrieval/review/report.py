@@ -12,7 +12,7 @@ from retrieval.review.conflicts import agreement
 from retrieval.review.judged import Judged
 from retrieval.review.recall import recall
 from retrieval.review.record import reason_of
-from retrieval.review.stopping import StoppingRequest, stopping
+from retrieval.review.stopping_rule import StoppingRequest, stopping
 from retrieval.store import events, reviews
 from retrieval.store.rows import timestamp
 

@@ -19,14 +19,14 @@ from retrieval.review.queue import Queue, ReviewRequest
 from retrieval.review.recall import recall
 from retrieval.review.record import Decisions, EventsRequest, listed_events
 from retrieval.review.report import report
-from retrieval.review.stopping import StoppingRequest, stopping
-from retrieval.search.choosing import Ids, choice, listed, with_copies
+from retrieval.review.stopping_rule import StoppingRequest, stopping
 from retrieval.search.copies import DuplicatesRequest, duplicates
 from retrieval.search.requests import Id
+from retrieval.search.selection import Ids, choice, listed, with_copies
 from retrieval.store import collections, documents, labellings, reviews
 from retrieval.store.changes import changing
-from retrieval.store.engine.database import Database
-from retrieval.writing import editing, labelling, renaming, reviewing
+from retrieval.store.sql.database import Database
+from retrieval.writes import edits, judgements, label_renames, review_setup
 
 _LABEL_FIELDS = ("labels", "_reviewed", "_conflict", "_pending", "_suggested")
 
@@ -103,18 +103,18 @@ class Reviewing:
 
         It takes `reviewer`, `note`, `reason`, `resolve`, `copies` and `token`.
         """
-        given, verdicts = Remarks.checked(remarks), labelling.verdicts(add, remove, reject)
+        given, verdicts = Remarks.checked(remarks), judgements.verdicts(add, remove, reject)
         texts = {
-            name: labelling.checked_text(getattr(given, name), name) for name in ("note", "reason", "token")
+            name: judgements.checked_text(getattr(given, name), name) for name in ("note", "reason", "token")
         }
-        judging = labelling.Judging(
-            verdicts, labelling.author(given.reviewer, key_name), resolve=given.resolve, **texts
+        judging = judgements.Judging(
+            verdicts, judgements.author(given.reviewer, key_name), resolve=given.resolve, **texts
         )
         choose, covers = choice(self.index, ids, filter), given.copies
         if covers is None and (given.reviewer is not None or given.resolve):
             settings = self._settings()
             covers = all(label in settings and settings[label].distinct for label in verdicts)
-        return editing.label(
+        return edits.label(
             self.database, self.name, with_copies(self.index, choose) if covers else choose, judging
         )
 
@@ -122,7 +122,7 @@ class Reviewing:
         self, number: int | None = None, *, reviewer: str | None = None, key_name: str | None = None
     ) -> Json:
         """Withdraw a labelling: by default the reviewer's last, or the last that named none."""
-        return editing.undo(self.database, self.name, number, labelling.author(reviewer, key_name))
+        return edits.undo(self.database, self.name, number, judgements.author(reviewer, key_name))
 
     def labellings(self, limit: int = 50, *, viewer: str | None = None) -> list[Json]:
         with self.database.reading() as connection:
@@ -145,8 +145,8 @@ class Reviewing:
         with changing(self.database, self.name) as change:
             snapshot = self.index.snapshot()
             entries = documents.entries(change.connection, change.state.key, "key", _marked(snapshot, old))
-            reply = renaming.rename(change, entries, old, new, bool(_marked(snapshot, new)), key_name)
-            return reply | {"warnings": renaming.left_behind(change, old)}
+            reply = label_renames.rename(change, entries, old, new, bool(_marked(snapshot, new)), key_name)
+            return reply | {"warnings": label_renames.left_behind(change, old)}
 
     def _settings(self) -> dict[str, reviews.Settings]:
         with self.database.reading() as connection:
@@ -171,7 +171,7 @@ class Reviewing:
         if "reasons" in given:
             given["reasons"] = tuple(checked_labels(given["reasons"]))
         with changing(self.database, self.name) as change:
-            return reviewing.configure(change, label, given, key_name)
+            return review_setup.configure(change, label, given, key_name)
 
     def _judged(self, scope: Scope) -> Judged:
         return Judged(self.index.snapshot(), self._ledger, scope)
@@ -182,7 +182,7 @@ class Reviewing:
         It takes `order`, `limit`, `filter`, `distinct`, `reviewer` and `resume`.
         """
         request = ReviewRequest.checked({"label": label, **parameters})
-        request.reviewer = labelling.author(request.reviewer, key_name).reviewer
+        request.reviewer = judgements.author(request.reviewer, key_name).reviewer
         state, bags = self._judged(request), self._bags
         self._bags = bags = bags if bags and bags.suits(state.snapshot) else Bags(state.snapshot)
         return Queue(state, bags, request).reply()
@@ -190,9 +190,9 @@ class Reviewing:
     def lease(self, label: str, reviewer: str, *, key_name: str | None = None, **parameters: Any) -> Json:
         """Renew a reviewer's leases on the documents in `hold`, and give back those in `release` or all others."""
         request = Holding.checked({"label": label, "reviewer": reviewer, **parameters})
-        name = str(labelling.author(request.reviewer, key_name).reviewer)
+        name = str(judgements.author(request.reviewer, key_name).reviewer)
         with changing(self.database, self.name) as change:
-            return reviewing.hold(change, checked_label(label), name, request.hold, request.release)
+            return review_setup.hold(change, checked_label(label), name, request.hold, request.release)
 
     def conflicts(self, label: str, **parameters: Any) -> Json:
         """The documents on which reviewers disagree. Takes `limit`, `offset`, `filter` and `distinct`."""
@@ -235,7 +235,7 @@ class Reviewing:
         if not (named := listed(ids)):
             raise InvalidInput("Name the documents to take out of their group.")
         with changing(self.database, self.name) as change:
-            return reviewing.split(change, named, together, undo)
+            return review_setup.split(change, named, together, undo)
 
 
 def _marked(snapshot: Snapshot, label: str) -> list[int]:

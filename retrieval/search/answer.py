@@ -10,17 +10,17 @@ from retrieval.errors import InvalidInput
 from retrieval.index.plan import Top
 from retrieval.index.ranked import Ranked
 from retrieval.index.snapshot import Snapshot
-from retrieval.search.query.filters import parse_filter
-from retrieval.search.query.plain import PROSE_CHARACTERS
-from retrieval.search.rank import spelling
-from retrieval.search.rank.planning import plan_for
-from retrieval.search.rank.reading import intent_of
-from retrieval.search.rank.vectors import given_vectors
+from retrieval.search.parser.filters import parse_filter
+from retrieval.search.parser.plain import PROSE_CHARACTERS
+from retrieval.search.ranker import spelling
+from retrieval.search.ranker.planner import plan_for
+from retrieval.search.ranker.reading import intent_of
+from retrieval.search.ranker.vectors import given_vectors
 from retrieval.search.requests import Search, Similar
 from retrieval.search.results import duplicates
 from retrieval.search.results.facets import facets
 from retrieval.search.results.hits import Presenter
-from retrieval.search.results.ordering import grouped_by, sorted_by
+from retrieval.search.results.order import grouped_by, sorted_by
 from retrieval.search.results.words import shared_topic_words
 from retrieval.text.analyzer import Token
 from retrieval.text.words import Kind

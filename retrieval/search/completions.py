@@ -11,8 +11,8 @@ from retrieval.documents import Json
 from retrieval.index.snapshot import Snapshot
 from retrieval.index.terms.lexicon import occurrences
 from retrieval.index.terms.patterns import Exact, Wildcard
-from retrieval.search.query.matching import matching
-from retrieval.search.query.tree import TEXT_FIELDS, InFields, Phrase, Slot
+from retrieval.search.parser.matching import matching
+from retrieval.search.parser.tree import TEXT_FIELDS, InFields, Phrase, Slot
 from retrieval.text import forms
 from retrieval.text.words import is_unspaced
 

@@ -10,9 +10,9 @@ from retrieval.base.requests import Request
 from retrieval.documents import Json, Stored
 from retrieval.index.ranked import mask_of
 from retrieval.index.snapshot import Snapshot
-from retrieval.search.query.matching import passing
+from retrieval.search.parser.matching import passing
 from retrieval.search.requests import Id
-from retrieval.writing.editing import not_found
+from retrieval.writes.edits import not_found
 
 
 class DuplicatesRequest(Request):

@@ -13,9 +13,9 @@ from retrieval.errors import BadQuery
 from retrieval.index.snapshot import Snapshot
 from retrieval.index.terms.lexicon import documents_by_form
 from retrieval.index.terms.patterns import Fuzzy, Wildcard
-from retrieval.search.query.boolean import Boolean, parse_boolean
-from retrieval.search.query.matching import matching, parts_in, passing
-from retrieval.search.query.tree import patterns_in
+from retrieval.search.parser.boolean import Boolean, parse_boolean
+from retrieval.search.parser.matching import matching, parts_in, passing
+from retrieval.search.parser.tree import patterns_in
 from retrieval.text import forms
 
 

@@ -12,7 +12,7 @@ import scipy
 from retrieval.base.arrays import Array, Floats, Sparse
 from retrieval.base.network import Network
 from retrieval.base.norms import unit
-from retrieval.base.packing import pack, unpack
+from retrieval.base.tensor_file import pack, unpack
 from retrieval.errors import Conflict, InvalidInput
 from retrieval.spaces.encoder import Encoder, blanked
 from retrieval.spaces.space import PASSAGES, Metric

@@ -14,10 +14,10 @@ import sqlalchemy as sa
 from retrieval.base.progress import Progress
 from retrieval.documents import Json
 from retrieval.errors import Conflict, InvalidInput, Unavailable
-from retrieval.store import access_keys, collections, copying, integrity, tasks
-from retrieval.store.engine.database import Database
-from retrieval.store.engine.sqlite import damaged
-from retrieval.store.engine.upgrade import is_current, upgrade
+from retrieval.store import access_keys, collections, integrity, tasks, transfer
+from retrieval.store.sql.database import Database
+from retrieval.store.sql.sqlite import damaged
+from retrieval.store.sql.upgrade import is_current, upgrade
 
 _SQLITE_HEADER = b"SQLite format 3\0"
 _COMPANIONS = ("-wal", "-shm")
@@ -31,7 +31,7 @@ def write(database: Database, file: Path, progress: Progress) -> Json:
         with _draft(file) as draft:
             with _opened(draft, "rw") as target:
                 upgrade(target)
-                copying.replace_all(source, target, progress)
+                transfer.replace_all(source, target, progress)
                 summary = _contents(target)
                 target.commit()
                 # Better to fail now, while older backups are still kept, than at a restore.
@@ -56,7 +56,7 @@ def _check_target(source: sa.Connection, file: Path) -> None:
         return
     if not file.is_file() or (file.stat().st_size and (_keeps_a_log(file) or not _is_backup(file))):
         raise InvalidInput(f"{file} exists and is not a backup, so it is left alone. Choose another name.")
-    if file.stat().st_size and copying.is_empty(source):
+    if file.stat().st_size and transfer.is_empty(source):
         raise Conflict(
             f"This library is empty, and {file} is an earlier backup. Check --data, or remove that file first.",
             "library_empty",
@@ -67,8 +67,8 @@ def restore(database: Database, file: Path, scratch: Path, force: bool, progress
     """One transaction: until it ends readers see the old library, and a failure leaves that as it was."""
     _check_apart(database, file)
     with checked(file, scratch) as source, database.writing() as target:
-        copying.shut_out_writers(target)
-        if not force and not copying.is_empty(target):
+        transfer.shut_out_writers(target)
+        if not force and not transfer.is_empty(target):
             raise Conflict(
                 "This library is not empty. Add --force to replace all its collections and keys with the "
                 "backup's, or restore into another folder with --data.",
@@ -77,7 +77,7 @@ def restore(database: Database, file: Path, scratch: Path, force: bool, progress
         if faults := integrity.damage(target):
             raise damaged(faults[0])
         was_guarded = access_keys.guard(target).needs_key
-        copying.replace_all(source, target, progress)
+        transfer.replace_all(source, target, progress)
         if was_guarded:
             access_keys.close(target)
         tasks.fail_unfinished(target)
@@ -117,7 +117,7 @@ def _faults(source: sa.Connection) -> Iterator[str]:
             yield f"the text of {id!r} in {state.name} has changed"
         for name in integrity.garbled_originals(source, state.key):
             yield f"the original {name!r} in {state.name} has changed"
-    copying.read_all(source)
+    transfer.read_all(source)
 
 
 def _bad(file: Path, fault: str) -> InvalidInput:

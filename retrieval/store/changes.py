@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from retrieval.documents import Entry, Stored
 from retrieval.store import collections, originals, schema, vectors
 from retrieval.store.documents import chunks
-from retrieval.store.engine.database import Database
 from retrieval.store.schema import deletions, documents, links, texts
+from retrieval.store.sql.database import Database
 
 _FIELDS = [field.name for field in fields(Entry)]
 _TRACES = ("original", "row_digest", "text_column")

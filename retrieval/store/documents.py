@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
 from retrieval.documents import Entry, Stored
-from retrieval.store.engine import json_text, postgresql
-from retrieval.store.engine.database import Database
 from retrieval.store.schema import deletions, documents, texts
+from retrieval.store.sql import json_text, postgresql
+from retrieval.store.sql.database import Database
 
 T = TypeVar("T")
 Text = tuple[int, str, str, str | None]

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from retrieval.documents import digest
 from retrieval.store.documents import chunks
-from retrieval.store.engine.clock import Now
 from retrieval.store.schema import leases
+from retrieval.store.sql.clock import Now
 
 
 class Lease(NamedTuple):

@@ -11,8 +11,8 @@ from retrieval.documents.records import Original
 from retrieval.errors import NotFound
 from retrieval.store import collections
 from retrieval.store.documents import chunks
-from retrieval.store.engine.database import Database
 from retrieval.store.schema import documents, originals
+from retrieval.store.sql.database import Database
 
 _PART_BYTES = 4_000_000
 

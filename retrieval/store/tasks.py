@@ -7,9 +7,9 @@ import sqlalchemy as sa
 
 from retrieval.errors import NotFound
 from retrieval.settings import lease_seconds
-from retrieval.store.engine.clock import Now
 from retrieval.store.rows import as_json, numbered
 from retrieval.store.schema import collections, dropped_tasks, tasks
+from retrieval.store.sql.clock import Now
 
 ATTEMPTS = 3
 _ONLY_ATTEMPT = ATTEMPTS + 1

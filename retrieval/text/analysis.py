@@ -10,7 +10,7 @@ import numpy as np
 
 from retrieval.base.arrays import Array, Keys, Mask, ranges
 from retrieval.text.analyzer import Analyzer
-from retrieval.text.chunking import Chunked, chunked
+from retrieval.text.chunks import Chunked, chunked
 
 _LONG_BYTES = 12_000
 

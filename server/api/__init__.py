@@ -1,27 +1,27 @@
 """The HTTP API. Importing a module declares its routes, which only translate."""
 
 from server.api import (
-    classifying,
+    classifiers,
     collections,
     documents,
     keeping,
-    reviewing,
-    searching,
+    models,
+    reviews,
+    searches,
     service,
     spaces,
-    training,
 )
-from server.api.routing import ROUTES
+from server.api.routes import ROUTES
 
 __all__ = [
     "ROUTES",
-    "classifying",
+    "classifiers",
     "collections",
     "documents",
     "keeping",
-    "reviewing",
-    "searching",
+    "models",
+    "reviews",
+    "searches",
     "service",
     "spaces",
-    "training",
 ]

@@ -9,7 +9,7 @@ from retrieval.library import Library
 from retrieval.store.access_keys import Grant
 from server.api.replies.collections import Collections, Dropped, Status
 from server.api.replies.documents import Skips
-from server.api.routing import COLLECTION, json_reply, route
+from server.api.routes import COLLECTION, json_reply, route
 from server.guard import reaches
 
 

@@ -7,14 +7,14 @@ from urllib.parse import quote
 from flask import Response
 from pydantic import BeforeValidator, Field
 
-from indexer.looking import page_picture, preview_options, tables_in
+from indexer.preview import page_picture, preview_options, tables_in
 from indexer.readers.sources import of_uploads
 from retrieval.base.requests import Request
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.search.requests import Id, Listing
 from retrieval.store.access_keys import Grant
-from retrieval.writing.editing import not_found
+from retrieval.writes.edits import not_found
 from server.api import uploads
 from server.api.replies.common import File, Text
 from server.api.replies.documents import (
@@ -26,8 +26,8 @@ from server.api.replies.documents import (
     Upload,
 )
 from server.api.replies.keeping import Previews
-from server.api.replies.searching import Documents
-from server.api.routing import COLLECTION, JSON, Bodies, json_body, route
+from server.api.replies.searches import Documents
+from server.api.routes import COLLECTION, JSON, Bodies, json_body, route
 
 _DOCUMENT = f"{COLLECTION}/documents/<anything:id>"
 _BYTES = "application/octet-stream"

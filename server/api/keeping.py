@@ -7,7 +7,7 @@ from retrieval.base.requests import Request
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.store.access_keys import Grant
-from retrieval.writing.history import Announcement
+from retrieval.writes.import_log import Announcement
 from server.api.replies.keeping import (
     Announced,
     DeletedSearch,
@@ -18,7 +18,7 @@ from server.api.replies.keeping import (
     SavedSearches,
     Sources,
 )
-from server.api.routing import COLLECTION, route
+from server.api.routes import COLLECTION, route
 
 _SEARCH = f"{COLLECTION}/searches/<anything:id>"
 

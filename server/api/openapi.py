@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from retrieval.documents import Json
 from server.api.replies.common import Error, Task
-from server.api.routing import JSON, JSON_PARAMETERS, ROUTES, Bodies, Route
+from server.api.routes import JSON, JSON_PARAMETERS, ROUTES, Bodies, Route
 
 _REFERENCE = "#/components/schemas/{model}"
 _PART = re.compile(r"<(?:(\w+):)?(\w+)>")

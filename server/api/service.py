@@ -9,10 +9,10 @@ from retrieval.documents import Json
 from retrieval.errors import Forbidden
 from retrieval.library import Library
 from retrieval.store.access_keys import Grant
-from server import observing, readiness
+from server import readiness, telemetry
 from server.api.openapi import describe_api
 from server.api.replies.common import Access, ApiDescription, Health, Task, Tasks, Text
-from server.api.routing import route
+from server.api.routes import route
 from server.guard import reaches
 
 
@@ -47,7 +47,7 @@ def metrics(library: Library, grant: Grant) -> Response:
     if grant.collection is not None:
         raise Forbidden("Metrics cover every collection, and this key is held to one.")
     return Response(
-        observing.metrics(library.collections(), library.tasks(limit=100)), content_type=CONTENT_TYPE_LATEST
+        telemetry.metrics(library.collections(), library.tasks(limit=100)), content_type=CONTENT_TYPE_LATEST
     )
 
 

@@ -7,10 +7,10 @@ from indexer.tasks.kinds import enqueue
 from retrieval.base.requests import Request
 from retrieval.collection import Collection
 from retrieval.documents import Json
+from server.api.models import accepted
 from server.api.replies.collections import DeletedSpace, Spaces
 from server.api.replies.common import Task
-from server.api.routing import COLLECTION, route
-from server.api.training import accepted
+from server.api.routes import COLLECTION, route
 
 
 class Encoding(Request):

@@ -12,7 +12,7 @@ from indexer.readers.sources import of_stream, of_uploads
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.errors import InvalidInput
-from server.api.routing import check_received
+from server.api.routes import check_received
 
 FORMATS = {
     "application/json": "json",

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from ir_measures import AP, RR, P, nDCG
 
-from retrieval.evaluation.ranking import Ranking
+from retrieval.evaluation.rank_measures import Ranking
 
 MEASURES = [AP, RR, P @ 1, P @ 3, P @ 10, nDCG @ 3]
 

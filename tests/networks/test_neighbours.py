@@ -6,7 +6,7 @@ from scipy.special import softmax
 from scipy.stats import entropy
 
 from retrieval.base.norms import unit
-from retrieval.networks.centring import centre_autoencoder
+from retrieval.networks.centres import centre_autoencoder
 from retrieval.networks.graph import CODE_WEIGHT, neighbour_graph
 from retrieval.networks.layers import Stack
 from retrieval.networks.neighbours import (
@@ -16,7 +16,7 @@ from retrieval.networks.neighbours import (
     neighbour_loss,
     plane_loss,
 )
-from retrieval.networks.training import Run
+from retrieval.networks.trainer import Run
 from retrieval.spaces.encoder import weigh
 from retrieval.spaces.lsa import fit_lsa
 

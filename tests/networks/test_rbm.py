@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from retrieval.errors import InvalidInput, NearfoldError
 from retrieval.networks import RBM
 from retrieval.networks.boltzmann import MOST_DRAWS, Machine, draw_words, reconstruction_loss
-from retrieval.networks.training import Run
+from retrieval.networks.trainer import Run
 
 
 def states(units):

@@ -6,7 +6,7 @@ from torch import nn
 
 from retrieval.networks.adam import Adam
 from retrieval.networks.layers import ACTIVATIONS, Stack, product
-from retrieval.networks.training import Run, Schedule, train
+from retrieval.networks.trainer import Run, Schedule, train
 
 
 @pytest.fixture

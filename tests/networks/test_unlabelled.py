@@ -4,7 +4,7 @@ import torch
 from scipy import sparse
 
 from retrieval.networks.layers import Dense, Stack
-from retrieval.networks.training import Run
+from retrieval.networks.trainer import Run
 from retrieval.networks.unlabelled import adversarial_step, default_radius, divergence, indecision
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from indexer.readers.options import ReadOptions
 from indexer.readers.sources import read_path, read_stream
-from retrieval.base.spreading import spread_by
+from retrieval.base.executor import spread_by
 
 
 @pytest.fixture

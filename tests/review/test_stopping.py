@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from retrieval.errors import InvalidInput
-from retrieval.review.stopping import p_value
+from retrieval.review.stopping_rule import p_value
 
 
 def by_the_paper(finds, unread, recall):

@@ -2,7 +2,7 @@ import pytest
 
 from retrieval import Library
 from retrieval.errors import InvalidInput
-from retrieval.writing import editing
+from retrieval.writes import edits
 from tests.corpus import ids
 
 DOCUMENTS = [
@@ -154,7 +154,7 @@ def test_a_date_covers_its_span_and_offsets_compare_as_instants(collection, cond
 
 def test_nothing_is_written_between_choosing_by_filter_and_acting(library, collection, monkeypatch):
     collection.add(DOCUMENTS)
-    begin = editing.changing
+    begin = edits.changing
 
     def after_another_write(*arguments):
         monkeypatch.undo()
@@ -163,7 +163,7 @@ def test_nothing_is_written_between_choosing_by_filter_and_acting(library, colle
             other.collection("notes").add({"id": "b", "text": "rewritten"})
         return begin(*arguments)
 
-    monkeypatch.setattr(editing, "changing", after_another_write)
+    monkeypatch.setattr(edits, "changing", after_another_write)
     assert collection.delete(filter={"labels": "x"})["deleted"] == 1
     assert [one["id"] for one in collection.export()] == ["a", "c", "d"]
 

@@ -14,7 +14,7 @@ from indexer.tasks.worker import work
 from retrieval.errors import Conflict, InvalidInput
 from retrieval.spaces.pretrained import encoder
 from retrieval.spaces.pretrained.recipe import Recipe
-from retrieval.writing import pretraining
+from retrieval.writes import pretrained
 
 pytestmark = pytest.mark.sqlite
 ONNX, SAFETENSORS = "Xenova/all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2"
@@ -104,7 +104,7 @@ def test_a_stopped_encoding_goes_on_and_outlasts_retraining(trained, model_folde
     )
 
     def stop(step):
-        if step.stage == pretraining.STAGE:
+        if step.stage == pretrained.STAGE:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):

@@ -136,7 +136,7 @@ def test_a_public_server_stays_shut_without_keys(library):
 def no_binding(monkeypatch):
     """So that a broken check fails the test, and opens nothing."""
     monkeypatch.setattr(
-        "server.serving._free_address", lambda *address: pytest.fail(f"It would bind {address}")
+        "server.workers._free_address", lambda *address: pytest.fail(f"It would bind {address}")
     )
 
 

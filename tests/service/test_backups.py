@@ -7,7 +7,7 @@ from indexer.tasks.kinds import enqueue
 from retrieval import Library
 from retrieval.errors import Conflict, InvalidInput, NearfoldError, Unavailable
 from retrieval.store import tasks
-from retrieval.store.engine import upgrade
+from retrieval.store.sql import upgrade
 from tests import corpus
 from tests.helpers import NOTES
 from tests.service.helpers import answers, disk_space, files_holding, run_sql

@@ -10,11 +10,11 @@ from os import environ
 import pytest
 from filelock import FileLock
 
-from benchmarks.scaling.waiting import wait_for
+from benchmarks.scaling.waits import wait_for
 from retrieval import Library
 from retrieval.base.progress import silent
 from retrieval.index import chain
-from retrieval.writing.importing import Import, Rules
+from retrieval.writes.imports import Import, Rules
 from tests import corpus
 from tests.corpus import ids
 from tests.helpers import NOTES

@@ -17,7 +17,7 @@ from benchmarks.speed.processes import free_port
 from indexer.cluster import remote
 from indexer.tasks import worker
 from indexer.tasks.kinds import enqueue
-from retrieval.base.spreading import spread
+from retrieval.base.executor import spread
 from retrieval.errors import Conflict, Unavailable
 from tests import corpus
 
@@ -110,6 +110,6 @@ def test_a_wrong_address_is_named(library, collection, cli, monkeypatch):
 
 
 def test_a_missing_extra_is_named(cli, monkeypatch):
-    monkeypatch.delitem(sys.modules, "indexer.cluster.mapping", raising=False)
+    monkeypatch.delitem(sys.modules, "indexer.cluster.ordered_map", raising=False)
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert '".[dask]"' in cli("verify", "--scheduler", f"tcp://127.0.0.1:{free_port()}", status=1).err

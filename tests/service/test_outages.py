@@ -8,7 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 import indexer
-from indexer.tasks.running import run_here
+from indexer.tasks.lease import run_here
 from retrieval import Library
 from retrieval.errors import InvalidInput, Unavailable
 from server.app import create_app

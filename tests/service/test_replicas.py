@@ -8,7 +8,7 @@ import pytest
 from benchmarks.scaling import replicas
 from benchmarks.scaling.fleet import Fleet
 from benchmarks.scaling.traffic import Traffic
-from benchmarks.scaling.waiting import wait_for
+from benchmarks.scaling.waits import wait_for
 from retrieval import Library
 from retrieval.index.index import Index
 from server import readiness

@@ -10,7 +10,7 @@ import pytest
 
 import indexer
 from indexer.export import MOST_COLUMNS
-from indexer.tasks.running import run_here
+from indexer.tasks.lease import run_here
 from retrieval import Library, NearfoldError
 from retrieval.errors import TooLarge
 from tests import corpus

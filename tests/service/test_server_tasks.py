@@ -9,7 +9,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from benchmarks.scaling.waiting import wait_for
+from benchmarks.scaling.waits import wait_for
 from tests import corpus
 from tests.helpers import NOTES
 from tests.service.helpers import command, run_sql

@@ -15,7 +15,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from benchmarks.scaling.waiting import wait_for
+from benchmarks.scaling.waits import wait_for
 from retrieval import Library
 from retrieval.index import chain
 from retrieval.index.terms.segment import TermSegment

@@ -6,10 +6,10 @@ from unittest import mock
 
 import pytest
 
-from benchmarks.scaling.waiting import wait_for
+from benchmarks.scaling.waits import wait_for
 from indexer.tasks import worker
 from indexer.tasks.kinds import enqueue
-from indexer.tasks.running import run
+from indexer.tasks.lease import run
 from retrieval.base.progress import Step
 from retrieval.errors import Conflict, InvalidInput, Unavailable
 from retrieval.store import tasks

@@ -5,7 +5,7 @@ import subprocess
 
 from benchmarks import kills, made_up
 from benchmarks.busy_server import searching
-from benchmarks.scaling.waiting import wait_for
+from benchmarks.scaling.waits import wait_for
 from retrieval import Library
 from tests import corpus
 from tests.service.helpers import command

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from retrieval.admin import auditing
+from retrieval.admin import index_audit
 from retrieval.errors import NotFound
 from retrieval.index.fields import FieldSegment
 from retrieval.index.terms.segment import TermSegment
@@ -37,14 +37,14 @@ def test_a_sound_library_is_left_alone(trained_library, trained, cli):
 
 
 def test_writes_during_a_check_are_no_fault(trained_library, trained, monkeypatch):
-    check = auditing.faults
+    check = index_audit.faults
 
     def after_a_write(snapshot):
         trained.delete(["d0", "d1"])
         trained.add(corpus.documents(250, prefix="late"))
         return check(snapshot)
 
-    monkeypatch.setattr(auditing, "faults", after_a_write)
+    monkeypatch.setattr(index_audit, "faults", after_a_write)
     assert findings(trained_library) == ("", "")
 
 

@@ -9,7 +9,7 @@ import pytest
 import sqlalchemy as sa
 
 from indexer.tasks.kinds import enqueue
-from indexer.tasks.running import run
+from indexer.tasks.lease import run
 from retrieval import Library, NearfoldError, settings
 from retrieval.errors import Conflict, InvalidInput, TooLarge, Unavailable
 from retrieval.store import documents, tasks

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from retrieval import Library, NearfoldError
-from retrieval.store.engine import upgrade
 from retrieval.store.schema import REVISION
+from retrieval.store.sql import upgrade
 from tests import corpus
 
 MIGRATION = """

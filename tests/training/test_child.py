@@ -6,7 +6,7 @@ import numpy as np
 import psutil
 import pytest
 
-from benchmarks.scaling.waiting import wait_for
+from benchmarks.scaling.waits import wait_for
 from indexer.training.child import run_child
 from retrieval.base.progress import Step
 from retrieval.errors import InvalidInput, NearfoldError

@@ -1,9 +1,9 @@
 import pytest
 
 from indexer.training import passages
-from indexer.training.counting import count_terms
 from indexer.training.options import TrainOptions
 from indexer.training.passages import LONGEST, REPEATS, sample_passages
+from indexer.training.term_counts import count_terms
 from retrieval.errors import InvalidInput
 from retrieval.text.analyzer import Analyzer
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from indexer.training.naming import Namer, runs_of
+from indexer.training.topic_names import Namer, runs_of
 from retrieval.errors import NotFound
 from retrieval.text.analyzer import Analyzer
 from tests import corpus

@@ -10,7 +10,7 @@ from marionette_driver import By
 from marionette_driver.keys import Keys
 from marionette_driver.marionette import Marionette
 
-from benchmarks.scaling.waiting import wait_for
+from benchmarks.scaling.waits import wait_for
 from tests.corpus import ids
 from tests.samples import write_all
 from tests.web.samples import TWO_TEXTS

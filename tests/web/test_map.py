@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from benchmarks.scaling.waiting import wait_for
+from benchmarks.scaling.waits import wait_for
 
 COLOURS = """canvas => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);

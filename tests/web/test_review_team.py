@@ -6,7 +6,7 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.scaling.waiting import wait_for
+from benchmarks.scaling.waits import wait_for
 from tests import corpus
 from tests.web.test_review import on_show, verdicts
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.scaling.waiting import wait_for
+from benchmarks.scaling.waits import wait_for
 from tests import corpus
 from tests.corpus import ids
 from tests.web.waiting import wait_for_search_page

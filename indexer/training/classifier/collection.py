@@ -13,8 +13,8 @@ from indexer.training.classifier.examples import (
 from indexer.training.classifier.fit import NETWORKS, fit_classifier
 from indexer.training.classifier.networks import fit_autoencoder
 from indexer.training.classifier.options import ClassifierOptions
-from retrieval.base.packing import pack
 from retrieval.base.progress import Progress, Step, silent
+from retrieval.base.tensor_file import pack
 from retrieval.classify.features import join
 from retrieval.classify.stored import autoencoder, model_of
 from retrieval.collection import Collection

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from retrieval.base.executor import spread
 from retrieval.base.progress import Step
-from retrieval.base.spreading import spread
 from retrieval.index.chain import Chain, Target
 from retrieval.index.terms.segment import TermSegment
 from retrieval.store import documents

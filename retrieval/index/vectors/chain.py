@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from retrieval.base.arrays import Array, Mask
+from retrieval.base.executor import spread
 from retrieval.base.progress import Step
-from retrieval.base.spreading import spread
 from retrieval.index.chain import Chain, Target
 from retrieval.index.segment import Segment
 from retrieval.index.terms.segment import TermSegment

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from retrieval.base.arrays import Array, Mask
-from retrieval.base.packing import unpack
+from retrieval.base.tensor_file import unpack
 from retrieval.index.segment import MAPPED_BYTES, DamagedSegment, Segment
 from retrieval.spaces.model import Model
 

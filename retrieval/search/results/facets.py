@@ -8,7 +8,7 @@ from retrieval.base.arrays import Array, Mask
 from retrieval.documents import Json
 from retrieval.index.columns import Column
 from retrieval.index.snapshot import TOPIC_FIELDS, Snapshot
-from retrieval.search.query.filters import warn_if_missing
+from retrieval.search.parser.filters import warn_if_missing
 from retrieval.search.results.histograms import histogram
 
 MOST_VALUES = 200

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from retrieval.documents import Json, Stored
 from retrieval.documents.records import PAGE_END
-from retrieval.search.rank.intent import Intent
+from retrieval.search.ranker.intent import Intent
 from retrieval.search.requests import Ranking
 from retrieval.text.analyzer import Analyzer, Match
 from retrieval.text.forms import STOP

@@ -7,7 +7,7 @@ import numpy as np
 from retrieval.base.norms import unit
 from retrieval.documents import Json
 from retrieval.index.snapshot import Snapshot
-from retrieval.search.rank.intent import Intent
+from retrieval.search.ranker.intent import Intent
 from retrieval.spaces.model import Model
 
 _TOPIC_WORDS = 8

@@ -1,1 +1,0 @@
-"""The import paths that the first release gave for tangents. They stay for programs written against it."""

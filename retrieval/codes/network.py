@@ -1,3 +1,0 @@
-"""Another name for `retrieval.base.network`."""
-
-from retrieval.base.network import *  # noqa: F403

@@ -1,0 +1,128 @@
+"""From a Boolean query to its tree, and to the fully bracketed text that says how it was read."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple, cast
+
+from retrieval.errors import BadQuery
+from retrieval.index.snapshot import Snapshot
+from retrieval.search.parser.fields import Field
+from retrieval.search.parser.grammar import Syntax, parse_syntax
+from retrieval.search.parser.tree import EVERYTHING, And, InFields, Near, Node, Not, Or, Ordering, Phrase
+from retrieval.search.parser.words import FARTHEST, check_is_no_operator, unquoted, words_node
+from retrieval.search.requests import check_length
+
+_FIELD = re.compile(r'["“]?(.*?)["”]?:?([<>]=?)?', re.DOTALL)
+_SHOWN_IN_A_WARNING = 300
+
+
+class Leaf(NamedTuple):
+    """A word or phrase of the query, for ranking and for listing what a wildcard stood for."""
+
+    text: str
+    node: Phrase | Near
+    fields: tuple[str, ...] | None
+    is_negated: bool
+
+
+@dataclass
+class Boolean:
+    node: Node = EVERYTHING
+    parsed: str = ""
+    leaves: list[Leaf] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def parse_boolean(snapshot: Snapshot, query: str) -> Boolean:
+    check_length(query)
+    reader = _Reader(snapshot)
+    node, parsed = reader.read(parse_syntax(query), None, is_negated=False)
+    warnings = []
+    if reader.is_mixed:
+        shown = parsed if len(parsed) <= _SHOWN_IN_A_WARNING else f"{parsed[:_SHOWN_IN_A_WARNING]}..."
+        warnings.append(f"AND and OR meet without brackets, and AND was read first: {shown}")
+    return Boolean(node, parsed, reader.leaves, warnings)
+
+
+class _Reader:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self.leaves: list[Leaf] = []
+        self.is_mixed = False
+
+    def read(self, syntax: Syntax, within: Field | None, is_negated: bool) -> tuple[Node, str]:
+        match syntax.kind:
+            case "and" | "or":
+                self.is_mixed |= any(one.kind == "and" and not one.is_bracketed for one in syntax.children)
+                nodes, texts = zip(
+                    *[self.read(one, within, is_negated) for one in syntax.children], strict=True
+                )
+                return (And if syntax.kind == "and" else Or)(
+                    nodes
+                ), f"({f' {syntax.kind.upper()} '.join(texts)})"
+            case "not":
+                node, text = self.read(syntax.children[0], within, not is_negated)
+                return Not(node), f"(NOT {text})"
+            case "field":
+                return self._field(syntax, is_negated)
+            case "near":
+                if within and not within.has_words:
+                    raise BadQuery(
+                        f"{within.name} is matched whole, so it has no proximity.", syntax.position
+                    )
+                node, text = self._positional(syntax, within, is_negated)
+                return InFields(within.names, node) if within else node, text
+        if within:
+            node = within.value(syntax, lambda: self._words(syntax, within, is_negated))
+        else:
+            node = EVERYTHING if syntax.text == "*" else self._words(syntax, None, is_negated)
+        return node, _shown(syntax)
+
+    def _field(self, syntax: Syntax, is_negated: bool) -> tuple[Node, str]:
+        name, ordering = cast(re.Match[str], _FIELD.fullmatch(syntax.text)).groups()
+        field, [value] = Field(self._snapshot, name, syntax.position), syntax.children
+        label = name if re.fullmatch(r"[^\W\d][\w.-]*", name) else f'"{name}"'
+        if ordering:
+            if value.kind not in ("word", "phrase"):
+                raise BadQuery(f"One value must follow {ordering}, as in date>=2000-12-13.", value.position)
+            return field.compared(
+                cast(Ordering, ordering), unquoted(value)[0], value
+            ), label + ordering + _shown(value)
+        if value.kind == "range":
+            return field.range(value), f"{label}:{value.text}"
+        node, text = self.read(value, field, is_negated)
+        return node, f"{label}:{f'({text})' if value.kind == 'field' else text}"
+
+    def _positional(self, syntax: Syntax, within: Field | None, is_negated: bool) -> tuple[Node, str]:
+        if syntax.kind in ("word", "phrase"):
+            return self._words(syntax, within, is_negated), _shown(syntax)
+        if syntax.kind not in ("near", "or"):
+            raise BadQuery(
+                "Each side of a proximity is a word, a phrase, or a bracket of them joined by OR. "
+                "Put AND, NOT and fields outside it, as in title:(gas w/5 price) AND power.",
+                syntax.position,
+            )
+        nodes, texts = zip(
+            *[self._positional(one, within, is_negated) for one in syntax.children], strict=True
+        )
+        if syntax.kind == "or":
+            return Or(nodes), f"({' OR '.join(texts)})"
+        kind, _, digits = syntax.text.lower().partition("/")
+        distance = min(int(digits[:9]), FARTHEST)
+        if not distance:
+            raise BadQuery("Neighbours are w/1, so the distance must be at least 1.", syntax.position)
+        operator = f"{'pre' if kind == 'pre' else 'w'}/{distance}"
+        return Near(
+            nodes[0], nodes[1], distance, ordered=kind == "pre"
+        ), f"({texts[0]} {operator} {texts[1]})"
+
+    def _words(self, syntax: Syntax, within: Field | None, is_negated: bool) -> Node:
+        check_is_no_operator(syntax)
+        node = words_node(self._snapshot.analyzer, syntax)
+        self.leaves.append(Leaf(unquoted(syntax)[0], node, within.names if within else None, is_negated))
+        return node
+
+
+def _shown(leaf: Syntax) -> str:
+    text, number = unquoted(leaf)
+    return (f'"{text}"' if leaf.kind == "phrase" else text) + ("" if number is None else f"~{number}")

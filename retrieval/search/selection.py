@@ -1,0 +1,51 @@
+"""Naming the documents that a write acts on, by id or by filter."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from retrieval.errors import InvalidInput
+from retrieval.index.index import Index
+from retrieval.index.ranked import mask_of
+from retrieval.search.parser.matching import passing
+from retrieval.writes.edits import Choice, Chosen
+
+Ids = str | int | Iterable[str | int]
+
+
+def listed(ids: Ids) -> list[str]:
+    return [str(id) for id in ([ids] if isinstance(ids, str | int | np.integer) else ids)]
+
+
+def choice(index: Index, ids: Ids | None, filter: Mapping[str, Any] | None) -> Choice:
+    if (ids is None) == (filter is None):
+        raise InvalidInput("Name the documents either by id or by a filter.")
+    if ids is not None:
+        named = listed(ids)
+        return lambda: Chosen("id", named, [])
+    if not filter:
+        raise InvalidInput(
+            'An empty filter matches everything. If that is meant, use {"id": {"$exists": true}}.'
+        )
+
+    def choose() -> Chosen:
+        warnings: list[str] = []
+        return Chosen("key", np.flatnonzero(passing(index.snapshot(), filter, warnings)).tolist(), warnings)
+
+    # This does the long part of catching up and loading columns, before other writers are shut out.
+    choose()
+    return choose
+
+
+def with_copies(index: Index, choose: Choice) -> Choice:
+    def widened() -> Chosen:
+        chosen, snapshot = choose(), index.snapshot()
+        keys = (
+            snapshot.keys_of(chosen.wanted) if chosen.by == "id" else np.array(chosen.wanted, dtype=np.int64)
+        )
+        named = mask_of(keys[keys >= 0], len(snapshot.alive))
+        return chosen._replace(copies=tuple(np.flatnonzero(snapshot.copies.spread(named) & ~named).tolist()))
+
+    widened()
+    return widened

@@ -1,0 +1,138 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+import re
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import sqlalchemy as sa
+
+from retrieval.errors import InvalidInput, Unavailable
+from retrieval.store.sql import json_text, postgresql, sqlite
+from retrieval.store.sql.direct import Direct
+from retrieval.store.sql.upgrade import is_current, upgrade
+
+FILE_NAME = "nearfold.db"
+T = TypeVar("T")
+
+
+class Database:
+    def __init__(self, location: str | Path) -> None:
+        """`location` is a SQLite file or a URL. The schema is brought up to date."""
+        self._engine = _engine(location)
+        self.is_sqlite = self._engine.dialect.name == "sqlite"
+        self.file = Path(self._engine.url.database or "") if self.is_sqlite else None
+        self.direct = Direct(self.file.absolute()) if self.file else None
+        self._remembered: dict[Hashable, tuple[object, Any]] = {}
+        try:
+            self._bring_up_to_date()
+        except BaseException:
+            self.close()
+            raise
+
+    def _bring_up_to_date(self) -> None:
+        with self.reading() as connection:
+            if is_current(connection):
+                return
+        with self.reading() as connection:
+            # The connection is not reused, since the pragma would outlast the upgrade.
+            connection.detach()
+            if self.is_sqlite:
+                # Inside a transaction this pragma does nothing.
+                connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
+            with self._transaction(connection):
+                if not self.is_sqlite:
+                    postgresql.lock_for_upgrade(connection)
+                upgrade(connection)
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """Each statement sees all that was committed before it."""
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except sa.exc.DBAPIError as error:
+            if explained := (sqlite if self.is_sqlite else postgresql).explain(error):
+                raise explained from error
+            raise
+
+    def current(self, name: Hashable, read: Callable[[sa.Connection], T]) -> T:
+        """For what every request reads. On SQLite it is read again only after a commit, by any process."""
+        version = self.direct and self.direct.version()
+        known, value = self._remembered.get(name, (None, None))
+        if version is None or version != known:
+            with self.reading() as connection:
+                value = read(connection)
+            self._remembered[name] = version, value
+        return cast(T, value)
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """One transaction, durable when the block ends."""
+        with self.reading() as connection, self._transaction(connection):
+            yield connection
+
+    @contextmanager
+    def _transaction(self, connection: sa.Connection) -> Iterator[None]:
+        # SQLite cannot wait for the write lock once a transaction has read, so take it first.
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+        yield
+        connection.commit()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """Every statement sees the same moment, and writers are not held up."""
+        with self.reading() as connection:
+            connection.exec_driver_sql("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+            yield connection
+
+    def note_growth(self, before: int, after: int) -> None:
+        """Of a collection, in keys. PostgreSQL samples its tables by itself, but too late for an import."""
+        if not self.is_sqlite and (after >> 8).bit_length() > (before >> 8).bit_length():
+            # The write is committed, and only speed is at stake.
+            with suppress(Unavailable), self.reading() as connection:
+                postgresql.analyze(connection)
+
+    def forget_deleted(self) -> None:
+        """Deleted rows are zeroed, but SQLite's log holds their old pages until it is emptied."""
+        if self.is_sqlite:
+            with self.reading() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        if self.direct:
+            self.direct.close()
+        self._engine.dispose()
+
+
+def _engine(location: str | Path) -> sa.Engine:
+    options: dict[str, Any] = {
+        # Transactions are begun by hand, so that a plain read costs one statement.
+        "isolation_level": "AUTOCOMMIT",
+        "json_serializer": json_text.dumps,
+        "json_deserializer": json_text.loads,
+        "max_overflow": -1,
+        # Parameters are users' text, which must stay out of logs.
+        "hide_parameters": True,
+    }
+    url = _url(location)
+    return (sqlite.engine if url.get_backend_name() == "sqlite" else postgresql.engine)(url, **options)
+
+
+def _url(location: str | Path) -> sa.URL:
+    if isinstance(location, Path):
+        return sa.URL.create("sqlite", database=str(location))
+    if re.match(r"postgres[^:]*://[^:/]*:[^@]*@.*@", location):
+        # The driver would take the rest of the password for a host, and quote it.
+        raise InvalidInput("The database URL has more than one @. Write any in the password as %40.")
+    try:
+        url = sa.make_url(location)
+    except (sa.exc.ArgumentError, ValueError):
+        url = None
+    kind = url and url.get_backend_name()
+    # Each connection to SQLite in memory would see a database of its own.
+    is_file = url and kind == "sqlite" and url.database not in (None, "", ":memory:")
+    if url is None or not (is_file or kind in ("postgresql", "postgres")):
+        raise InvalidInput("The database URL must be sqlite:///FILE or postgresql://USER@HOST/NAME.")
+    return url

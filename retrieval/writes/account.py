@@ -1,0 +1,189 @@
+"""What an import has met: its skips and notices, and what became of every file."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+
+from retrieval.documents import Entry, Json
+from retrieval.documents.records import FileStart, Notice, Origin, Scope, Skip, condensed, is_within
+from retrieval.store import documents, files, skips
+from retrieval.store.changes import Change
+from retrieval.store.files import Imported
+from retrieval.store.sql import json_text
+
+
+@dataclass(slots=True)
+class Tally:
+    """One file's share of the import."""
+
+    start: FileStart
+    ids: list[str] = field(default_factory=list)
+    digests: dict[str, int] = field(default_factory=dict)
+    remarks: list[Skip | Notice] = field(default_factory=list)
+    unwritten: int = 0
+    used_ocr: bool = False
+
+    @property
+    def has_skips(self) -> bool:
+        return any(isinstance(remark, Skip) for remark in self.remarks)
+
+    def outcome(self) -> str:
+        if self.start.left_out:
+            return "left_out"
+        if not (self.ids or self.start.unchanged) and self.has_skips:
+            return "skipped"
+        return "read" if self.start.unchanged is None else "unchanged"
+
+
+class Account:
+    def __init__(self, sources: Sequence[str]) -> None:
+        self.file: Tally | None = None
+        """The file whose items are arriving."""
+        self.arrivals: Counter[str] = Counter()
+        self.skipped: list[Json] = []
+        self.scopes: dict[str, set[str]] = defaultdict(set)
+        self._uncleared: dict[str, set[str]] = defaultdict(set)
+        self._notices: list[Notice] = []
+        self._skips_stored = 0
+        self._unsettled: list[Tally] = []
+        self._files: Counter[str] = Counter()
+        for source in sources:
+            self.cover(Scope(source))
+
+    def cover(self, scope: Scope) -> None:
+        if scope.source and scope.under not in self.scopes[source := printable(scope.source)]:
+            self.scopes[source].add(scope.under)
+            self._uncleared[source].add(scope.under)
+
+    def begin(self, start: FileStart | None) -> None:
+        """End the current file, and begin the next if there is one."""
+        self.file = Tally(start) if start else None
+        if start and start.unchanged and not start.restamp:
+            self._files["unchanged"] += 1
+        elif self.file:
+            self._unsettled.append(self.file)
+
+    def remark(self, remark: Skip | Notice, file: Tally | None, position: int | None = None) -> None:
+        if file:
+            file.remarks.append(remark)
+        if isinstance(remark, Notice):
+            self._notices.append(remark)
+            return
+        origin = storable(remark.origin)
+        line = origin.line if str(origin) else position
+        self.skipped.append(
+            {"source": origin.source, "file": origin.file, "line": line, "reason": printable(remark.reason)}
+        )
+
+    def has_news(self) -> bool:
+        return bool(self._uncleared or self._unsettled) or len(self.skipped) > self._skips_stored
+
+    def store(self, change: Change) -> None:
+        """A scope's skips replace those of its last import. A caller with no source has them in the reply."""
+        connection, collection = change.connection, change.state.key
+        for source, places in self._uncleared.items():
+            old = skips.of_source(connection, collection, source)
+            skips.forget(connection, [number for number, file in old if is_within(file, places)])
+        self._uncleared.clear()
+        skips.add(
+            connection, collection, [skip for skip in self.skipped[self._skips_stored :] if skip["source"]]
+        )
+        self._skips_stored = len(self.skipped)
+        settled = [one for one in self.settle() if one.start.file and not one.start.left_out]
+        read = [self._imported(one, change.sequence) for one in settled if one.start.unchanged is None]
+        files.save(connection, collection, read)
+        touched = (one.start for one in settled if one.start.restamp)
+        files.restamp(connection, collection, [(start.source, start.file, start.stamp) for start in touched])
+
+    def settle(self) -> list[Tally]:
+        """Count and return the files that have nothing more to be written."""
+        settled = [one for one in self._unsettled if not one.unwritten and one is not self.file]
+        self._unsettled = [one for one in self._unsettled if one.unwritten or one is self.file]
+        self._files.update(map(Tally.outcome, settled))
+        return settled
+
+    def _imported(self, tally: Tally, sequence: int) -> Imported:
+        start = tally.start
+        # A file that shares an id with another is read every time, so that the last of them goes on winning.
+        is_alone = sum(map(self.arrivals.__getitem__, tally.digests)) == len(tally.ids)
+        is_final = is_alone and not any(remark.retry for remark in tally.remarks)
+        remarks = [
+            [isinstance(one, Skip), printable(one.origin.file), one.origin.line, printable(_text_of(one))]
+            for one in tally.remarks
+        ]
+        return Imported(
+            printable(start.source),
+            printable(start.file),
+            printable(start.path),
+            printable(start.id),
+            start.stamp,
+            start.checksum if is_final else "",
+            start.options + (start.stated if tally.has_skips else ""),
+            start.ocr if tally.used_ocr or tally.has_skips or start.ocr.startswith("always") else "",
+            sequence,
+            _summed(tally.digests.values()),
+            tally.ids if is_final else [],
+            remarks if is_final else [],
+        )
+
+    def to_json(self) -> Json:
+        self.settle()
+        told = (filter(None, (printable(str(one.origin)), one.message)) for one in condensed(self._notices))
+        outcomes = {name: self._files[name] for name in ("read", "unchanged", "left_out", "skipped")}
+        return {
+            "repeated": [id for id, count in self.arrivals.items() if count > 1],
+            "skipped": self.skipped,
+            "notices": list(dict.fromkeys(map(": ".join, told))),
+            "files": {"seen": self._files.total(), **outcomes},
+        }
+
+
+def intact(connection: sa.Connection, collection: int, imported: Sequence[Imported]) -> list[Imported]:
+    """Return the files whose documents are as the import left them, but for what users said of their labels."""
+    sequences = documents.sequences(connection, collection, [id for one in imported for id in one.ids])
+
+    def is_intact(one: Imported) -> bool:
+        if not all(map(sequences.__contains__, one.ids)):
+            return False
+        if max(map(sequences.__getitem__, one.ids), default=0) <= one.sequence:
+            return True
+        entries = documents.entries(connection, collection, "id", list(set(one.ids)))
+        return _summed(map(entry_digest, entries)) == one.digest
+
+    return [one for one in imported if one.checksum and is_intact(one)]
+
+
+def remarks_of(imported: Imported) -> list[Skip | Notice]:
+    return [
+        (Skip if is_skip else Notice)(Origin(imported.source, file, line), text)
+        for is_skip, file, line, text in imported.remarks
+    ]
+
+
+def entry_digest(entry: Entry) -> int:
+    labels = [label for label in entry.labels if label not in entry.review]
+    written = json_text.dumps([entry.id, entry.digest, labels, entry.metadata, entry.source, entry.file])
+    return int.from_bytes(hashlib.blake2b(written.encode(), digest_size=8).digest())
+
+
+def _summed(digests: Iterable[int]) -> int:
+    return sum(digests) % 2**63
+
+
+def _text_of(remark: Skip | Notice) -> str:
+    return remark.reason if isinstance(remark, Skip) else remark.message
+
+
+def printable(name: str) -> str:
+    """File names need not be valid Unicode."""
+    return name.encode(errors="backslashreplace").decode().replace("\0", "\\0")
+
+
+def storable(origin: Origin) -> Origin:
+    names = origin.source + origin.file
+    if names.isascii() and "\0" not in names:
+        return origin
+    return Origin(printable(origin.source), printable(origin.file), origin.line, origin.checksum)

@@ -1,0 +1,215 @@
+"""Judging documents, and undoing that. Each judgement is an event, and labels are derived from those that stand."""
+
+import time
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass
+
+from retrieval.documents import CONFLICT, Entry, Json
+from retrieval.documents.checks import checked_labels, checked_string, new_labels
+from retrieval.errors import Conflict, Forbidden, InvalidInput, NotFound
+from retrieval.store import documents, events, labellings, leases, reviews
+from retrieval.store.changes import Change
+from retrieval.store.events import Event
+from retrieval.store.labellings import Author
+from retrieval.store.reviews import Settings
+from retrieval.writes.consensus import Standing, baseline, derive, put, standing, voices
+
+_LONGEST = {"reviewer": 200, "token": 200, "reason": 500, "note": 20_000}
+
+
+@dataclass(frozen=True)
+class Judging:
+    """What one call says of every document that it names."""
+
+    verdicts: dict[str, str]
+    author: Author = Author()  # noqa: RUF009
+    note: str | None = None
+    reason: str | None = None
+    resolve: bool = False
+    token: str | None = None
+
+
+def verdicts(add: Iterable[str], remove: Iterable[str], reject: Iterable[str]) -> dict[str, str]:
+    chosen: dict[str, str] = {}
+    for verdict, labels in (("added", add), ("removed", remove), ("rejected", reject)):
+        for label in (checked_labels if verdict == "removed" else new_labels)(labels):
+            if chosen.setdefault(label, verdict) != verdict:
+                raise InvalidInput(f"The label {label!r} cannot be both {chosen[label]} and {verdict}.")
+    if not chosen:
+        raise InvalidInput("Name a label to add, remove or reject.")
+    return chosen
+
+
+def checked_text(value: str | None, what: str) -> str | None:
+    """Return a reviewer, token, reason or note without the space around it, or None if it is blank."""
+    text = "" if value is None else checked_string(value, what).strip()
+    if len(text) > _LONGEST[what]:
+        raise InvalidInput(f"A {what} may have {_LONGEST[what]:,} characters; this has {len(text):,}.")
+    return text or None
+
+
+def author(reviewer: str | None, key_name: str | None) -> Author:
+    if key_name is not None and reviewer == key_name:
+        return Author(reviewer, key_name)
+    name = checked_text(reviewer, "reviewer")
+    if reviewer is not None and name is None:
+        raise InvalidInput("The reviewer's name is blank. Give one, or leave `reviewer` out.")
+    if name is not None and key_name not in (None, name):
+        raise Forbidden(f"This key can only judge as {key_name!r}, not as {name!r}.", "wrong_reviewer")
+    return Author(name, key_name)
+
+
+def standing_of(change: Change, ids: Sequence[str]) -> Standing:
+    return standing(events.of_documents(change.connection, change.state.key, ids))
+
+
+def label(
+    change: Change, entries: Sequence[Entry], judging: Judging, how: str = "id", copies: Container[str] = ()
+) -> Json:
+    """Record the judgements that say something new. Those of `entries` that only came along are the `copies`."""
+    connection, collection, (reviewer, _) = change.connection, change.state.key, judging.author
+    earlier = judging.token and labellings.with_token(connection, collection, judging.token, judging.author)
+    if earlier:
+        if earlier.summary["verdicts"] != judging.verdicts:
+            raise Conflict("This token was used for another judgement. Give each its own.", "token_used")
+        return _reply(entries, judging, earlier.summary["changed"], earlier.number)
+    known, settings = (
+        standing_of(change, [entry.id for entry in entries]),
+        reviews.every(connection, collection),
+    )
+    new, changed = [], {}
+    for name in judging.verdicts:
+        own = settings.get(name, Settings())
+        said = _event(judging, name, own)
+        for entry in entries:
+            judgements = known.get((entry.id, name), [])
+            event = said._replace(document=entry.id, how="copy" if entry.id in copies else how)
+            if _is_new(event, entry, judgements):
+                new.append(event._replace(before=baseline(entry, name, judgements)))
+                derive(entry, name, [*judgements, new[-1]], own.needed(entry.id))
+                changed[entry.id] = entry
+        if reviewer is not None:
+            leases.release(connection, collection, name, reviewer, [entry.id for entry in entries])
+    if not new:
+        return _reply(entries, judging, 0, None)
+    change.update(list(changed.values()))
+    summary = {"verdicts": judging.verdicts, "changed": len(changed)}
+    number = labellings.add(connection, collection, summary, judging.author, judging.token)
+    events.append(connection, collection, [event._replace(labelling=number) for event in new])
+    return _reply(entries, judging, len(changed), number)
+
+
+def _event(judging: Judging, label: str, settings: Settings) -> Event:
+    reason = judging.reason
+    if reason and settings.reasons and judging.verdicts[label] != "added":
+        # A second spelling would split the report's counts.
+        reason = next((one for one in settings.reasons if one.casefold() == reason.casefold()), None)
+        if reason is None:
+            listed = ", ".join(map(repr, settings.reasons))
+            message = f"{judging.reason!r} is not among the reasons of the review {label!r}: {listed}."
+            raise InvalidInput(f"{message} Use one of them, or add it to the review.", "unknown_reason")
+    kind = "resolution" if judging.resolve else "judgement"
+    return Event(
+        kind, "", label, 0, time.time(), judging.verdicts[label], *judging.author, judging.note, reason
+    )
+
+
+def _is_new(event: Event, entry: Entry, judgements: Sequence[Event]) -> bool:
+    """Saying the same again records nothing, so a call whose reply was lost can be repeated."""
+    if event.kind == "resolution":
+        return _may_resolve(event, entry, judgements)
+    if not judgements:
+        is_bare = event.reviewer is None and event.note is None and event.reason is None
+        return not is_bare or entry.review.get(event.label) != event.decision
+    for earlier in reversed(judgements):
+        if earlier.reviewer == event.reviewer and (event.reviewer or earlier.key_name == event.key_name):
+            return not _repeats(event, earlier)
+        if event.reviewer is None or (earlier.reviewer is None and earlier.kind == "judgement"):
+            break
+    return True
+
+
+def _repeats(event: Event, earlier: Event) -> bool:
+    is_same_remark = event.note in (None, earlier.note) and event.reason in (None, earlier.reason)
+    return event.decision == earlier.decision and is_same_remark
+
+
+def _may_resolve(event: Event, entry: Entry, judgements: Sequence[Event]) -> bool:
+    """A resolution needs a conflict, or else it would overrule another's without anyone being told."""
+    if entry.review.get(event.label) == CONFLICT:
+        return True
+    ruling = next((one for one in voices(judgements) if one.kind == "resolution"), None)
+    if ruling and (ruling.reviewer, ruling.key_name) == (event.reviewer, event.key_name):
+        return not _repeats(event, ruling)
+    if event.how != "id" or (ruling and ruling.accepts == event.accepts):
+        return False
+    decided = (
+        f": {ruling.reviewer or ruling.key_name or 'someone'} has {ruling.decision} it" if ruling else ""
+    )
+    message = f"{entry.id!r} is not in conflict under {event.label!r}{decided}. Nothing was changed."
+    raise Conflict(f"{message} To give an opinion, leave `resolve` out.", "no_conflict")
+
+
+def _reply(entries: Sequence[Entry], judging: Judging, changed: int, number: int | None) -> Json:
+    reply: Json = {"matched": len(entries), "changed": changed, "number": number}
+    if judging.author.reviewer is not None:
+        disputed = (
+            one for one in entries if any(one.review.get(name) == CONFLICT for name in judging.verdicts)
+        )
+        reply["conflicts"] = [entry.id for entry in disputed]
+    return reply
+
+
+def undo(change: Change, number: int | None, author: Author) -> Json:
+    """Withdraw one labelling's judgements. Every other stands, whether it came before or after."""
+    connection, collection = change.connection, change.state.key
+    number = _own_labelling(change, number, author)
+    labellings.mark_undone(connection, collection, number)
+    ids = events.documents_of(connection, collection, number)
+    entries = {entry.id: entry for entry in documents.entries(connection, collection, "id", ids)}
+    settings, now, undos = reviews.every(connection, collection), time.time(), []
+    for (id, name), judgements in standing_of(change, list(entries)).items():
+        withdrawn = [one for one in judgements if one.labelling == number]
+        if not withdrawn:
+            continue
+        undos.append(Event("undo", id, name, number, now, withdrawn[-1].decision, *author))
+        if left := [one for one in judgements if one.labelling != number]:
+            derive(entries[id], name, left, settings.get(name, Settings()).needed(id))
+        else:
+            put(entries[id], name, *withdrawn[0].before or (False, None))
+    touched = list(dict.fromkeys(event.document for event in undos))
+    change.update([entries[id] for id in touched])
+    events.append(connection, collection, undos)
+    return {"changed": len(touched), "number": number, "ids": touched}
+
+
+def _own_labelling(change: Change, number: int | None, author: Author) -> int:
+    found, name = labellings.standing(change.connection, change.state.key, number, author), author.reviewer
+    if found is None:
+        which = (
+            f"no labelling {number}" if number is not None else f"no labelling by {name!r}" if name else ""
+        )
+        advice = "" if which else " A named reviewer's are undone with that name."
+        raise NotFound(f"There is {which or 'no labelling'} left to undo.{advice}", "labelling_not_found")
+    owner, asker = found.reviewer or found.key_name, name or author.key_name
+    if asker not in (None, owner) and (owner is not None or name is not None):
+        whose = repr(owner) if owner else "a call that named no reviewer"
+        message = f"Labelling {found.number} was made by {whose}, so {asker!r} cannot undo it."
+        raise Forbidden(message, "wrong_reviewer")
+    return int(found.number)
+
+
+def clear(change: Change, ids: Sequence[str], cause: str, key_name: str | None = None) -> None:
+    """Record that the judgements of some documents no longer count, so that a later undo cannot revive them."""
+    now = time.time()
+    cleared = [
+        Event("cleared", id, name, created_at=now, key_name=key_name, note=cause)
+        for id, name in standing_of(change, ids)
+    ]
+    events.append(change.connection, change.state.key, cleared)
+
+
+def remove(change: Change, entries: Sequence[Entry], key_name: str | None = None) -> None:
+    """Delete documents. Their events stay in the record."""
+    clear(change, [entry.id for entry in entries if entry.review], "The document was deleted.", key_name)
+    change.remove([entry.key for entry in entries])

@@ -1,0 +1,201 @@
+"""What a batch of checked documents does to the stored ones."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from retrieval.documents import Entry, Stored, digest
+from retrieval.documents.checks import Draft
+from retrieval.documents.records import Origin, Original, TableRow
+from retrieval.store import documents, originals, vectors
+from retrieval.store.changes import Change
+from retrieval.store.vectors import Vectors
+from retrieval.writes import judgements, languages, relations, spaces
+from retrieval.writes.account import Tally
+
+
+@dataclass(slots=True)
+class Incoming:
+    id: str
+    draft: Draft
+    origin: Origin
+    text_guess: str = ""
+    row: TableRow | None = None
+    original: Original | None = None
+    file: Tally | None = None
+
+    @property
+    def full_text(self) -> str:
+        return self.draft.full_text
+
+
+@dataclass
+class Plan:
+    inserts: list[Stored] = field(default_factory=list)
+    updates: list[Stored] = field(default_factory=list)
+    traced: list[Entry] = field(default_factory=list)
+    """Documents of which nothing changed but what no index holds, such as their original."""
+    originals: list[Original] = field(default_factory=list)
+    released: set[str] = field(default_factory=set)
+    """Originals that may no longer be used."""
+    documents: dict[str, Stored] = field(default_factory=dict)
+    """Each document as it will stand."""
+    replaced: list[int] = field(default_factory=list)
+    outcomes: dict[str, str] = field(default_factory=dict)
+    """For each id: `added`, `updated` or `unchanged`."""
+    displaced: list[Stored] = field(default_factory=list)
+    """Files whose text was replaced by that of a file with the same id from another source."""
+    remarks: set[str] = field(default_factory=set)
+    """Columns that were stored as metadata, where a reader had taken them for text."""
+    vectors: dict[str, Vectors] = field(default_factory=dict)
+    """By id, the user's vectors that are to be written."""
+    overwritten: list[str] = field(default_factory=list)
+    """Judged documents whose labels are the import's from now on."""
+
+    def apply(self, change: Change) -> None:
+        judgements.clear(change, self.overwritten, "An import overwrote the document's labels.")
+        change.remove(self.replaced)
+        languages.assign(change, self.inserts)
+        change.insert(self.inserts)
+        change.update(self.updates)
+        change.trace(self.traced)
+        spaces.supply(change, {self.documents[id].key: own for id, own in self.vectors.items()})
+        originals.keep(change.connection, change.state.key, self.originals)
+        change.released |= self.released
+        relations.rethread(change, [*self.inserts, *self.updates])
+
+
+def plan(connection: sa.Connection, collection: int, batch: list[Incoming], overwrite_labels: bool) -> Plan:
+    ids = list(dict.fromkeys(incoming.id for incoming in batch))
+    before = {old.id: old for old in documents.stored(connection, collection, "id", ids)}
+    after = dict(before)
+    result = Plan(documents=after)
+    for incoming in batch:
+        old = after.get(incoming.id)
+        if old and (old.id in before or old.text_column) and _annotates(incoming, old):
+            result.remarks.add(incoming.text_guess)
+            incoming = _as_remark(incoming)
+        after[incoming.id] = merged(after.get(incoming.id), incoming, overwrite_labels)
+    relabelled = {one.id for one in batch if overwrite_labels and one.draft.labels is not None}
+    result.overwritten = [id for id in ids if id in relabelled and id in before and before[id].review]
+    relations.set_families(connection, collection, after)
+    offered = {one.original.checksum: one.original for one in batch if one.original}
+    result.originals = [offered[used] for used in {new.original for new in after.values()} if used in offered]
+    for id in ids:
+        old, new = before.get(id), after[id]
+        result.released |= {old.original} if old and old.original and old.original != new.original else set()
+        if old is None or old.digest != new.digest:
+            result.inserts.append(new)
+            result.replaced += [old.key] if old else []
+            result.displaced += [old] if old and old.checksum and old.source != new.source else []
+        elif not _equal(old, new):
+            (result.traced if _equal(_with_traces(old, new), new) else result.updates).append(new)
+        result.outcomes[id] = "added" if old is None else "unchanged" if _same(old, new) else "updated"
+    _plan_vectors(connection, collection, batch, before, result)
+    return result
+
+
+def _plan_vectors(
+    connection: sa.Connection, collection: int, batch: list[Incoming], before: dict[str, Stored], result: Plan
+) -> None:
+    """A document keeps the user's vectors that a record does not name, also when its text takes a new key."""
+    given: dict[str, Vectors] = {}
+    for incoming in batch:
+        if incoming.draft.vectors:
+            given.setdefault(incoming.id, {}).update(incoming.draft.vectors)
+    rewritten = {new.id for new in result.inserts if new.id in before}
+    ids = [*given, *(rewritten - given.keys())]
+    held = vectors.of_keys(connection, collection, None, [before[id].key for id in ids if id in before])
+    for id in ids:
+        old = held.get(before[id].key, {}) if id in before else {}
+        changed = {name: data for name, data in given.get(id, {}).items() if data != old.get(name, b"")}
+        if changed and result.outcomes[id] == "unchanged":
+            result.outcomes[id] = "updated"
+        if written := old | changed if id in rewritten else changed:
+            result.vectors[id] = written
+
+
+def is_remark(incoming: Incoming, text_column: str | None) -> bool:
+    """Whether a record's text may be only a remark on a document whose own text came from that column."""
+    return bool(incoming.text_guess and not incoming.draft.title and incoming.text_guess != text_column)
+
+
+def _annotates(incoming: Incoming, old: Stored) -> bool:
+    """`{"id": "a", "comment": "checked"}` from elsewhere annotates a document, and must not replace its text."""
+    origin, draft = incoming.origin, incoming.draft
+    other_table = old.text_column is not None and old.file != origin.file
+    from_elsewhere = not old.source or old.source != origin.source or other_table
+    return bool(
+        draft.id
+        and old.text not in ("", draft.text)
+        and from_elsewhere
+        and is_remark(incoming, old.text_column)
+    )
+
+
+def _as_remark(incoming: Incoming) -> Incoming:
+    draft = incoming.draft
+    loose = (draft.metadata or {}) | draft.loose | {incoming.text_guess: draft.text}
+    return replace(incoming, draft=replace(draft, text=None, metadata=None, loose=loose))
+
+
+def _same(old: Stored, new: Stored) -> bool:
+    """Coming from another file is recorded, but is no change to the document."""
+    return _equal(
+        replace(
+            _with_traces(old, new), source=new.source, file=new.file, checksum=new.checksum, family=new.family
+        ),
+        new,
+    )
+
+
+def _with_traces(old: Stored, new: Stored) -> Stored:
+    return replace(old, original=new.original, row_digest=new.row_digest, text_column=new.text_column)
+
+
+def _equal(old: Stored, new: Stored) -> bool:
+    return old == new and _same_booleans(old.metadata, new.metadata)
+
+
+def _same_booleans(old: Any, new: Any) -> bool:
+    """Of values that Python calls equal, as it does `true` and `1`. A filter tells those apart."""
+    if isinstance(old, dict):
+        return all(_same_booleans(value, new[name]) for name, value in old.items())
+    if isinstance(old, list):
+        return all(map(_same_booleans, old, new))
+    return isinstance(old, bool) == isinstance(new, bool)
+
+
+def merged(old: Stored | None, incoming: Incoming, overwrite_labels: bool) -> Stored:
+    """The fields that `incoming` carries, and the old document's others."""
+    draft, origin = incoming.draft, incoming.origin
+    new = replace(old) if old else Stored.blank(incoming.id)
+    new.title = new.title if draft.title is None else draft.title
+    new.text = new.text if draft.text is None else draft.text
+    if old is None or (old.title, old.text) != (new.title, new.text):
+        new.digest, new.suggested, new.language = digest(new.title, new.text), None, None
+    # A sheet of labels or metadata does not take documents over from the source that holds their text.
+    if old is None or (draft.text is not None and origin.source):
+        is_same = old and (old.digest, old.checksum) == (new.digest, origin.checksum)
+        new.original = incoming.original.checksum if incoming.original else new.original if is_same else None
+        new.source, new.file, new.checksum = origin.source, origin.file, origin.checksum
+        new.row_digest, new.text_column = incoming.row[:2] if incoming.row else (None, None)
+    # A file that is as it was says nothing against the keys that were added to its document since.
+    same_file = old is not None and old.checksum == origin.checksum != ""
+    others = new.metadata if draft.metadata is None or same_file else {}
+    new.metadata = others | (draft.metadata or {}) | draft.loose
+    new.suggested = new.suggested if draft.suggested is None else draft.suggested
+    kept = {} if overwrite_labels and draft.labels is not None else new.review
+    new.review = (draft.review or {}) | kept
+    new.labels = reviewed(new.labels if draft.labels is None else draft.labels, new.review)
+    if old and set(old.labels) == set(new.labels) and new.review:
+        new.labels = old.labels
+    return new
+
+
+def reviewed(labels: list[str], review: dict[str, str]) -> list[str]:
+    """A user's word on a label stands above any import's."""
+    if not review:
+        return labels
+    return [label for label in dict.fromkeys([*labels, *review]) if review.get(label, "added") == "added"]

@@ -1,0 +1,106 @@
+"""Routes for models and reports. Long work is answered with a task."""
+
+from typing import Any, Literal
+
+from flask import Response, request
+from pydantic import Field
+
+from indexer.tasks.kinds import enqueue, enqueue_once
+from indexer.training.options import TrainOptions
+from retrieval.base.requests import Request
+from retrieval.collection import Collection, check_evaluation
+from retrieval.documents import Json
+from retrieval.documents.checks import drafts_of
+from server.api.replies.collections import DeletedModel, Model, Models, Report, Reports
+from server.api.replies.common import Task, Text
+from server.api.routes import COLLECTION, JSON, json_reply, route
+from server.pages.routes import REPORT_POLICY
+
+
+class Training(TrainOptions):
+    activate: bool = True
+
+
+class Evaluating(Request):
+    test: list[dict[str, Any]] | None = None
+    """Labelled documents. Without these or queries, the held-out documents or the collection are used."""
+    queries: dict[str, str] | None = None
+    """Text by query id."""
+    qrels: dict[str, dict[str, int]] | None = None
+    """Grades by query id, then document id."""
+    exclude_self: bool = False
+    """Leave out a hit whose id is its query's, as BEIR does."""
+    models: list[int] = Field(default_factory=list, max_length=10)
+
+
+class Form(Request):
+    format: Literal["json", "html", "trec"] | None = None
+    """By default as the Accept header says."""
+
+
+def accepted(task: Json) -> Response:
+    response = json_reply(task, 202)
+    response.headers["Location"] = f"/v1/tasks/{task['id']}"
+    return response
+
+
+@route("POST", f"{COLLECTION}/train", "admin", Task, body=Training, status=202)
+def train(collection: Collection, asked: Training) -> Response:
+    """Train a new model. The old one serves until it is ready. The same request again joins the open task."""
+    return accepted(enqueue_once(collection, "train", asked.model_dump()))
+
+
+@route("GET", f"{COLLECTION}/models", "read", Models)
+def list_models(collection: Collection) -> Json:
+    """Every kept model, with how it was trained."""
+    return {"models": collection.models()}
+
+
+@route("POST", f"{COLLECTION}/models/<int:version>/activate", "admin", Model)
+def activate_model(collection: Collection, version: int) -> Json:
+    """Serve another model, new or old."""
+    return collection.activate(version)
+
+
+@route("DELETE", f"{COLLECTION}/models/<int:version>", "admin", DeletedModel)
+def delete_model(collection: Collection, version: int) -> Json:
+    """Remove a model that is not active."""
+    return collection.delete_model(version)
+
+
+@route("POST", f"{COLLECTION}/evaluations", "write", Task, body=Evaluating, status=202)
+def evaluate(collection: Collection, asked: Evaluating) -> Response:
+    """Make a precision-recall report. The task's result names it."""
+    check_evaluation(asked.test, asked.queries, asked.qrels)
+    for _ in drafts_of(asked.test or []):
+        pass
+    return accepted(enqueue(collection, "evaluate", dict(asked)))
+
+
+@route("GET", f"{COLLECTION}/evaluations", "read", Reports)
+def list_reports(collection: Collection) -> Json:
+    """The stored reports, newest first."""
+    return {"evaluations": collection.reports()}
+
+
+@route(
+    "GET",
+    f"{COLLECTION}/evaluations/<int:id>",
+    "read",
+    {JSON: Report, "text/html": Text, "text/plain": Text},
+    query=Form,
+)
+def get_report(collection: Collection, id: int, asked: Form) -> Json | Response:
+    """A report as JSON or one HTML page, or a judged report's ranking as a TREC run."""
+    from retrieval.evaluation.html import render
+    from retrieval.evaluation.judged_report import trec_run_lines
+
+    report = collection.report(id)
+    prefers_html = request.accept_mimetypes.best_match(["application/json", "text/html"]) == "text/html"
+    if asked.format == "trec":
+        return Response("".join(f"{line}\n" for line in trec_run_lines(report)), mimetype="text/plain")
+    if asked.format == "html" or (asked.format is None and prefers_html):
+        return Response(
+            render(report), mimetype="text/html", headers={"Content-Security-Policy": REPORT_POLICY}
+        )
+    return report
