@@ -140,8 +140,7 @@ _analyzer = cache(Analyzer)
 
 @cache
 def _library_versions() -> list[str]:
-    """tantivy supplies the stop words."""
-    return [*map(version, ("pystemmer", "regex", "tantivy")), unicodedata.unidata_version]
+    return [*map(version, ("pystemmer", "regex")), unicodedata.unidata_version]
 
 
 def _blanked(text: str) -> bytes:

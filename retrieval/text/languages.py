@@ -1,12 +1,12 @@
 """The languages that the analyzer knows, their stop words, and telling them apart."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import NamedTuple
+from importlib.resources import files
+from typing import Any, NamedTuple
 
-import pycld2
 import regex
-import tantivy
 
 from retrieval.errors import InvalidInput
 
@@ -34,29 +34,23 @@ NOT_LATIN = UNSPACED | frozenset(
 """Words in Latin letters are taken for English in these."""
 COMPOUNDING = frozenset({"da", "de", "fi", "hu", "nl", "no", "sv"})
 
-_LATIN_WITH_STOP_WORDS = ("en", "de", "fr", "es", "it", "pt", "nl", "sv", "da", "no", "fi", "hu")
-_DETECTOR_CODES = {"iw": "he", "nn": "no", "zh-Hant": "zh"}
-# The detector refuses a text that holds a control character or a code point that is none.
-_REFUSED = regex.compile(r"[\p{Cc}\p{Cn}\p{Cs}]")
-_TELLING_ENGLISH = (" the ", " and ", " that ", " with ", " this ")
-_CHARACTERS_A_WORD = 130
-_SAMPLE_CHARACTERS = 1000
+# The detector names some varieties that the analyzer treats as one language.
+_VARIETIES = {"nb": "no", "nn": "no", "wuu": "zh", "yue": "zh", "ary": "ar", "arz": "ar", "pcm": "en"}
+_NO_LANGUAGE = "zxx"
+# No other language in Latin letters uses these words often.
+_TELLING_ENGLISH = frozenset({
+    "the", "and", "that", "with", "this", "you", "your", "what", "which", "when", "where", "how", "why", "would",
+    "could", "should", "from", "they", "their", "there", "were", "been", "not", "it", "its", "does", "about",
+    "after", "these", "those", "than", "into", "between", "but", "who", "his", "she", "them", "our", "only",
+})  # fmt: skip
+_WORDS_TO_A_TELLING_ONE = 25
+_OTHER_ALPHABET = regex.compile(r"[\p{L}--\p{Latin}]", regex.V1)
+# Where a few words do not tell, the most widely written language of their alphabet is the best guess.
+_SHARED_ALPHABETS = regex.compile(r"(?P<ru>\p{Cyrillic}{2})|(?P<hi>\p{Devanagari}{2})|(?P<ar>\p{Arabic}{2})")
+_SAMPLE_CHARACTERS = 600
 # On fewer bytes than these the detector takes a name or a code for a foreign word.
 _FEWEST_BYTES = 16
 _SURE_BYTES = 400
-
-# tantivy's English list has 33 words, too few to keep "what" and "would" out of a question or a topic.
-_ENGLISH = """
-a about above after again against all also am an and any are aren't as at be because been before being
-below between both but by can can't cannot could couldn't did didn't do does doesn't doing don't down
-during each few for from further had hadn't has hasn't have haven't having he he'd he'll her here hers
-herself him himself his how i i'd i'll i'm i've if in into is isn't it its itself just me might more most
-must my myself no nor not of off on once only or other ought our ours ourselves out over own same shall
-she she'd she'll should shouldn't so some such than that the their theirs them themselves then there these
-they they'd they'll they're they've this those through to too under until up very was wasn't we we'd we'll
-we're we've were weren't what when where which while who whom why will with won't would wouldn't you you'd
-you'll you're you've your yours yourself yourselves
-"""
 
 
 class Guess(NamedTuple):
@@ -75,13 +69,8 @@ def language_code(language: str) -> str:
 
 @cache
 def stop_word_test(language: str) -> Callable[[str], bool]:
-    if language == "en":
-        return frozenset(_ENGLISH.split()).__contains__
-    if language not in (*_LATIN_WITH_STOP_WORDS, "ru"):
-        return lambda word: False
-    builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.raw())
-    dropper = builder.filter(tantivy.Filter.stopword(NAMES[language])).build()
-    return lambda word: not dropper.analyze(word)
+    listed = files("retrieval.text") / "stop_words" / f"{language}.txt"
+    return frozenset(listed.read_text("utf-8").split() if listed.is_file() else ()).__contains__
 
 
 def language_of(text: str) -> str | None:
@@ -92,30 +81,51 @@ def language_of(text: str) -> str | None:
     if len(text) > _SAMPLE_CHARACTERS:
         middle, half = len(text) // 2, _SAMPLE_CHARACTERS // 2
         text = f"{text[:half]} {text[middle : middle + half]}"
-    if len(text.encode(errors="replace")) < _FEWEST_BYTES:
+    size = len(text.encode(errors="replace"))
+    if size < _FEWEST_BYTES:
         return None
-    # The detector takes a third of an import's time, and no other language is this full of these words.
-    if text.isascii() and sum(map(text.count, _TELLING_ENGLISH)) > max(len(text) / _CHARACTERS_A_WORD, 3):
+    if _is_plainly_english(text):
         return "en"
-    language, size, is_reliable = _detected(text, best_effort=False)
-    return (language or ("none" if size >= _SURE_BYTES else None)) if is_reliable else None
+    language, probability = _likeliest(text)
+    if probability < 0.5 or language == _NO_LANGUAGE:
+        return None
+    return language if language in NAMES else "none" if size >= _SURE_BYTES else None
 
 
 def detect(texts: Iterable[str]) -> Guess:
     """Return the main language of many texts. English stands in where they do not tell."""
     sample = " ".join(text[:500] for text in texts)
-    language, size, is_reliable = _detected(sample, best_effort=not sample.isascii())
-    if not is_reliable and sample.isascii():
-        return Guess("en", sure=False)
-    return Guess(language or "en", sure=bool(language) and is_reliable and size >= _SURE_BYTES)
+    votes: Counter[str] = Counter()
+    for start in range(0, len(sample), _SAMPLE_CHARACTERS):
+        piece = sample[start : start + _SAMPLE_CHARACTERS]
+        if (language := language_of(piece)) and language != "none":
+            votes[language] += len(piece.encode(errors="replace"))
+    if votes:
+        [(language, size)] = votes.most_common(1)
+        return Guess(language, sure=size >= _SURE_BYTES)
+    if shared := _SHARED_ALPHABETS.search(sample):
+        return Guess(str(shared.lastgroup), sure=False)
+    # A few words in another alphabet are more likely to be the detector's best guess than to be English.
+    language = _likeliest(sample[:_SAMPLE_CHARACTERS])[0] if _OTHER_ALPHABET.search(sample) else "en"
+    return Guess(language if language in NAMES else "en", sure=False)
 
 
-def _detected(text: str, best_effort: bool) -> tuple[str | None, int, bool]:
-    """Return the language if it is one of `NAMES`, the bytes of letters seen, and whether to rely on it."""
-    text = text.replace("\n", " ")
-    text = text if text.isprintable() else _REFUSED.sub(" ", text)
-    is_reliable, size, found = pycld2.detect(text, isPlainText=True, bestEffort=best_effort)
-    code = _DETECTOR_CODES.get(found[0][1], found[0][1])
-    # A paragraph with many foreign names is called unreliable, though most of it was recognised.
-    is_mostly = size >= _SURE_BYTES and found[0][2] >= 50
-    return code if code in NAMES else None, size, (is_reliable or is_mostly) and code != "un"
+def _is_plainly_english(text: str) -> bool:
+    """The detector takes over half a second to load and would slow an import, so plain English is spared it."""
+    words = text.lower().split()
+    telling = sum(map(_TELLING_ENGLISH.__contains__, words))
+    # Other languages quote English titles, so a text with accents or another alphabet needs twice as many.
+    needed = max(len(words) / _WORDS_TO_A_TELLING_ONE, 2)
+    return telling >= needed if text.isascii() else telling >= 2 * needed and not _OTHER_ALPHABET.search(text)
+
+
+def _likeliest(text: str) -> tuple[str, float]:
+    language, probability = _detector().classify(text)
+    return _VARIETIES.get(language, language), probability
+
+
+@cache
+def _detector() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -1,8 +1,10 @@
 import unicodedata
 from array import array
+from pathlib import Path
 
 import numpy as np
 import pytest
+import tantivy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -10,7 +12,7 @@ from retrieval.errors import Conflict, InvalidInput
 from retrieval.text import forms
 from retrieval.text.analysis import Source, analyse, joined
 from retrieval.text.analyzer import Analyzer
-from retrieval.text.languages import detect
+from retrieval.text.languages import NAMES, detect, stop_word_test
 from retrieval.text.snippets import WIDTH, snippet
 from retrieval.text.words import Kind
 
@@ -140,6 +142,16 @@ def test_a_name_keeps_its_signs_before_an_unspaced_script(text):
 )
 def test_detects_the_language(text, language):
     assert detect([text]).language == language
+
+
+def test_stop_words_are_those_that_stored_models_were_trained_without():
+    lists = sorted((Path(forms.__file__).parent / "stop_words").glob("*.txt"))
+    assert len(lists) == 13
+    for listed in (one for one in lists if one.stem != "en"):
+        builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.raw())
+        theirs = builder.filter(tantivy.Filter.stopword(NAMES[listed.stem])).build()
+        every = {word for one in lists for word in one.read_text("utf-8").split()}
+        assert set(filter(stop_word_test(listed.stem), every)) == {w for w in every if not theirs.analyze(w)}
 
 
 def test_names_and_refuses_languages():
