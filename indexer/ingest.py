@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from indexer.known import Known
+from indexer.readers.backlog import finished
 from indexer.readers.entry import Read
 from indexer.readers.options import ReadOptions
 from indexer.readers.sources import Source, at_path, check_exists, read_file, read_path
-from indexer.readers.spreading import finished
 from indexer.remembered import read_options, remember
 from retrieval.base.progress import Progress, silent
 from retrieval.collection import Collection

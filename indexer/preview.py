@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from indexer.processes.runner import Crashed, TimedOut, isolated
-from indexer.readers.documents.drawing import drawn
+from indexer.readers.documents.page_images import drawn
 from indexer.readers.entry import Unreadable
 from indexer.readers.options import ReadOptions
 from indexer.readers.sources import Source, at_path, read_file

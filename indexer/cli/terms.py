@@ -32,7 +32,7 @@ def term_report(
     out: Path | None,
 ) -> None:
     """Count what each Boolean query finds, and list what its wildcards stood for."""
-    from indexer.readers.decoding import decode
+    from indexer.readers.charsets import decode
     from indexer.readers.tables.cells import json_bytes
     from indexer.term_report import term_report_csv
 

@@ -9,8 +9,8 @@ from itertools import chain
 
 from indexer.processes.runner import isolated
 from indexer.readers import detect
+from indexer.readers.charsets import MARKS, decode
 from indexer.readers.containers import archives, wrappers
-from indexer.readers.decoding import MARKS, decode
 from indexer.readers.documents import converted, html, markdown, office_xml, pdf, pictures, plain
 from indexer.readers.documents.items import Extractor, Scan, attached, document_items
 from indexer.readers.documents.ocr import Scanned
@@ -69,7 +69,7 @@ _CONTAINERS: dict[str, Reader] = {
 
 
 def read_entry(entry: Entry, defer: bool) -> Iterator[Read | Waiting]:
-    """With `defer`, a file that is one document is left for `spreading.finished`."""
+    """With `defer`, a file that is one document is left for `backlog.finished`."""
     try:
         for item in _found_in(entry, defer):
             if isinstance(item, Entry):

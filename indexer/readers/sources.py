@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
+from indexer.readers.backlog import finished
 from indexer.readers.containers.folders import left_out, walk
 from indexer.readers.dispatch import read_entry
 from indexer.readers.entry import (
@@ -22,7 +23,6 @@ from indexer.readers.entry import (
     skip_for,
 )
 from indexer.readers.options import ReadOptions
-from indexer.readers.spreading import finished
 from indexer.readers.streams import chunks_of, stream_of
 from retrieval.base.executor import is_spread
 from retrieval.documents.records import Notice, Origin, Scope, Skip, condensed

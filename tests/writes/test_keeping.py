@@ -126,7 +126,7 @@ def test_a_page_of_an_original_is_drawn(collection, http, cli, tmp_path):
 
 
 def test_each_page_of_a_tiff_is_drawn_in_its_colours():
-    from indexer.readers.documents.drawing import drawn
+    from indexer.readers.documents.page_images import drawn
 
     red, blue = (Image.new("RGB", (40, 30), colour) for colour in ("red", "blue"))
     data, count = drawn(saved(red.save, "TIFF", save_all=True, append_images=[blue]), 2)

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from indexer.processes.runner import streamed
+from indexer.readers.charsets import guess_encoding
 from indexer.readers.containers.folders import HIDDEN, hidden_part
-from indexer.readers.decoding import guess_encoding
 from indexer.readers.entry import Entry, Found, Missing, Unreadable, clean_name, skip_for
 from indexer.readers.streams import CHUNK, chunks_of, stream_of
 from retrieval.documents.records import Notice, Skip

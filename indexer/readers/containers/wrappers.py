@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from indexer.processes.runner import isolated
-from indexer.readers.decoding import decode
+from indexer.readers.charsets import decode
 from indexer.readers.entry import Entry, Found, Unreadable
 
 OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"

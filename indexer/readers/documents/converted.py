@@ -6,8 +6,8 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
+from indexer.readers.charsets import tidy
 from indexer.readers.containers.wrappers import ENCRYPTED, embedded_objects, packaged, unwrapped
-from indexer.readers.decoding import tidy
 from indexer.readers.documents.items import Extracted
 from indexer.readers.documents.pictures import add_pictures
 from indexer.readers.entry import Unreadable

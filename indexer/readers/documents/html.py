@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from indexer.readers.decoding import decode, tidy
+from indexer.readers.charsets import decode, tidy
 from indexer.readers.documents.items import Extracted
 
 _CHARSET = re.compile(

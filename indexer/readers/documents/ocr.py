@@ -12,7 +12,7 @@ from itertools import groupby
 from typing import Any
 
 from indexer.processes.runner import TimedOut, isolated
-from indexer.readers.decoding import tidy
+from indexer.readers.charsets import tidy
 from indexer.readers.documents import pdf, pictures
 from indexer.readers.documents.items import Extracted, Scan, document_items
 from indexer.readers.entry import Entry, Missing, Read, may_pass, past_limit, reason_for

@@ -7,8 +7,8 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element, fromstring
 
+from indexer.readers.charsets import tidy
 from indexer.readers.containers.wrappers import ENCRYPTED, unwrapped
-from indexer.readers.decoding import tidy
 from indexer.readers.documents.items import Extracted
 from indexer.readers.documents.pictures import add_pictures
 from indexer.readers.entry import Unreadable, past_limit

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import Any
 
-from indexer.readers.decoding import tidy
+from indexer.readers.charsets import tidy
 from indexer.readers.documents.items import Extracted, Scan
-from indexer.readers.documents.typesetting import mended
+from indexer.readers.documents.word_repairs import mended
 from indexer.readers.entry import Unreadable
 
 SIGNATURE = re.compile(rb"(?s:.{0,1000}?)%PDF-\d")

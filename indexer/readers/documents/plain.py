@@ -1,6 +1,6 @@
 """Plain text."""
 
-from indexer.readers.decoding import decode, tidy
+from indexer.readers.charsets import decode, tidy
 from indexer.readers.documents.items import Extracted
 from indexer.readers.entry import Unreadable
 

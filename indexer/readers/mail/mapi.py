@@ -21,7 +21,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from indexer.readers.decoding import decode
+from indexer.readers.charsets import decode
 from indexer.readers.entry import Missing, Unreadable, join, reason_for
 
 # Property ids and types, from [MS-OXPROPS].

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import IO
 
-from indexer.readers.decoding import MARKS, Decoder
+from indexer.readers.charsets import MARKS, Decoder
 from indexer.readers.entry import Abandoned, Entry, Found, Unreadable, past_limit, skip_for
 from indexer.readers.mail.message import read_message
 from indexer.readers.streams import chunks_of, numbered_lines, stream_of

@@ -16,8 +16,8 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from indexer.processes.runner import isolated
+from indexer.readers.charsets import MARKS, decode, tidy
 from indexer.readers.containers.wrappers import signed_content
-from indexer.readers.decoding import MARKS, decode, tidy
 from indexer.readers.documents import converted, html
 from indexer.readers.documents.items import Extracted, attached, document_items
 from indexer.readers.entry import Entry, Found, Unreadable, join, may_pass, reason_for

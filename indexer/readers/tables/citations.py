@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any
 from xml.etree.ElementTree import XMLPullParser
 
-from indexer.readers.decoding import Decoder, tidy
+from indexer.readers.charsets import Decoder, tidy
 from indexer.readers.entry import Entry, Read, Unreadable, fit_id, join, record_limit
 from indexer.readers.streams import chunks_of, numbered_lines, stream_of
 from indexer.readers.tables.names import fold

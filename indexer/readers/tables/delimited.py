@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
-from indexer.readers.decoding import Decoder
+from indexer.readers.charsets import Decoder
 from indexer.readers.entry import Entry, Read, Unreadable, past_limit, record_limit
 from indexer.readers.streams import chunks_of, numbered_lines, stream_of
 from indexer.readers.tables.cells import EXPORT_HEADER

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from indexer.readers.decoding import Decoder
+from indexer.readers.charsets import Decoder
 from indexer.readers.entry import Entry, Read, Unreadable, record_limit
 from indexer.readers.streams import chunks_of, numbered_lines, stream_of
 from indexer.readers.tables.json_keys import KeyMapper

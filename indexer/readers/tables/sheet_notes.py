@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import IO
 from xml.etree.ElementTree import Element
 
+from indexer.readers.charsets import tidy
 from indexer.readers.containers.wrappers import OLE, embedded_objects
-from indexer.readers.decoding import tidy
 from indexer.readers.documents.items import Extracted
 from indexer.readers.documents.office_xml import Package, open_text, tag_of, text_of
 

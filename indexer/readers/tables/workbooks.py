@@ -10,7 +10,7 @@ from pathlib import Path
 import orjson
 
 from indexer.processes.runner import isolated, streamed
-from indexer.readers.decoding import tidy
+from indexer.readers.charsets import tidy
 from indexer.readers.documents.items import Extracted, attached, document_items
 from indexer.readers.entry import Entry, Found, NoTable, Read, Unreadable
 from indexer.readers.options import ReadOptions
