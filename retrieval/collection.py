@@ -1,78 +1,76 @@
 """Named documents, and everything that can be asked of them. Replies are the objects that the API sends."""
 
-import json
-import shutil
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from retrieval.admin import status
-from retrieval.admin.keeping import Keeping
-from retrieval.admin.spaces import Spaces
+from retrieval.admin import contents, lifecycle, models, reports, saved_searches, spaces, status
+from retrieval.base.arrays import Array
 from retrieval.base.progress import Progress, silent
-from retrieval.classify.stored import classifier_for
+from retrieval.classify import predictions, stored, suggestions
+from retrieval.classify.predictions import Texts
 from retrieval.documents import Json
-from retrieval.documents.checks import checked_synonyms, items_of
+from retrieval.documents.checks import items_of
 from retrieval.documents.records import Reading
-from retrieval.errors import Conflict, Dropped, InvalidInput, Unavailable
-from retrieval.review.methods import Classifying
+from retrieval.index.index import Index
+from retrieval.review import labels
+from retrieval.review import settings as review_settings
+from retrieval.review.conflicts import ConflictsRequest, agreement, conflicts
+from retrieval.review.judged import Judged, Scope
+from retrieval.review.queue import ReviewCache, ReviewRequest, next_documents
+from retrieval.review.recall import recall
+from retrieval.review.record import Decisions, EventsRequest, listed_events
+from retrieval.review.report import report
+from retrieval.review.stopping_rule import StoppingRequest, stopping
 from retrieval.search import listing, map, topics
 from retrieval.search.answer import Answer, with_lag
 from retrieval.search.completions import CompletionsRequest, completions
+from retrieval.search.copies import DuplicatesRequest, duplicates
 from retrieval.search.export import Export, ExportRequest
 from retrieval.search.requests import Listing, Search, Similar, check_length
 from retrieval.search.results.words import related_words
 from retrieval.search.selection import Ids, choice
 from retrieval.search.term_report import TermReportRequest, term_report
 from retrieval.search.turns import in_turn
-from retrieval.store import collections, fits, models, reports, skips, tasks
-from retrieval.store.changes import changing
-from retrieval.store.drop_guard import noticing_drop
 from retrieval.store.originals import Download, download
-from retrieval.text.languages import AUTO, language_code
-from retrieval.writes import edits, languages
-from retrieval.writes.imports import Import, Rules
+from retrieval.store.sql.database import Database
+from retrieval.writes import edits, import_log, judgements, prunes
+from retrieval.writes.imports import Rules
 
 Filter = Mapping[str, Any]
 
 
-def check_evaluation(test: object, queries: object, qrels: object) -> None:
-    if (queries is None) != (qrels is None) or (test is not None and queries is not None):
-        raise InvalidInput("Give test documents, or both queries and qrels, or neither.")
+class Collection:
+    """A `key_name` is that of the access key behind a call, and a `viewer` is kept blind. The server gives both."""
 
+    def __init__(self, name: str, database: Database, index: Index) -> None:
+        self.name, self.database, self.index = name, database, index
+        self._classifier, self._reviews = stored.ClassifierCache(), ReviewCache()
 
-class Collection(Classifying, Keeping, Spaces):
     def create(self, language: str | None = None, *, synonyms: Sequence[Sequence[str]] | None = None) -> bool:
         """False if it existed. A `language` is used for all documents, and `auto` gives each its own.
 
         `synonyms` replace the stored ones.
         """
-        code = language and (AUTO if language.strip().lower() == AUTO else language_code(language))
-        groups = None if synonyms is None else json.dumps(checked_synonyms(synonyms))
-        with self.database.writing() as connection:
-            created = collections.create(connection, self.name)
-            if groups is not None:
-                collections.update(connection, collections.get(connection, self.name).key, synonyms=groups)
-        if code:
-            with changing(self.database, self.name) as change:
-                is_renewed = languages.choose(change, code)
-            if is_renewed:
-                self.close()
-                shutil.rmtree(self.index.folder(change.state), ignore_errors=True)
-        return created
+        return lifecycle.create(self.database, self.name, self.index, language, synonyms)
 
     def drop(self) -> None:
         """Removes the documents, models, reports and tasks from the database and the cache."""
-        with self.database.writing() as connection:
-            state = collections.get(connection, self.name, lock=True)
-            folder = self.index.folder(state)
-            tasks.outlive(connection, state.key, Dropped.of(self.name).to_json())
-            collections.drop(connection, state.key)
+        lifecycle.drop(self.database, self.name, self.index)
         self.close()
-        shutil.rmtree(folder, ignore_errors=True)
-        self.database.forget_deleted()
+
+    def close(self) -> None:
+        """Let go of the index, the model and the classifier. Any use loads them again."""
+        self.index.close()
+        self._classifier.close()
+        self._reviews = ReviewCache()
+
+    def status(self) -> Json:
+        return status.describe(*self.index.recent())
+
+    # Documents
 
     def add(
         self,
@@ -98,37 +96,20 @@ class Collection(Classifying, Keeping, Spaces):
                 "progress": progress,
             }
             return documents.import_into(self, **vars(rules), **more)
-        items = items_of(documents)
-        if dry_run:
-            return Import(self.database, self.name, rules, sources).run(items, progress)
-        if language or not self.index.exists():
-            self.create(language)
-        with noticing_drop(self.database, self.name):
-            return self._import(items, rules, sources, progress)
-
-    def _import(
-        self, items: Iterable[object], rules: Rules, sources: Sequence[str], progress: Progress
-    ) -> Json:
-        # Only before the sequence moves on can a cache that is ahead of its database be noticed.
-        before = self.index.snapshot(progress).state
-        summary = Import(self.database, self.name, rules, sources).run(items, progress)
-        try:
-            summary["notices"] += self._encode_new(before, progress)
-            self._suggest_for_new(progress)
-            self.index.snapshot(progress)
-        except Unavailable as error:
-            raise Unavailable(
-                f"The documents are stored, but not yet indexed. {error}", error.code
-            ) from error
-        except Conflict as error:
-            if error.code not in ("pretrained_missing", "extra_missing"):
-                raise
-            summary["notices"].append(f"The documents are stored, but have no suggestions yet. {error}")
-        return summary
+        return contents.add(
+            self.database,
+            self.name,
+            self.index,
+            self._classifier,
+            items_of(documents),
+            rules,
+            language,
+            sources,
+            progress,
+        )
 
     def get(self, id: str | int) -> Json:
-        document = edits.find(self.database, self.name, id)
-        return document.with_origin(self.index.state().language) | self._supplied(document.key)
+        return contents.get(self.database, self.name, self.index, id)
 
     def original(self, id: str | int) -> Download:
         """The file that a document was read from. Iterate over it for the bytes, or `read` them all."""
@@ -136,18 +117,51 @@ class Collection(Classifying, Keeping, Spaces):
 
     def update(self, id: str | int, changes: Mapping[str, Any], *, key_name: str | None = None) -> Json:
         """Metadata is merged, and None removes a key. Labels set here count as a user's."""
-        before = self.index.state()
-        updated = edits.update(self.database, self.name, id, changes, key_name)
-        self._encode_new(before)
-        if updated.suggested is None and self.index.state().suggesting:
-            self._suggest_for_new()
-            return self.get(id)
-        return updated.to_json() | self._supplied(updated.key)
+        return contents.update(self.database, self.name, self.index, self._classifier, id, changes, key_name)
 
     def delete(
         self, ids: Ids | None = None, *, filter: Filter | None = None, key_name: str | None = None
     ) -> Json:
         return edits.delete(self.database, self.name, choice(self.index, ids, filter), key_name)
+
+    # Imports and sources
+
+    def imports(self, limit: int = 20, offset: int = 0) -> list[Json]:
+        """The accounts of the latest imports of files, newest first, with `counts` in place of their lists."""
+        return import_log.recent(
+            self.database, self.name, import_log.ImportsPage.checked({"limit": limit, "offset": offset})
+        )
+
+    def import_account(self, number: int) -> Json:
+        return import_log.get(self.database, self.name, number)
+
+    def announce(self, files: Iterable[Mapping[str, Any]]) -> Json:
+        """Open the account of an upload in several requests. Each file has its `path` and `size`."""
+        return import_log.announce(
+            self.database, self.name, import_log.Announcement.checked({"files": list(files)})
+        )
+
+    def skipped(self) -> list[Json]:
+        """The files, rows and pages that gave no document when their source was last imported."""
+        return status.skipped(self.database, self.name)
+
+    def sources(self) -> list[Json]:
+        """The folders and files that the documents came from."""
+        return prunes.sources(self.database, self.name)
+
+    def prune(
+        self,
+        source: str,
+        keep: Iterable[str] = (),
+        force: bool = False,
+        dry_run: bool = False,
+        *,
+        key_name: str | None = None,
+    ) -> Json:
+        """Remove the documents of a source, but for those of the files to `keep`, given as paths within it."""
+        return prunes.prune(self.database, self.name, source, keep, force, dry_run, key_name)
+
+    # Search
 
     def search(self, q: str = "", **parameters: Any) -> Json:
         return self.answer(Search.checked({"q": q, **parameters}))
@@ -212,6 +226,45 @@ class Collection(Classifying, Keeping, Spaces):
         snapshot, behind = self.index.recent()
         return with_lag(map.points(snapshot, request), behind)
 
+    def saved_searches(self) -> list[Json]:
+        return saved_searches.every(self.database, self.name)
+
+    def save_search(self, name: str, /, **parameters: Any) -> Json:
+        """Store a search's parameters under a name, in place of any that had it. One that cannot run is refused."""
+        return saved_searches.save(self.database, self.name, self.index, name, parameters)
+
+    def delete_search(self, name: str) -> Json:
+        return saved_searches.delete(self.database, self.name, name)
+
+    # Models, spaces and reports
+
+    def models(self) -> list[Json]:
+        return models.described(self.database, self.name)
+
+    def activate(self, version: int, progress: Progress = silent) -> Json:
+        """The old model serves until this one's codes are ready. A classifier fitted on it comes with it."""
+        return models.activate(self.database, self.name, self.index, self._classifier, version, progress)
+
+    def delete_model(self, version: int) -> Json:
+        """Removes a model that is not active, with its codes and what was fitted on it."""
+        return models.delete(self.database, self.name, self.index, version)
+
+    def spaces(self) -> list[Json]:
+        """Each space with its kind, the length of its vectors, and how many documents have one."""
+        return spaces.described(self.index.snapshot())
+
+    def encode(self, texts: Any, space: str = "topic") -> Array:
+        """A row for each text or document, storing nothing."""
+        return spaces.encode(self.index.snapshot(), texts, space)
+
+    def encode_pretrained(self, model: str | None = None, progress: Progress = silent) -> Json:
+        """Gives each document that lacks one a `pretrained` vector. `model` names the model, or replaces it."""
+        return spaces.encode_pretrained(self.database, self.name, self.index, model, progress)
+
+    def delete_space(self, space: str) -> Json:
+        """Removes the pretrained space or a supplied one, with its vectors."""
+        return spaces.delete(self.database, self.name, self.index, space)
+
     def evaluate(
         self,
         test: Iterable[Mapping[str, Any]] | None = None,
@@ -223,69 +276,130 @@ class Collection(Classifying, Keeping, Spaces):
         progress: Progress = silent,
     ) -> Json:
         """A stored precision-recall report, on labelled documents or on judged queries."""
-        # This brings in scikit-learn, which a search never needs.
-        from retrieval.evaluation.collection import on_judged_queries, on_labels
-
-        check_evaluation(test, queries, qrels)
-        snapshot = self.index.snapshot(progress)
-        if queries is not None and qrels is not None:
-            report = on_judged_queries(self.index, queries, qrels, models, progress, exclude_self)
-        else:
-            report = on_labels(snapshot, test, models, progress)
-        with self.database.writing() as connection:
-            id = reports.save(connection, snapshot.state.key, report)
-        return self.report(id)
+        return reports.evaluate(self.index, test, queries, qrels, models, exclude_self, progress)
 
     def report(self, id: int) -> Json:
-        with self.database.reading() as connection:
-            return reports.get(connection, collections.get(connection, self.name).key, id)
+        return reports.get(self.database, self.name, id)
 
     def reports(self) -> list[Json]:
-        with self.database.reading() as connection:
-            return reports.described(connection, collections.get(connection, self.name).key)
+        return reports.described(self.database, self.name)
 
-    def models(self) -> list[Json]:
-        with self.database.reading() as connection:
-            state = collections.get(connection, self.name)
-            return [
-                one | {"active": one["version"] == state.model}
-                for one in models.described(connection, state.key)
-            ]
+    # The classifier
 
-    def activate(self, version: int, progress: Progress = silent) -> Json:
-        """The old model serves until this one's codes are ready. A classifier fitted on it comes with it."""
-        before = self.index.prepare(version, progress)
-        with self.database.writing() as connection:
-            state = collections.get(connection, self.name, lock=True)
-            models.sample(connection, state.key, version)  # It may have been deleted meanwhile.
-            classifier = classifier_for(connection, state, version)
-            collections.update(connection, before.key, model=version, classifier=classifier)
-        if state.suggesting and classifier != state.classifier:
-            self.suggest(progress)
-        self.index.tidy([before.model, version])
-        return next(model for model in self.models() if model["version"] == version)
+    def classifier(self) -> Json:
+        """How the active classifier was trained, and how well it did in cross-validation."""
+        return stored.describe(self.database, self.name)
 
-    def delete_model(self, version: int) -> Json:
-        """Removes a model that is not active, with its codes and what was fitted on it."""
-        with self.database.writing() as connection:
-            state = collections.get(connection, self.name, lock=True)
-            classifier = fits.described(connection, state.key, "classifier").get(state.classifier or 0, {})
-            if version == state.model:
-                raise Conflict(f"Model {version} is active. Activate or train another first.", "model_in_use")
-            if version == classifier.get("model"):
-                raise Conflict(
-                    f"The classifier uses model {version}. Train the classifier again first.", "model_in_use"
-                )
-            models.drop(connection, state.key, version)
-            fits.drop_for_model(connection, state.key, version)
-        self.index.forget_model(version)
-        self.database.forget_deleted()
-        return {"deleted_model": version}
+    def classify(self, texts: Texts, top: int | None = None) -> Json:
+        """A result for each text or document, storing nothing. Its `labels` are empty where it abstains."""
+        top = predictions.ClassifyOptions.checked({"top": top}).top
+        return predictions.classify(self.index.snapshot(), self._classifier, texts, top)
 
-    def status(self) -> Json:
-        return status.describe(*self.index.recent())
+    def suggest(self, progress: Progress = silent) -> Json:
+        """Stores suggestions for every document, and from now on for those that are added or rewritten."""
+        return suggestions.suggest_for_all(self.index, self._classifier, progress)
 
-    def skipped(self) -> list[Json]:
-        """The files, rows and pages that gave no document when their source was last imported."""
-        with self.database.reading() as connection:
-            return skips.every(connection, collections.get(connection, self.name).key)
+    def tangents(self, id: str | int, limit: int | None = None) -> Json:
+        """The ways in which a document could vary and stay typical, as words added and removed."""
+        request = predictions.TangentsRequest.checked({"id": id, "limit": limit})
+        return predictions.tangents(self.index.snapshot(), request)
+
+    # Judgements and reviews
+
+    def label(
+        self,
+        ids: Ids | None = None,
+        add: Iterable[str] = (),
+        remove: Iterable[str] = (),
+        reject: Iterable[str] = (),
+        *,
+        filter: Mapping[str, Any] | None = None,
+        key_name: str | None = None,
+        **remarks: Any,
+    ) -> Json:
+        """Judge documents. These labels survive any import, and the reply's `number` is for `undo`.
+
+        It takes `reviewer`, `note`, `reason`, `resolve`, `copies` and `token`.
+        """
+        given, verdicts = labels.Remarks.checked(remarks), judgements.verdicts(add, remove, reject)
+        return labels.label(self.database, self.name, self.index, ids, filter, verdicts, given, key_name)
+
+    def undo(
+        self, number: int | None = None, *, reviewer: str | None = None, key_name: str | None = None
+    ) -> Json:
+        """Withdraw a labelling: by default the reviewer's last, or the last that named none."""
+        return edits.undo(self.database, self.name, number, judgements.author(reviewer, key_name))
+
+    def labellings(self, limit: int = 50, *, viewer: str | None = None) -> list[Json]:
+        return labels.recent(self.database, self.name, limit, viewer)
+
+    def rename_label(self, label: str, to: str, *, key_name: str | None = None) -> Json:
+        """Rename a label, or merge it into `to` if that exists. Its judgements and its review go with it."""
+        return labels.rename(self.database, self.name, self.index, label, to, key_name)
+
+    def reviews(self) -> list[Json]:
+        """The settings of each review that has any."""
+        return review_settings.described(self.database, self.name)
+
+    def review_settings(self, label: str, *, key_name: str | None = None, **settings: Any) -> Json:
+        """Change any of `opinions`, `share`, `blind`, `criteria`, `reasons`, `distinct` and `lease_seconds`.
+
+        It returns them all, and with none given changes nothing.
+        """
+        return review_settings.configure(self.database, self.name, label, settings, key_name)
+
+    def review(self, label: str, *, key_name: str | None = None, **parameters: Any) -> Json:
+        """The documents most worth judging next for a label.
+
+        It takes `order`, `limit`, `filter`, `distinct`, `reviewer` and `resume`.
+        """
+        request = ReviewRequest.checked({"label": label, **parameters})
+        return next_documents(self.index.snapshot(), self._reviews, request, key_name)
+
+    def lease(self, label: str, reviewer: str, *, key_name: str | None = None, **parameters: Any) -> Json:
+        """Renew a reviewer's leases on the documents in `hold`, and give back those in `release` or all others."""
+        request = review_settings.Holding.checked({"label": label, "reviewer": reviewer, **parameters})
+        return review_settings.lease(self.database, self.name, request, key_name)
+
+    def conflicts(self, label: str, **parameters: Any) -> Json:
+        """The documents on which reviewers disagree. Takes `limit`, `offset`, `filter` and `distinct`."""
+        request = ConflictsRequest.checked({"label": label, **parameters})
+        return conflicts(self._judged(request), request)
+
+    def agreement(self, label: str, **parameters: Any) -> Json:
+        """How often reviewers agreed, and Cohen's kappa. Takes `filter`."""
+        return agreement(self._judged(Scope.checked({"label": label, **parameters})))
+
+    def recall(self, label: str, **parameters: Any) -> Json:
+        """The share of a label's documents found so far, from those judged in `random` order. Takes `filter`."""
+        return recall(self._judged(Scope.checked({"label": label, **parameters})))
+
+    def stopping(self, label: str, **parameters: Any) -> Json:
+        """Whether a `recall` is shown at a `confidence`, by the order of judgements. Takes `filter` and `distinct`."""
+        request = StoppingRequest.checked({"label": label, **parameters})
+        return stopping(self._judged(request), request)
+
+    def events(self, label: str | None = None, *, viewer: str | None = None, **parameters: Any) -> Json:
+        """Every judgement and undo, in order. Takes `id`, `after` and `limit`."""
+        request = EventsRequest.checked({"label": label, **parameters})
+        return listed_events(self.index.snapshot(), self._reviews.ledger, request, viewer)
+
+    def decisions(self, label: str, *, viewer: str | None = None, **parameters: Any) -> Decisions:
+        """Every document of a review with its decision. Iterate over it. Takes `filter` and `distinct`."""
+        return Decisions(self._judged(Scope.checked({"label": label, **parameters})), viewer)
+
+    def review_report(self, label: str, **parameters: Any) -> Json:
+        """The PRISMA counts, the test for stopping, agreement and the settings. Takes what `stopping` does."""
+        request = StoppingRequest.checked({"label": label, **parameters})
+        return report(self._judged(request), request)
+
+    def duplicates(self, **parameters: Any) -> Json:
+        """A page of the groups of copies. Takes `limit`, `offset`, `filter` and `id`."""
+        return duplicates(self.index.snapshot(), DuplicatesRequest.checked(parameters))
+
+    def split(self, ids: Ids, *, together: bool = False, undo: bool = False) -> Json:
+        """Take documents out of their groups of copies: each alone, or `together`. `undo` puts them back."""
+        return review_settings.split(self.database, self.name, ids, together, undo)
+
+    def _judged(self, scope: Scope) -> Judged:
+        return Judged(self.index.snapshot(), self._reviews.ledger, scope)

@@ -9,7 +9,8 @@ from retrieval.index.snapshot import Snapshot
 from retrieval.search.results.facets import value_counts
 from retrieval.spaces.model import Model
 from retrieval.spaces.space import MAPS
-from retrieval.store import models, skips
+from retrieval.store import collections, models, skips
+from retrieval.store.sql.database import Database
 
 _DRIFT_SAMPLE = 200
 _RETRAIN_AT_NEW_SHARE = 0.2
@@ -81,3 +82,8 @@ def _advice(name: str, size: int, drift: Json | None) -> str | None:
     if drift["new_documents"]:
         return f"{changed} Keywords find them. Retrain when a fifth are new, or many of them bring new words."
     return None
+
+
+def skipped(database: Database, name: str) -> list[Json]:
+    with database.reading() as connection:
+        return skips.every(connection, collections.get(connection, name).key)

@@ -13,6 +13,7 @@ from retrieval.index.snapshot import Snapshot
 from retrieval.spaces.model import Model
 from retrieval.store import collections, fits, models
 from retrieval.store.collections import State
+from retrieval.store.sql.database import Database
 
 
 class Active(NamedTuple):
@@ -26,7 +27,12 @@ def no_classifier(name: str) -> Conflict:
     return Conflict(f"This collection has no classifier. {advice}", "no_classifier")
 
 
-def describe(connection: sa.Connection, name: str) -> Json:
+def describe(database: Database, name: str) -> Json:
+    with database.snapshot() as connection:
+        return _described(connection, name)
+
+
+def _described(connection: sa.Connection, name: str) -> Json:
     state = collections.get(connection, name)
     if state.classifier is None:
         raise no_classifier(name)
@@ -34,16 +40,28 @@ def describe(connection: sa.Connection, name: str) -> Json:
     return described[state.classifier] | {"suggesting": state.suggesting}
 
 
-def load(snapshot: Snapshot, loaded: Active | None) -> Active:
-    """The active classifier, which is `loaded` unless another has taken its place."""
-    if loaded and (loaded.epoch, loaded.version) == (snapshot.state.epoch, snapshot.state.classifier):
-        return loaded
-    # One moment, since training a classifier removes those before it.
-    with snapshot.database.snapshot() as connection:
-        found = describe(connection, snapshot.state.name)
-        data = fits.data(connection, snapshot.state.key, "classifier", found["version"])
-    classifier = Classifier.from_bytes(data, model_of(snapshot, found["model"]))
-    return Active(snapshot.state.epoch, found["version"], classifier)
+class ClassifierCache:
+    """What a process keeps of a collection's classifier between calls."""
+
+    def __init__(self) -> None:
+        self._active: Active | None = None
+        self.suggested_until: dict[str, int] = {}
+        """For an epoch, the key below which every document has been given its suggestions."""
+
+    def active(self, snapshot: Snapshot) -> Active:
+        state, active = snapshot.state, self._active
+        if active and (active.epoch, active.version) == (state.epoch, state.classifier):
+            return active
+        # Both are read at one moment, since training a classifier removes those before it.
+        with snapshot.database.snapshot() as connection:
+            found = _described(connection, state.name)
+            data = fits.data(connection, state.key, "classifier", found["version"])
+        classifier = Classifier.from_bytes(data, model_of(snapshot, found["model"]))
+        active = self._active = Active(state.epoch, found["version"], classifier)
+        return active
+
+    def close(self) -> None:
+        self._active = None
 
 
 def model_of(snapshot: Snapshot, version: int | None) -> Model | None:

@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 
-from retrieval.base.progress import Progress, Step
-from retrieval.classify.stored import Active
+import numpy as np
+
+from retrieval.base.progress import Progress, Step, silent
+from retrieval.classify.stored import Active, ClassifierCache
+from retrieval.documents import Json
+from retrieval.index.index import Index
 from retrieval.index.snapshot import Snapshot
-from retrieval.store import documents
+from retrieval.store import collections, documents
 from retrieval.store.changes import changing
 
 _BLOCK = 500
@@ -32,3 +36,27 @@ def store(snapshot: Snapshot, active: Active, keys: Sequence[int], progress: Pro
             change.update(changed)
         progress(Step("Suggesting labels", min(start + _BLOCK, len(keys)), len(keys)))
     return suggested
+
+
+def suggest_for_all(index: Index, cache: ClassifierCache, progress: Progress) -> Json:
+    snapshot = index.snapshot(progress)
+    cache.active(snapshot)
+    with snapshot.database.writing() as connection:
+        collections.update(connection, snapshot.state.key, suggesting=True)
+    snapshot = index.snapshot(progress)
+    active, keys = cache.active(snapshot), np.flatnonzero(snapshot.alive).tolist()
+    suggested = store(snapshot, active, keys, progress)
+    return {"classifier": active.version, "documents": len(keys), "suggested": suggested}
+
+
+def suggest_for_new(index: Index, cache: ClassifierCache, progress: Progress = silent) -> None:
+    """The first call looks at every document, in case a writer was killed before it got this far."""
+    if not index.state().suggesting:
+        return
+    snapshot = index.snapshot(progress)
+    state = snapshot.state
+    with snapshot.database.reading() as connection:
+        keys = documents.unsuggested_keys(connection, state.key, cache.suggested_until.get(state.epoch, 0))
+    if keys:
+        store(snapshot, cache.active(snapshot), keys, progress)
+    cache.suggested_until = {state.epoch: state.next_key}

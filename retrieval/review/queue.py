@@ -9,13 +9,15 @@ from pydantic import Field
 
 from retrieval.base.arrays import Keys, Mask
 from retrieval.documents import PENDING, Entry, Json, Stored
+from retrieval.index.snapshot import Snapshot
 from retrieval.review.bags import Bags
-from retrieval.review.judged import Judged, Scope, in_random_order
+from retrieval.review.judged import Judged, Ledger, Scope, in_random_order
 from retrieval.review.learner import Learner
 from retrieval.review.record import shown_judgement
 from retrieval.store import collections, documents, leases
 from retrieval.store.events import Event
 from retrieval.store.leases import Lease
+from retrieval.writes import judgements
 from retrieval.writes.consensus import Standing, voices
 
 SHOWN_CHARACTERS = 5000
@@ -198,3 +200,20 @@ def excerpt(document: Stored) -> Json:
         "labels": document.labels,
         "metadata": document.metadata,
     }
+
+
+class ReviewCache:
+    """What a process keeps of a collection's reviews between calls."""
+
+    def __init__(self) -> None:
+        self.ledger = Ledger()
+        self.bags: Bags | None = None
+
+
+def next_documents(
+    snapshot: Snapshot, cache: ReviewCache, request: ReviewRequest, key_name: str | None
+) -> Json:
+    request.reviewer = judgements.author(request.reviewer, key_name).reviewer
+    state, bags = Judged(snapshot, cache.ledger, request), cache.bags
+    cache.bags = bags = bags if bags and bags.suits(snapshot) else Bags(snapshot)
+    return Queue(state, bags, request).reply()

@@ -13,6 +13,7 @@ from retrieval.base.requests import Request
 from retrieval.documents import Json
 from retrieval.settings import limits
 from retrieval.store import collections, imports, skips
+from retrieval.store.rows import LARGEST_NUMBER
 from retrieval.store.sql.database import Database
 from retrieval.writes.account import printable
 
@@ -32,6 +33,11 @@ class AnnouncedFile(Request):
 
 class Announcement(Request):
     files: list[AnnouncedFile] = Field(min_length=1)
+
+
+class ImportsPage(Request):
+    limit: int = Field(20, ge=1, le=1000)
+    offset: int = Field(0, ge=0, le=LARGEST_NUMBER)
 
 
 @contextmanager
@@ -75,6 +81,8 @@ def announce(database: Database, name: str, request: Announcement) -> Json:
         account["skipped"].append({"source": top, "file": rest or top, "line": None, "reason": reason})
     account["files"] |= dict.fromkeys(("seen", "skipped"), len(account["skipped"]))
     account["finished"] = not account["unsent"]
+    with database.writing() as connection:
+        collections.create(connection, name)
     with _locked(database, name) as (connection, key):
         known = skips.every(connection, key) if account["skipped"] else []
         skips.add(connection, key, [skip for skip in account["skipped"] if skip not in known])
@@ -116,3 +124,13 @@ def _strike(account: Json, uploaded: Sequence[str]) -> int:
     struck = len(account["unsent"]) - len(left)
     account.update(unsent=left, finished=not left)
     return struck
+
+
+def recent(database: Database, name: str, page: ImportsPage) -> list[Json]:
+    with database.reading() as connection:
+        return imports.recent(connection, collections.get(connection, name).key, **dict(page))
+
+
+def get(database: Database, name: str, number: int) -> Json:
+    with database.reading() as connection:
+        return imports.get(connection, collections.get(connection, name).key, number)

@@ -1,13 +1,15 @@
 """Which documents have gone from their source, and whether removing them is safe."""
 
-from collections.abc import Container
+import unicodedata
+from collections.abc import Container, Iterable
 
 import sqlalchemy as sa
 
 from retrieval.documents import Entry, Json
+from retrieval.documents.checks import checked_string
 from retrieval.documents.records import is_within
 from retrieval.errors import Conflict, NotFound
-from retrieval.store import documents, skips
+from retrieval.store import collections, documents, skips
 from retrieval.store.changes import changing
 from retrieval.store.sql.database import Database
 from retrieval.writes import judgements
@@ -40,13 +42,14 @@ def prune(
     database: Database,
     name: str,
     source: str,
-    kept: set[str],
+    keep: Iterable[str],
     force: bool,
     dry_run: bool,
     key_name: str | None,
 ) -> Json:
-    """Remove a source's documents and skips, but for those of the `kept` files."""
-    kept = kept - {""}
+    """Remove a source's documents and skips, but for those of the files to `keep`."""
+    source = checked_string(source, "source")
+    kept = {unicodedata.normalize("NFC", path) for path in ([keep] if isinstance(keep, str) else keep)} - {""}
     with changing(database, name) as change:
         connection, key = change.connection, change.state.key
         if not source or not any(one[0] == source for one in documents.sources(connection, key)):
@@ -60,3 +63,17 @@ def prune(
             old = skips.of_source(connection, key, source)
             skips.forget(connection, [number for number, file in old if not is_within(file, kept)])
     return {"pruned": sorted(entry.id for entry in missing), "doubt": doubt, "dry_run": dry_run}
+
+
+def sources(database: Database, name: str) -> list[Json]:
+    with database.reading() as connection:
+        found = documents.sources(connection, collections.get(connection, name).key)
+    return [
+        {"source": source, "documents": count, "folder": not all(_is_own(source, file) for file in files)}
+        for source, count, *files in sorted(found)
+    ]
+
+
+def _is_own(source: str, file: str) -> bool:
+    """A source that is one file gives its own name to the `file` of all its documents."""
+    return file.partition("/")[0] in ("", source.rpartition("/")[2])

@@ -6,11 +6,11 @@ from flask import Response
 
 from indexer.tasks.kinds import enqueue, enqueue_once
 from indexer.training.classifier.options import ClassifierOptions
+from retrieval.classify.predictions import ClassifyOptions, TangentsRequest
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.documents.checks import drafts_of
 from retrieval.errors import Conflict, NotFound
-from retrieval.review.methods import ClassifyOptions, TangentsRequest
 from server.api.models import accepted
 from server.api.replies.classifiers import Classifications, Classifier, Tangents
 from server.api.replies.common import Task

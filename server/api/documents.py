@@ -25,7 +25,7 @@ from server.api.replies.documents import (
     NewDocuments,
     Upload,
 )
-from server.api.replies.keeping import Previews
+from server.api.replies.import_log import Previews
 from server.api.replies.searches import Documents
 from server.api.routes import COLLECTION, JSON, Bodies, json_body, route
 

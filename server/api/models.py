@@ -7,8 +7,9 @@ from pydantic import Field
 
 from indexer.tasks.kinds import enqueue, enqueue_once
 from indexer.training.options import TrainOptions
+from retrieval.admin.reports import check_evaluation
 from retrieval.base.requests import Request
-from retrieval.collection import Collection, check_evaluation
+from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.documents.checks import drafts_of
 from server.api.replies.collections import DeletedModel, Model, Models, Report, Reports

@@ -13,9 +13,10 @@ from retrieval.errors import Forbidden
 from retrieval.review.conflicts import ConflictsRequest
 from retrieval.review.html import render
 from retrieval.review.judged import Scope
+from retrieval.review.labels import Remarks
 from retrieval.review.queue import ReviewRequest
 from retrieval.review.record import EventsRequest
-from retrieval.review.reviewing import Holding, Remarks, ReviewSettings
+from retrieval.review.settings import Holding, ReviewSettings
 from retrieval.review.stopping_rule import StoppingRequest
 from retrieval.search.copies import DuplicatesRequest
 from retrieval.search.requests import Id

@@ -165,3 +165,17 @@ class Points(FromSnapshot):
     topics: list[int]
     x: list[float]
     y: list[float]
+
+
+class SavedSearch(Reply):
+    name: str
+    saved_at: str
+    parameters: Json
+
+
+class SavedSearches(Reply):
+    searches: list[SavedSearch]
+
+
+class DeletedSearch(Reply):
+    deleted_search: str

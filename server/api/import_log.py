@@ -1,26 +1,20 @@
-"""Routes that keep a collection in order: saved searches, the accounts of imports, and sources."""
+"""Routes for the accounts of imports, and for sources."""
 
 from pydantic import Field
 
-from retrieval.admin.keeping import ImportsPage, SavedParameters
 from retrieval.base.requests import Request
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.store.access_keys import Grant
-from retrieval.writes.import_log import Announcement
-from server.api.replies.keeping import (
+from retrieval.writes.import_log import Announcement, ImportsPage
+from server.api.replies.import_log import (
     Announced,
-    DeletedSearch,
     ImportAccount,
     Imports,
     Pruned,
-    SavedSearch,
-    SavedSearches,
     Sources,
 )
 from server.api.routes import COLLECTION, route
-
-_SEARCH = f"{COLLECTION}/searches/<anything:id>"
 
 
 class Pruning(Request):
@@ -29,24 +23,6 @@ class Pruning(Request):
     """The paths, within the source, of the files that it still has."""
     force: bool = False
     dry_run: bool = False
-
-
-@route("GET", f"{COLLECTION}/searches", "read", SavedSearches)
-def list_searches(collection: Collection) -> Json:
-    """The saved searches, by name."""
-    return {"searches": collection.saved_searches()}
-
-
-@route("PUT", _SEARCH, "write", SavedSearch, body=SavedParameters)
-def save_search(collection: Collection, id: str, asked: SavedParameters) -> Json:
-    """Save a search under a name, in place of any that had it."""
-    return collection.save_search(id, **asked.model_dump(exclude_unset=True))
-
-
-@route("DELETE", _SEARCH, "write", DeletedSearch)
-def delete_search(collection: Collection, id: str) -> Json:
-    """Remove a saved search."""
-    return collection.delete_search(id)
 
 
 @route("POST", f"{COLLECTION}/imports", "write", Announced, body=Announcement, status=201)

@@ -1,22 +1,7 @@
-"""Bodies about saved searches, the accounts of imports, sources and previews."""
+"""Bodies about the accounts of imports, sources and previews."""
 
-from retrieval.documents import Json
 from server.api.replies.common import Reply
 from server.api.replies.documents import FileAccount, Skip, Skips
-
-
-class SavedSearch(Reply):
-    name: str
-    saved_at: str
-    parameters: Json
-
-
-class SavedSearches(Reply):
-    searches: list[SavedSearch]
-
-
-class DeletedSearch(Reply):
-    deleted_search: str
 
 
 class ImportCounts(Reply):

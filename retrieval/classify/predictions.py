@@ -1,0 +1,51 @@
+"""What a trained classifier or autoencoder says of a text, storing nothing."""
+
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+from pydantic import Field
+
+from retrieval.base.requests import Request
+from retrieval.classify import stored
+from retrieval.classify.tangent_words import tangent_words
+from retrieval.documents import Json
+from retrieval.documents.checks import drafts_of
+from retrieval.errors import Conflict
+from retrieval.index.snapshot import Snapshot
+from retrieval.search.requests import Id
+from retrieval.writes import edits
+
+Texts = str | Iterable[str | Mapping[str, Any]]
+_BLOCK = 500
+
+
+class ClassifyOptions(Request):
+    top: int | None = Field(None, ge=1, le=1000)
+    """Give this many of the best labels, whether or not they are suggested."""
+
+
+class TangentsRequest(Request):
+    id: Id
+    limit: int = Field(5, ge=1, le=30)
+
+
+def classify(snapshot: Snapshot, cache: stored.ClassifierCache, texts: Texts, top: int | None) -> Json:
+    active, drafts = cache.active(snapshot), drafts_of(texts)
+    results = []
+    while block := list(islice(drafts, _BLOCK)):
+        rows = active.classifier.features.of_drafts(block)
+        found = active.classifier.classify(rows, top, [draft.full_text for draft in block])
+        results += [{"id": draft.id, "labels": labels} for draft, labels in zip(block, found, strict=True)]
+    return {"results": results, "classifier": active.version}
+
+
+def tangents(snapshot: Snapshot, request: TangentsRequest) -> Json:
+    document = edits.find(snapshot.database, snapshot.state.name, request.id)
+    model = snapshot.trained("Finding tangents").model
+    autoencoder = stored.autoencoder(snapshot, snapshot.model)
+    if autoencoder is None:
+        message = "This model's tangents are not trained yet. Call `indexer.train_tangents(collection)`."
+        raise Conflict(message, "no_tangents")
+    found = tangent_words(model, autoencoder, document.full_text, request.limit)
+    return {"id": document.id, "model": snapshot.model, "tangents": found}
