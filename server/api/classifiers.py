@@ -12,9 +12,9 @@ from retrieval.documents import Json
 from retrieval.documents.checks import drafts_of
 from retrieval.errors import Conflict, NotFound
 from server.api.models import accepted
-from server.api.replies.classifiers import Classifications, Classifier, Tangents
-from server.api.replies.common import Task
 from server.api.routes import COLLECTION, route
+from server.schemas.classifiers import Classifications, Classifier, Tangents
+from server.schemas.common import Task
 
 
 class ClassifierTraining(ClassifierOptions):

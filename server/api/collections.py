@@ -7,10 +7,10 @@ from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.library import Library
 from retrieval.store.access_keys import Grant
-from server.api.replies.collections import Collections, Dropped, Status
-from server.api.replies.documents import Skips
 from server.api.routes import COLLECTION, json_reply, route
 from server.guard import reaches
+from server.schemas.collections import Collections, Dropped, Status
+from server.schemas.documents import Skips
 
 
 class Settings(Request):

@@ -16,8 +16,9 @@ from retrieval.search.requests import Id, Listing
 from retrieval.store.access_keys import Grant
 from retrieval.writes.edits import not_found
 from server.api import uploads
-from server.api.replies.common import File, Text
-from server.api.replies.documents import (
+from server.api.routes import COLLECTION, JSON, Bodies, json_body, route
+from server.schemas.common import File, Text
+from server.schemas.documents import (
     Deleted,
     Document,
     Imported,
@@ -25,9 +26,8 @@ from server.api.replies.documents import (
     NewDocuments,
     Upload,
 )
-from server.api.replies.import_log import Previews
-from server.api.replies.searches import Documents
-from server.api.routes import COLLECTION, JSON, Bodies, json_body, route
+from server.schemas.import_log import Previews
+from server.schemas.searches import Documents
 
 _DOCUMENT = f"{COLLECTION}/documents/<anything:id>"
 _BYTES = "application/octet-stream"

@@ -7,14 +7,14 @@ from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.store.access_keys import Grant
 from retrieval.writes.import_log import Announcement, ImportsPage
-from server.api.replies.import_log import (
+from server.api.routes import COLLECTION, route
+from server.schemas.import_log import (
     Announced,
     ImportAccount,
     Imports,
     Pruned,
     Sources,
 )
-from server.api.routes import COLLECTION, route
 
 
 class Pruning(Request):

@@ -12,10 +12,10 @@ from retrieval.base.requests import Request
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.documents.checks import drafts_of
-from server.api.replies.collections import DeletedModel, Model, Models, Report, Reports
-from server.api.replies.common import Task, Text
 from server.api.routes import COLLECTION, JSON, json_reply, route
 from server.pages.routes import REPORT_POLICY
+from server.schemas.collections import DeletedModel, Model, Models, Report, Reports
+from server.schemas.common import Task, Text
 
 
 class Training(TrainOptions):

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from retrieval.documents import Json
-from server.api.replies.common import Error, Task
 from server.api.routes import JSON, JSON_PARAMETERS, ROUTES, Bodies, Route
+from server.schemas.common import Error, Task
 
 _REFERENCE = "#/components/schemas/{model}"
 _PART = re.compile(r"<(?:(\w+):)?(\w+)>")

@@ -22,9 +22,9 @@ from retrieval.search.copies import DuplicatesRequest
 from retrieval.search.requests import Id
 from retrieval.store.access_keys import Grant
 from server.api.documents import Chosen, Strings
-from server.api.replies import reviews as replies
-from server.api.replies.common import Text
 from server.api.routes import COLLECTION, JSON, route
+from server.schemas import reviews as replies
+from server.schemas.common import Text
 
 _REVIEW = f"{COLLECTION}/reviews/<anything:label>"
 

@@ -3,8 +3,8 @@
 from retrieval.admin.saved_searches import SavedParameters
 from retrieval.collection import Collection
 from retrieval.documents import Json
-from server.api.replies.searches import DeletedSearch, SavedSearch, SavedSearches
 from server.api.routes import COLLECTION, route
+from server.schemas.searches import DeletedSearch, SavedSearch, SavedSearches
 
 _SEARCH = f"{COLLECTION}/searches/<anything:id>"
 

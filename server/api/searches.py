@@ -16,9 +16,9 @@ from retrieval.search.map import MapRequest
 from retrieval.search.requests import Search, Similar
 from retrieval.search.term_report import TermReportRequest
 from retrieval.search.topics import Renaming
-from server.api.replies.common import File, Text
-from server.api.replies.searches import Completions, Hits, Points, RelatedWords, TermReport, Topics
 from server.api.routes import COLLECTION, JSON, route
+from server.schemas.common import File, Text
+from server.schemas.searches import Completions, Hits, Points, RelatedWords, TermReport, Topics
 
 _EXPORTS = {media: File if format == "zip" else Text for format, media in MEDIA_TYPES.items()}
 

@@ -11,9 +11,9 @@ from retrieval.library import Library
 from retrieval.store.access_keys import Grant
 from server import readiness, telemetry
 from server.api.openapi import describe_api
-from server.api.replies.common import Access, ApiDescription, Health, Task, Tasks, Text
 from server.api.routes import route
 from server.guard import reaches
+from server.schemas.common import Access, ApiDescription, Health, Task, Tasks, Text
 
 
 class TaskList(Request):

@@ -8,9 +8,9 @@ from retrieval.base.requests import Request
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from server.api.models import accepted
-from server.api.replies.collections import DeletedSpace, Spaces
-from server.api.replies.common import Task
 from server.api.routes import COLLECTION, route
+from server.schemas.collections import DeletedSpace, Spaces
+from server.schemas.common import Task
 
 
 class Encoding(Request):

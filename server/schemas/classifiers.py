@@ -1,8 +1,8 @@
 """Bodies about classifiers."""
 
 from retrieval.documents import Json
-from server.api.replies.common import Reply
-from server.api.replies.documents import Suggestion
+from server.schemas.common import Reply
+from server.schemas.documents import Suggestion
 
 
 class Classifier(Reply):

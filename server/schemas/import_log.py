@@ -1,7 +1,7 @@
 """Bodies about the accounts of imports, sources and previews."""
 
-from server.api.replies.common import Reply
-from server.api.replies.documents import FileAccount, Skip, Skips
+from server.schemas.common import Reply
+from server.schemas.documents import FileAccount, Skip, Skips
 
 
 class ImportCounts(Reply):

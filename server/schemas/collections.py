@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from retrieval.documents import Json
-from server.api.replies.common import Reply
+from server.schemas.common import Reply
 
 
 class CollectionSummary(Reply):

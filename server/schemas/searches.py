@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from retrieval.documents import Json
-from server.api.replies.common import Reply
-from server.api.replies.documents import Document, Suggestion, Verdict
+from server.schemas.common import Reply
+from server.schemas.documents import Document, Suggestion, Verdict
 
 Offsets = list[list[int]]
 

@@ -3,8 +3,8 @@
 from typing import Literal
 
 from retrieval.documents import Json
-from server.api.replies.common import Reply
-from server.api.replies.documents import Verdict
+from server.schemas.common import Reply
+from server.schemas.documents import Verdict
 
 
 class Labelled(Reply):

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, RootModel
 
 from retrieval.documents import Json
-from server.api.replies.common import Reply
+from server.schemas.common import Reply
 
 Verdict = Literal["added", "removed", "rejected"]
 
