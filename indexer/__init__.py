@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from indexer.cluster.scheduler import spread_over
     from indexer.export import write
     from indexer.ingest import read
-    from indexer.preview import page_picture, preview
+    from indexer.previews import page_picture, preview
     from indexer.training.classifier.collection import train_classifier, train_tangents
     from indexer.training.classifier.learning_curve import evaluate_classifier
     from indexer.training.collection import train
@@ -26,8 +26,8 @@ __all__ = [
 ]
 __getattr__ = exports(
     evaluate_classifier="indexer.training.classifier.learning_curve",
-    page_picture="indexer.preview",
-    preview="indexer.preview",
+    page_picture="indexer.previews",
+    preview="indexer.previews",
     read="indexer.ingest",
     spread_over="indexer.cluster.scheduler",
     train="indexer.training.collection",

@@ -103,7 +103,7 @@ def _print_pruned(result: dict[str, Any]) -> None:
 @reading_options
 def preview(name: str, path: str, **given: Any) -> None:
     """Show the first rows of each table at PATH, and the columns that `add` would choose."""
-    from indexer.preview import preview
+    from indexer.previews import preview
 
     output.show(preview(open_collection(name), path, **given), _print_previews)
 

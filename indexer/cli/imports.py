@@ -99,7 +99,7 @@ def index(name: str, paths: tuple[str, ...], **given: Any) -> None:
 @click.option("--page", type=click.IntRange(1), help="Draw this page of a PDF or a picture, as a JPEG file.")
 def original(name: str, id: str, out: Path | None, page: int | None) -> None:
     """Write the file that a document was read from."""
-    from indexer.preview import page_picture
+    from indexer.previews import page_picture
 
     collection = open_collection(name)
     download = [page_picture(collection, id, page).data] if page else collection.original(id)

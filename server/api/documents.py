@@ -7,7 +7,7 @@ from urllib.parse import quote
 from flask import Response
 from pydantic import BeforeValidator, Field
 
-from indexer.preview import page_picture, preview_options, tables_in
+from indexer.previews import page_picture, preview_options, tables_in
 from indexer.readers.sources import of_uploads
 from retrieval.base.requests import Request
 from retrieval.collection import Collection
