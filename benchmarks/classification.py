@@ -11,7 +11,7 @@ import numpy as np
 
 import indexer
 from benchmarks.corpora import Corpus, labelled
-from indexer.training.classifier.collection import gather, scratch_of
+from indexer.training.classifier.collection import gather
 from indexer.training.classifier.examples import Examples
 from indexer.training.classifier.fit import fit_classifier
 from indexer.training.classifier.learning_curve import baseline
@@ -86,7 +86,7 @@ def measure(collection: Collection, test: Corpus, arguments: argparse.Namespace)
                     ClassifierOptions.checked({"method": method, "seed": seed}),
                     time.perf_counter(),
                 )
-                classifier, info = fit_classifier(examples, options, scratch_of(collection), silent, tuning)
+                classifier, info = fit_classifier(examples, options, silent, tuning)
                 seconds, scores = time.perf_counter() - started, classifier.probabilities(rows)
                 chosen = classifier.blend.decide(scores)
                 error = calibration_error(scores[chosen], truth[chosen])

@@ -58,7 +58,7 @@ def trained(name: str, analyzer: Analyzer, train: Corpus, checkpoints: Checkpoin
     texts = train.texts[:SAMPLE_SIZE]
 
     def fit() -> Array:
-        return np.frombuffer(fit_model(texts, analyzer, RUNS[name], checkpoints.folder).to_bytes(), np.uint8)
+        return np.frombuffer(fit_model(texts, analyzer, RUNS[name]).to_bytes(), np.uint8)
 
     return Model.from_bytes(checkpoints.array(name, fit, (RUNS[name], texts)).tobytes())
 

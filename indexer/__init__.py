@@ -6,7 +6,7 @@ from retrieval.base.lazy import exports
 
 if TYPE_CHECKING:
     from indexer.cluster.scheduler import spread_over
-    from indexer.export import write
+    from indexer.export.formats import write
     from indexer.ingest import read
     from indexer.previews import page_picture, preview
     from indexer.training.classifier.collection import train_classifier, train_tangents
@@ -33,5 +33,5 @@ __getattr__ = exports(
     train="indexer.training.collection",
     train_classifier="indexer.training.classifier.collection",
     train_tangents="indexer.training.classifier.collection",
-    write="indexer.export",
+    write="indexer.export.formats",
 )

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from indexer.processes.runner import Crashed, TimedOut, isolated
+from indexer.processes import Crashed, TimedOut, isolated
 from indexer.readers.documents.page_images import drawn
 from indexer.readers.entry import Unreadable
 from indexer.readers.options import ReadOptions

@@ -15,9 +15,9 @@ from indexer.cli.common import (
     scheduler_option,
     use_scheduler,
 )
-from indexer.cli.files import written
 from indexer.cli.models import print_model, run_training, take_training_options, training_options
 from indexer.cli.spaces import run_encoding
+from indexer.export.files import written
 from retrieval.errors import Conflict
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ import click
 
 from indexer.cli import output
 from indexer.cli.common import SKIPPED_INPUT, command, open_collection
-from indexer.cli.files import written
 from indexer.cli.imports import reading_options
+from indexer.export.files import written
 
 if TYPE_CHECKING:
     from retrieval.collection import Collection

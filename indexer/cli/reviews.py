@@ -7,7 +7,7 @@ import click
 
 from indexer.cli import output
 from indexer.cli.common import command, filter_option, open_collection, options
-from indexer.cli.files import written
+from indexer.export.files import written
 
 _TITLE_WIDTH = 60
 
@@ -218,7 +218,7 @@ def stopping(name: str, label: str, **parameters: Any) -> None:
 @_out_option
 def events(name: str, label: str | None, format: str, out: Path | None, **parameters: Any) -> None:
     """Write every judgement and undo, in order."""
-    from indexer.export import event_lines
+    from indexer.export.formats import event_lines
 
     found = open_collection(name).events(label, **parameters)
 
@@ -236,7 +236,7 @@ def events(name: str, label: str | None, format: str, out: Path | None, **parame
 @_out_option
 def decisions(name: str, label: str, format: str, out: Path | None, **parameters: Any) -> None:
     """Write every document of a review with its decision, its reason and who judged it."""
-    from indexer.export import decision_lines
+    from indexer.export.formats import decision_lines
 
     found = open_collection(name).decisions(label, **parameters)
     for warning in found.warnings:

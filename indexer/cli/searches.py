@@ -16,8 +16,8 @@ from indexer.cli.common import (
     scheduler_option,
     use_scheduler,
 )
-from indexer.cli.files import written
 from indexer.cli.imports import reading_options
+from indexer.export.files import written
 
 
 def _mode_options(default: str) -> Callable[[Any], Any]:
@@ -218,7 +218,7 @@ def encode(name: str, path: str, space: str, out: Path, **given: Any) -> None:
 )
 def export(name: str, format: str, out: Path | None, **parameters: Any) -> None:
     """Write every document or every match, in a form that `add` reads back, or as a zip of the originals."""
-    from indexer.export import export_lines
+    from indexer.export.formats import export_lines
 
     found = open_collection(name).export(**_with_syntax(parameters))
     for warning in found.warnings:

@@ -7,7 +7,7 @@ import click
 
 from indexer.cli import output
 from indexer.cli.common import command, filter_option, open_collection
-from indexer.cli.files import written
+from indexer.export.files import written
 
 _SHOWN_WORDS = 8
 
@@ -32,9 +32,9 @@ def term_report(
     out: Path | None,
 ) -> None:
     """Count what each Boolean query finds, and list what its wildcards stood for."""
+    from indexer.export.term_report import term_report_csv
     from indexer.readers.charsets import decode
     from indexer.readers.tables.cells import json_bytes
-    from indexer.term_report import term_report_csv
 
     lines = decode(file.read())[0].splitlines() if file else []
     if not (asked := [*queries, *(line for line in lines if line.strip())]):

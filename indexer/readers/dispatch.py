@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
-from indexer.processes.runner import isolated
+from indexer.processes import isolated
 from indexer.readers import detect
 from indexer.readers.charsets import MARKS, decode
 from indexer.readers.containers import archives, wrappers

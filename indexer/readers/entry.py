@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
-from indexer.processes.runner import Crashed, TimedOut
+from indexer.processes import Crashed, TimedOut
 from indexer.readers.options import ReadOptions
 from retrieval.documents.records import Notice, Origin, Record, Skip
 from retrieval.settings import limits

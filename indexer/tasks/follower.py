@@ -3,8 +3,9 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
-from indexer.tasks.companion import companion, take_order
+from indexer.processes import Child
 from retrieval.base.executor import is_spread
 from retrieval.base.progress import Progress, Step
 from retrieval.errors import NearfoldError
@@ -28,22 +29,19 @@ def followed(library: Library, name: str, watcher: Progress) -> Iterator[Progres
             nonlocal started
             if not started and step.stage == STAGE and step.done >= _WORTHWHILE:
                 started = True
-                stack.enter_context(companion("indexer.tasks.follower", library, name=name))
+                stack.enter_context(Child("follower", log=None)).send(
+                    _follow, library.path, library.url, name
+                )
             watcher(step)
 
         yield report
 
 
-def main() -> None:
-    order = take_order()
+def _follow(path: Path, database: str | None, name: str) -> None:
     # The import meets the same fault, and reports it.
-    with suppress(NearfoldError), Library(order["path"], order["database"]) as library:
-        index = library.collection(order["name"]).index
+    with suppress(NearfoldError), Library(path, database) as library:
+        index = library.collection(name).index
         while True:
             # The texts are most of the work. The import does the rest at its end, while this finishes.
             index.publish_terms()
             time.sleep(0.05)
-
-
-if __name__ == "__main__":
-    main()

@@ -2,11 +2,19 @@
 
 import logging
 import subprocess
+import sys
 import threading
 import time
+import traceback
 from contextlib import suppress
+from pathlib import Path
 
-from indexer.tasks.companion import companion
+from indexer.cluster.scheduler import spread_over
+from indexer.processes import Child
+from indexer.tasks.kinds import job
+from indexer.tasks.lease import run
+from retrieval.base.progress import Progress
+from retrieval.documents import Json
 from retrieval.errors import NearfoldError, Unavailable
 from retrieval.library import Library
 from retrieval.settings import lease_seconds
@@ -62,8 +70,9 @@ def _is_held(library: Library, lease: tasks.Lease) -> bool | None:
 
 
 def _supervise(library: Library, lease: tasks.Lease, stop: threading.Event, scheduler: str | None) -> None:
-    with companion("indexer.tasks.process", library, lease=lease, scheduler=scheduler) as process:
-        heard = time.monotonic()
+    with Child("task", log=None) as child:
+        child.send(_run_task, library.path, library.url, lease, scheduler, last=True)
+        process, heard = child.process, time.monotonic()
         while process.poll() is None and not stop.wait(0.1):
             held = _is_held(library, lease)
             if held:
@@ -77,3 +86,23 @@ def _supervise(library: Library, lease: tasks.Lease, stop: threading.Event, sche
     # This changes nothing if the task ended, because that gave up the lease.
     with library.database.writing() as connection:
         tasks.release(connection, lease, blameless=stop.is_set())
+
+
+def _run_task(path: Path, database: str | None, lease: tasks.Lease, scheduler: str | None) -> None:
+    """Runs in the child."""
+    try:
+        with Library(path, database) as library:
+            with library.database.reading() as connection:
+                name, kind, options = tasks.work(connection, lease.task)
+
+            def work(report: Progress) -> Json:
+                with spread_over(scheduler):
+                    return job(kind)(library.collection(name), progress=report, **options)
+
+            run(library.database, lease, work)
+    except NearfoldError as error:
+        print(f"Task {lease.task} ended with {error.code}.", file=sys.stderr)
+    except Exception as error:
+        # The message is recorded with the task. It may quote a document, so it stays out of the log.
+        print(f"{type(error).__name__} in task {lease.task}:", file=sys.stderr)
+        traceback.print_tb(error.__traceback__)

@@ -61,8 +61,7 @@ def _fit(collection: Collection, chosen: TrainOptions, progress: Progress) -> in
             seen.append(document.digest)
             yield document.full_text
 
-    scratch = collection.index.folder(snapshot.state) / "scratch"
-    model = fit_model(texts(), snapshot.analyzer, chosen, scratch, progress)
+    model = fit_model(texts(), snapshot.analyzer, chosen, progress)
     model.info.update(documents=len(keys), held_out=int(held.sum()), spaces=list(model.encoders))
     sample = models.Sample(snapshot.state.next_key, np.array(seen, dtype=np.int64), digests[held])
     data = model.to_bytes()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -35,11 +34,10 @@ def fit_model(
     texts: Iterable[str],
     analyzer: Analyzer,
     options: TrainOptions,
-    scratch: Path,
     progress: Progress = silent,
 ) -> Model:
-    """Learn from the first SAMPLE_SIZE texts, which should be in random order. `scratch` is left as found."""
-    with start_child("indexer.training.spaces:train_spaces", scratch, progress) as call:
+    """Learn from the first SAMPLE_SIZE texts, which should be in random order."""
+    with start_child("indexer.training.spaces:train_spaces", progress) as call:
         progress(Step("Reading the sample", 0, 1))
         sample = sample_passages(texts, options.seed)
         counted = count_terms(sample.passages, analyzer, max(WIDE_VOCABULARY, options.vocabulary or 0))

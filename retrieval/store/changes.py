@@ -1,9 +1,10 @@
 """Writing documents. Each change raises the collection's sequence number and stamps its rows with it."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -13,6 +14,9 @@ from retrieval.store.documents import chunks
 from retrieval.store.schema import deletions, documents, links, texts
 from retrieval.store.sql.database import Database
 
+T = TypeVar("T")
+# A writer that waits for SQLite's lock tries again every 0.1 s.
+_TURN_SECONDS = 0.11
 _FIELDS = [field.name for field in fields(Entry)]
 _TRACES = ("original", "row_digest", "text_column")
 
@@ -106,3 +110,11 @@ def changing(database: Database, name: str) -> Iterator[Change]:
         if change.counters:
             collections.update(connection, change.state.key, **change.counters)
     database.note_growth(change.state.next_key, change.counters.get("next_key", 0))
+
+
+def in_turns(values: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    """Yield the slices of a long write, each for a transaction of its own, and let other writers in between."""
+    for number, chunk in enumerate(chunks(values, max(size, 1))):
+        if number:
+            time.sleep(_TURN_SECONDS)
+        yield chunk

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from retrieval.documents import digest
 from retrieval.store.documents import chunks
 from retrieval.store.rows import next_number
-from retrieval.store.schema import events
+from retrieval.store.schema import events, notes
 
 _PAGE = 5000
 
@@ -42,7 +43,7 @@ class Event(NamedTuple):
 
 
 _EVENTS = (
-    sa.select(*(events.c[name] for name in Event._fields))
+    sa.select(*(events.c["note_digest" if name == "note" else name] for name in Event._fields))
     .where(events.c.collection == sa.bindparam("collection"))
     .order_by(events.c.number)
 )
@@ -55,19 +56,48 @@ def append(connection: sa.Connection, collection: int, new: Sequence[Event]) -> 
     if not new:
         return
     first = next_number(connection, events.c.number, events.c.collection == collection)
+    digests = _keep_notes(connection, collection, {event.note for event in new if event.note})
     for chunk in chunks(range(len(new)), _PAGE):
-        rows = [new[at]._asdict() | {"collection": collection, "number": first + at} for at in chunk]
-        connection.execute(events.insert(), rows)
+        rows: list[dict[str, Any]] = [
+            new[at]._asdict() | {"collection": collection, "number": first + at} for at in chunk
+        ]
+        for row in rows:
+            row["note_digest"] = digests.get(row.pop("note"))
+        connection.execute(events.insert().values(collection=collection), rows)
+
+
+def _keep_notes(connection: sa.Connection, collection: int, texts: set[str]) -> dict[str, int]:
+    digests = {text: digest("", text) for text in texts}
+    known = _notes(connection, collection, list(digests.values()))
+    if rows := [{"digest": own, "text": text} for text, own in digests.items() if own not in known]:
+        connection.execute(notes.insert().values(collection=collection), rows)
+    return digests
+
+
+def _notes(connection: sa.Connection, collection: int, digests: Sequence[int]) -> dict[int, str]:
+    query = sa.select(notes.c.digest, notes.c.text).where(notes.c.collection == collection)
+    found = (connection.execute(query.where(notes.c.digest.in_(chunk))) for chunk in chunks(digests))
+    return {own: text for rows in found for own, text in rows}
+
+
+def _read(connection: sa.Connection, collection: int, rows: Sequence[Any]) -> list[Event]:
+    """Events that have the same note share one string."""
+    at = Event._fields.index("note")
+    texts = _notes(connection, collection, list({row[at] for row in rows} - {None}))
+    return [
+        Event._make(row if row[at] is None else (*row[:at], texts.get(row[at]), *row[at + 1 :]))
+        for row in rows
+    ]
 
 
 def of_documents(connection: sa.Connection, collection: int, ids: Sequence[str]) -> list[Event]:
     """Return the events of some documents under any label, in order."""
-    found = [
-        Event(*row)
+    rows = [
+        row
         for chunk in chunks(ids)
         for row in connection.execute(_OF_DOCUMENTS, {"collection": collection, "ids": chunk})
     ]
-    return sorted(found, key=lambda event: event.number)
+    return sorted(_read(connection, collection, rows), key=lambda event: event.number)
 
 
 def documents_of(connection: sa.Connection, collection: int, labelling: int) -> list[str]:
@@ -82,5 +112,5 @@ def every(connection: sa.Connection, collection: int, label: str | None, after: 
     query = _EVENTS if label is None else _EVENTS.where(events.c.label == label)
     query = query.where(events.c.number > sa.bindparam("after", type_=sa.BigInteger)).limit(_PAGE)
     while rows := connection.execute(query, {"collection": collection, "after": after}).all():
-        yield from map(Event._make, rows)
+        yield from _read(connection, collection, rows)
         after = rows[-1].number

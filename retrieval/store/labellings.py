@@ -24,6 +24,16 @@ def add(
     return number
 
 
+def get(connection: sa.Connection, collection: int, number: int) -> Any:
+    own = (labellings.c.collection == collection) & (labellings.c.number == number)
+    return connection.execute(labellings.select().where(own)).first()
+
+
+def update(connection: sa.Connection, collection: int, number: int, summary: dict[str, Any]) -> None:
+    own = (labellings.c.collection == collection) & (labellings.c.number == number)
+    connection.execute(labellings.update().where(own), {"summary": summary})
+
+
 def with_token(connection: sa.Connection, collection: int, token: str, author: Author) -> Any:
     """Return the row of an author's earlier call with this token, or None."""
     query = labellings.select().where(labellings.c.collection == collection, labellings.c.token == token)

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0007"
+REVISION = "0008"
 
 metadata = sa.MetaData()
 # Ordered by code point, as on SQLite. An index in a locale's order is slower, and breaks when the locale changes.
@@ -142,10 +142,20 @@ events = sa.Table(
     sa.Column("number", sa.BigInteger, primary_key=True),
     *_required(labelling=sa.Integer, kind=sa.Text, document=sa.Text, label=sa.Text),
     sa.Column("created_at", sa.Float),
-    *(sa.Column(name, sa.Text) for name in ("decision", "reviewer", "key_name", "note", "reason", "how")),
+    *(sa.Column(name, sa.Text) for name in ("decision", "reviewer", "key_name", "reason", "how")),
     sa.Column("before", sa.JSON(none_as_null=True)),
+    sa.Column("note_digest", sa.BigInteger),
     sa.Index("events_by_document", "collection", "document"),
     sa.Index("events_by_labelling", "collection", "labelling"),
+)
+
+# One call can give the same note to a million events.
+notes = sa.Table(
+    "notes",
+    metadata,
+    _owner(),
+    sa.Column("digest", sa.BigInteger, primary_key=True),
+    *_required(text=sa.Text),
 )
 
 reviews = sa.Table(

@@ -1,17 +1,21 @@
 """Changing documents that are named by id or by key."""
 
 from collections.abc import Callable, Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 from retrieval.documents import Entry, Json, Stored, checks
 from retrieval.documents.records import Origin
 from retrieval.errors import InvalidInput, NotFound
-from retrieval.store import collections, documents
-from retrieval.store.changes import Change, changing
+from retrieval.store import collections, documents, labellings
+from retrieval.store.changes import Change, changing, in_turns
 from retrieval.store.labellings import Author
 from retrieval.store.sql.database import Database
 from retrieval.writes import judgements
 from retrieval.writes.upsert import Incoming, plan
+
+_EVENTS_A_TURN = 20_000
+"""So many take about a second to write, during which all other writers of a SQLite library wait."""
 
 
 class Chosen(NamedTuple):
@@ -62,14 +66,28 @@ def delete(database: Database, name: str, choose: Choice, key_name: str | None =
 
 
 def label(database: Database, name: str, choose: Choice, judging: judgements.Judging) -> Json:
+    """A call that is cut off between its transactions is listed as `unfinished`, and repeating it completes it."""
     with changing(database, name) as change:
         chosen = choose()
         entries, missing = chosen.entries(change)
         if missing:
             raise not_found(missing[0])
         copies = documents.entries(change.connection, change.state.key, "key", chosen.copies)
-        how = "id" if chosen.by == "id" else "filter"
-        reply = judgements.label(change, entries + copies, judging, how, {entry.id for entry in copies})
+        entries += copies
+        labelling = judgements.Labelling(
+            judging, "id" if chosen.by == "id" else "filter", {one.id for one in copies}
+        )
+        labelling.resume(change)
+        # A resolution can be refused at any document, and must then have changed nothing.
+        size = len(entries) + 1 if judging.resolve else max(_EVENTS_A_TURN // len(judging.verdicts), 1)
+        labelling.write(change, entries[:size], is_last=len(entries) <= size)
+    for some in islice(in_turns(entries, size), 1, None):
+        with changing(database, name) as change:
+            current, _ = Chosen("id", [entry.id for entry in some], []).entries(change)
+            labelling.write(change, current, is_last=some[-1] is entries[-1])
+    reply: Json = {"matched": len(entries), "changed": labelling.changed, "number": labelling.number}
+    if judging.author.reviewer is not None:
+        reply["conflicts"] = labelling.conflicts
     if disputed := reply.get("conflicts"):
         more = f" and {len(disputed) - 1:,} more" if len(disputed) > 1 else ""
         chosen.warnings.append(
@@ -79,8 +97,19 @@ def label(database: Database, name: str, choose: Choice, judging: judgements.Jud
 
 
 def undo(database: Database, name: str, number: int | None, author: Author) -> Json:
+    """The labelling counts as undone only at the end, so an undo that is cut off can be repeated."""
     with changing(database, name) as change:
-        return judgements.undo(change, number, author)
+        number, ids, labels = judgements.begin_undo(change, number, author)
+        size = max(_EVENTS_A_TURN // labels, 1)
+        touched = judgements.undo(change, number, ids[:size], author)
+        if len(ids) <= size:
+            labellings.mark_undone(change.connection, change.state.key, number)
+    for some in islice(in_turns(ids, size), 1, None):
+        with changing(database, name) as change:
+            touched += judgements.undo(change, number, some, author)
+            if some[-1] == ids[-1]:
+                labellings.mark_undone(change.connection, change.state.key, number)
+    return {"changed": len(touched), "number": number, "ids": touched}
 
 
 def update(
@@ -100,7 +129,7 @@ def update(
         if labels is not None:
             verdicts = dict.fromkeys(old.labels, "removed") | dict.fromkeys(labels, "added")
             news = {label: said for label, said in verdicts.items() if old.review.get(label) != said}
-            judgements.label(change, found, judgements.Judging(news, Author(None, key_name)))
+            judgements.Labelling(judgements.Judging(news, Author(None, key_name))).write(change, found)
         merged = {
             key: value for key, value in (old.metadata | given).items() if given.get(key, 0) is not None
         }

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from retrieval.documents import CONFLICT, Entry, Json
+from retrieval.documents import CONFLICT, Entry
 from retrieval.documents.checks import checked_labels, checked_string, new_labels
 from retrieval.errors import Conflict, Forbidden, InvalidInput, NotFound
 from retrieval.store import documents, events, labellings, leases, reviews
@@ -63,16 +64,55 @@ def standing_of(change: Change, ids: Sequence[str]) -> Standing:
     return standing(events.of_documents(change.connection, change.state.key, ids))
 
 
-def label(
-    change: Change, entries: Sequence[Entry], judging: Judging, how: str = "id", copies: Container[str] = ()
-) -> Json:
-    """Record the judgements that say something new. Those of `entries` that only came along are the `copies`."""
+class Labelling:
+    """One call's judgements. They share a number, though a large call writes them in several transactions."""
+
+    def __init__(self, judging: Judging, how: str = "id", copies: Container[str] = ()) -> None:
+        """The documents that only came along are the `copies`."""
+        self._judging, self._how, self._copies = judging, how, copies
+        self.number: int | None = None
+        self.changed = 0
+        self.conflicts: list[str] = []
+        self._is_over = False
+
+    def resume(self, change: Change) -> None:
+        """Take the number of the call that had the same token. It goes on only if that call was cut off."""
+        token, author = self._judging.token, self._judging.author
+        if earlier := token and labellings.with_token(change.connection, change.state.key, token, author):
+            if earlier.summary["verdicts"] != self._judging.verdicts:
+                raise Conflict("This token was used for another judgement. Give each its own.", "token_used")
+            self.number, self.changed = earlier.number, earlier.summary["changed"]
+            self._is_over = earlier.undone or not earlier.summary.get("unfinished")
+
+    def write(self, change: Change, entries: Sequence[Entry], is_last: bool = True) -> None:
+        if not self._is_over:
+            self._record(change, *_judged(change, entries, self._judging, self._how, self._copies), is_last)
+        names = self._judging.verdicts
+        self.conflicts += [
+            one.id for one in entries if any(one.review.get(name) == CONFLICT for name in names)
+        ]
+
+    def _record(self, change: Change, new: list[Event], changed: list[Entry], is_last: bool) -> None:
+        connection, collection, judging = change.connection, change.state.key, self._judging
+        self.changed += len(changed)
+        summary = {"verdicts": judging.verdicts, "changed": self.changed} | (
+            {} if is_last else {"unfinished": True}
+        )
+        if self.number is not None:
+            if labellings.get(connection, collection, self.number).undone:
+                raise Conflict(f"Labelling {self.number} was undone while it was being written.", "undone")
+            labellings.update(connection, collection, self.number, summary)
+        elif new:
+            self.number = labellings.add(connection, collection, summary, judging.author, judging.token)
+        change.update(changed)
+        events.append(connection, collection, [event._replace(labelling=self.number or 0) for event in new])
+
+
+def _judged(
+    change: Change, entries: Sequence[Entry], judging: Judging, how: str, copies: Container[str]
+) -> tuple[list[Event], list[Entry]]:
+    """Return the judgements that say something new, and the entries that they have changed."""
     connection, collection, (reviewer, _) = change.connection, change.state.key, judging.author
-    earlier = judging.token and labellings.with_token(connection, collection, judging.token, judging.author)
-    if earlier:
-        if earlier.summary["verdicts"] != judging.verdicts:
-            raise Conflict("This token was used for another judgement. Give each its own.", "token_used")
-        return _reply(entries, judging, earlier.summary["changed"], earlier.number)
     known, settings = (
         standing_of(change, [entry.id for entry in entries]),
         reviews.every(connection, collection),
@@ -90,13 +130,7 @@ def label(
                 changed[entry.id] = entry
         if reviewer is not None:
             leases.release(connection, collection, name, reviewer, [entry.id for entry in entries])
-    if not new:
-        return _reply(entries, judging, 0, None)
-    change.update(list(changed.values()))
-    summary = {"verdicts": judging.verdicts, "changed": len(changed)}
-    number = labellings.add(connection, collection, summary, judging.author, judging.token)
-    events.append(connection, collection, [event._replace(labelling=number) for event in new])
-    return _reply(entries, judging, len(changed), number)
+    return new, list(changed.values())
 
 
 def _event(judging: Judging, label: str, settings: Settings) -> Event:
@@ -150,22 +184,16 @@ def _may_resolve(event: Event, entry: Entry, judgements: Sequence[Event]) -> boo
     raise Conflict(f"{message} To give an opinion, leave `resolve` out.", "no_conflict")
 
 
-def _reply(entries: Sequence[Entry], judging: Judging, changed: int, number: int | None) -> Json:
-    reply: Json = {"matched": len(entries), "changed": changed, "number": number}
-    if judging.author.reviewer is not None:
-        disputed = (
-            one for one in entries if any(one.review.get(name) == CONFLICT for name in judging.verdicts)
-        )
-        reply["conflicts"] = [entry.id for entry in disputed]
-    return reply
+def begin_undo(change: Change, number: int | None, author: Author) -> tuple[int, list[str], int]:
+    """Return the number of the labelling that an author may undo, its documents, and how many labels it named."""
+    found = _own_labelling(change, number, author)
+    ids = events.documents_of(change.connection, change.state.key, found.number)
+    return found.number, ids, len(found.summary["verdicts"])
 
 
-def undo(change: Change, number: int | None, author: Author) -> Json:
-    """Withdraw one labelling's judgements. Every other stands, whether it came before or after."""
+def undo(change: Change, number: int, ids: Sequence[str], author: Author) -> list[str]:
+    """Withdraw a labelling's judgements of some documents. Every other stands, whether it came before or after."""
     connection, collection = change.connection, change.state.key
-    number = _own_labelling(change, number, author)
-    labellings.mark_undone(connection, collection, number)
-    ids = events.documents_of(connection, collection, number)
     entries = {entry.id: entry for entry in documents.entries(connection, collection, "id", ids)}
     settings, now, undos = reviews.every(connection, collection), time.time(), []
     for (id, name), judgements in standing_of(change, list(entries)).items():
@@ -180,10 +208,10 @@ def undo(change: Change, number: int | None, author: Author) -> Json:
     touched = list(dict.fromkeys(event.document for event in undos))
     change.update([entries[id] for id in touched])
     events.append(connection, collection, undos)
-    return {"changed": len(touched), "number": number, "ids": touched}
+    return touched
 
 
-def _own_labelling(change: Change, number: int | None, author: Author) -> int:
+def _own_labelling(change: Change, number: int | None, author: Author) -> Any:
     found, name = labellings.standing(change.connection, change.state.key, number, author), author.reviewer
     if found is None:
         which = (
@@ -196,7 +224,7 @@ def _own_labelling(change: Change, number: int | None, author: Author) -> int:
         whose = repr(owner) if owner else "a call that named no reviewer"
         message = f"Labelling {found.number} was made by {whose}, so {asker!r} cannot undo it."
         raise Forbidden(message, "wrong_reviewer")
-    return int(found.number)
+    return found
 
 
 def clear(change: Change, ids: Sequence[str], cause: str, key_name: str | None = None) -> None:

@@ -5,7 +5,7 @@ from typing import Literal
 from flask import Response
 from pydantic import AliasChoices, Field
 
-from indexer.export import MEDIA_TYPES, decision_lines, event_lines
+from indexer.export.formats import MEDIA_TYPES, decision_lines, event_lines
 from retrieval.base.requests import Request
 from retrieval.collection import Collection
 from retrieval.documents import Json

@@ -5,8 +5,8 @@ from typing import Literal
 from flask import Response
 from pydantic import Field
 
-from indexer.export import MEDIA_TYPES, export_lines
-from indexer.term_report import term_report_csv
+from indexer.export.formats import MEDIA_TYPES, export_lines
+from indexer.export.term_report import term_report_csv
 from retrieval.base.requests import Request
 from retrieval.collection import Collection
 from retrieval.documents import Json

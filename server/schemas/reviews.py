@@ -24,6 +24,8 @@ class LoggedLabelling(Reply):
     reviewer: str | None
     verdicts: dict[str, Verdict]
     changed: int
+    unfinished: bool | None = None
+    """True while a large call is being written, and if it was cut off. Repeating the call completes it."""
 
 
 class Labellings(Reply):

@@ -15,7 +15,7 @@ from tests.helpers import labels_of
 
 @pytest.fixture(autouse=True)
 def without_a_child(monkeypatch):
-    def call(function, header, arrays, scratch, progress):
+    def call(function, header, arrays, progress):
         header = header | {"betas": header.get("betas", ())[:1]}
         return unpack(pack(*pkgutil.resolve_name(function)(header, arrays, progress)))
 

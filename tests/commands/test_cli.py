@@ -53,15 +53,13 @@ def test_a_bad_line_is_named_and_remembered(cli, tmp_path):
 
 
 def test_a_large_import_is_indexed_by_a_second_process_too(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(follower, "companion", started := mock.Mock(wraps=follower.companion))
+    monkeypatch.setattr(follower, "Child", started := mock.Mock(wraps=follower.Child))
     source = jsonl(tmp_path / "many.jsonl", ({"id": n, "text": f"pump word{n}"} for n in range(30_000)))
     cli("add", "many", source)
     assert started.call_count == 1
     assert cli("search", "many", "pump", "--json").json()["total"] == 30_000
     assert ids(cli("search", "many", "word29999", "--json").json()) == ["29999"]
-    assert not [
-        child for child in psutil.Process().children() if "indexer.tasks.follower" in command_of(child)
-    ]
+    assert not [child for child in psutil.Process().children() if "nearfold-follower" in command_of(child)]
 
 
 def test_columns_are_remembered(cli, tmp_path):

@@ -76,7 +76,7 @@ def without(monkeypatch, write):
     def without(module):
         monkeypatch.syspath_prepend(write(f"stubs/{module}.py", "raise ImportError").parent)
 
-    monkeypatch.setattr("indexer.processes.runner._idle", idle := [])
+    monkeypatch.setattr("indexer.processes._idle", idle := [])
     yield without
     for child in idle:
         child.close()

@@ -8,7 +8,7 @@ import docx
 import pytest
 from docx.oxml import parse_xml
 
-from indexer.processes.runner import Crashed, TimedOut, isolated
+from indexer.processes import Crashed, TimedOut, isolated
 from indexer.readers.entry import may_pass, reason_for
 from retrieval.documents.records import PAGE_END
 

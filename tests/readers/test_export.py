@@ -4,7 +4,7 @@ import io
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from indexer.export import csv_lines, jsonl_lines
+from indexer.export.formats import csv_lines, jsonl_lines
 from indexer.readers.options import ReadOptions
 from indexer.readers.sources import read_stream
 from retrieval.documents.records import Notice

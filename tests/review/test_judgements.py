@@ -1,11 +1,16 @@
 import lzma
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
+import sqlalchemy as sa
 
 from retrieval import Library
 from retrieval.errors import Conflict, Forbidden, InvalidInput, NotFound
+from retrieval.store import changes
+from retrieval.store.schema import notes as notes_table
+from retrieval.writes import edits
 from tests.fixtures.make import FOLDER
 
 
@@ -234,3 +239,35 @@ def test_renaming_names_the_saved_searches_that_ask_for_the_old_label(notes):
     assert notes.rename_label("café", "tea")["warnings"] == [
         f"The saved search {name!r} still asks for 'café'. Save it again." for name in ("boolean", "filtered")
     ]
+
+
+def test_a_large_labelling_lets_others_write_and_is_completed_by_repeating_it(
+    library, collection, monkeypatch
+):
+    monkeypatch.setattr(edits, "_EVENTS_A_TURN", 20)
+    collection.add({"id": n, "text": f"pump {n}"} for n in range(35))
+    every, turns = {"id": {"$exists": True}}, []
+
+    def between_turns(_seconds):
+        turns.append(library.collection("other").add({"text": f"valve {len(turns)}"})["added"])
+        if len(turns) == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(changes, "time", SimpleNamespace(sleep=between_turns))
+    with pytest.raises(KeyboardInterrupt):
+        collection.label(filter=every, add=["x", "y"], token="t")
+    assert [(one["changed"], one["unfinished"]) for one in collection.labellings()] == [(20, True)]
+    reply = collection.label(filter=every, add=["x", "y"], token="t")
+    assert (reply["changed"], reply["number"]) == (35, 1) and "unfinished" not in collection.labellings()[0]
+    assert len(collection.events()["events"]) == 70
+    assert collection.undo()["changed"] == 35 and not any(one["labels"] for one in collection.export())
+    assert turns == [1] * 8
+
+
+def test_a_note_is_stored_once(collection):
+    collection.add({"id": n, "text": f"pump {n}"} for n in range(30))
+    collection.label(filter={"id": {"$exists": True}}, add=["x", "y"], note="seen in the second review")
+    collection.rename_label("x", "z")
+    assert {one["note"] for one in collection.events("z")["events"]} == {"seen in the second review"}
+    with collection.database.reading() as connection:
+        assert list(connection.scalars(sa.select(notes_table.c.text))).count("seen in the second review") == 1

@@ -2,11 +2,11 @@
 
 import socket
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from os import environ
 
+import psutil
 import pytest
 from filelock import FileLock
 
@@ -21,6 +21,11 @@ from tests.helpers import NOTES
 from tests.serving import running_server
 
 LATE = [one | {"text": f"{one['text']} glimmerite"} for one in corpus.documents(300, prefix="late")]
+
+
+def threads(server):
+    """A worker starts a thread for each request that finds none idle."""
+    return sum(child.num_threads() for child in psutil.Process(server.process.pid).children())
 
 
 @contextmanager
@@ -61,8 +66,9 @@ def test_searches_that_wait_hold_up_nothing_else(trained_library):
     env = environ | {"NEARFOLD_SEARCH_WAIT_SECONDS": "60"}
     with running_server(trained_library.path, env=env) as server, ThreadPoolExecutor(12) as pool:
         with importing_elsewhere(trained_library):
+            before = threads(server)
             waiting = [pool.submit(server.call, "GET", f"{NOTES}/search?q=glimmerite") for _ in range(12)]
-            time.sleep(0.5)
+            wait_for(lambda: threads(server) >= before + 10)
             assert server.call("GET", "/health/live").ok
             assert ids(server.call("GET", "/v1/collections/other/search?q=pump").json()) == ["a"]
             assert not any(one.done() for one in waiting)
@@ -78,12 +84,16 @@ def test_slow_clients_take_no_thread_that_searches_need(library, collection):
         f"POST {NOTES}/documents HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000\r\n\r\n[",
     ]
     with running_server(library.path) as server, ExitStack() as stack:
+        before, clients = threads(server), []
         for request in requests * 6:
             client = stack.enter_context(
                 socket.create_connection(("127.0.0.1", int(server.url.split(":")[2])))
             )
             client.sendall(request.encode())
-        time.sleep(1)
+            clients.append(client)
+        for export in clients[::2]:
+            assert export.recv(12) == b"HTTP/1.1 200"
+        wait_for(lambda: threads(server) >= before + 6)
         assert server.call("GET", f"{NOTES}/search?q=pump&fields=title").json()["total"] == 150
 
 

@@ -87,10 +87,10 @@ def test_an_upload_with_no_room_for_its_temporary_file(client):
     assert (reply.status_code, reply.json["code"]) == (503, "disk_full")
 
 
-def test_a_training_that_meets_a_full_disk(trained_library, trained, monkeypatch):
-    def write_scratch(_texts, _analyzer, _options, scratch, _progress):
+def test_a_training_that_meets_a_full_disk(trained_library, trained, monkeypatch, tmp_path):
+    def write_scratch(*_):
         with disk_space(10):
-            scratch.with_name("request").write_bytes(bytes(100))
+            (tmp_path / "scratch").write_bytes(bytes(100))
 
     monkeypatch.setattr(f"{indexer.train.__module__}.fit_model", write_scratch)
     with pytest.raises(OSError, match="too large"):

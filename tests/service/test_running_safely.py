@@ -9,7 +9,7 @@ import time
 import pytest
 
 import indexer
-from indexer.export import MOST_COLUMNS
+from indexer.export.formats import MOST_COLUMNS
 from indexer.tasks.lease import run_here
 from retrieval import Library, NearfoldError
 from retrieval.errors import TooLarge

@@ -30,7 +30,7 @@ def start_training(server, library):
     """Returns once the training process exists, which is seconds before it can end."""
     reply = server.call("POST", f"{NOTES}/train", json={"seed": 1})
     assert reply.status_code == 202 and reply.headers["Location"] == f"/v1/tasks/{reply.json()['id']}"
-    wait_for(lambda: any("indexer.training.child" in command_of(one) for one in family(server)))
+    wait_for(lambda: any("nearfold-training" in command_of(one) for one in family(server)))
     return library.task(reply.json()["id"])
 
 
@@ -92,7 +92,7 @@ def test_a_killed_servers_task_is_taken_over(trained_library, trained):
 
 def test_a_killed_task_worker_is_replaced(trained_library, server):
     task = start_training(server, trained_library)
-    running = [one for one in family(server) if "indexer.tasks.process" in command_of(one)]
+    running = [one for one in family(server) if "nearfold-task" in command_of(one)]
     running[0].parent().kill()
     wait_until_gone(running)
     run_sql(trained_library.database.file, "UPDATE tasks SET leased_until = 1")

@@ -22,11 +22,9 @@ def texts(count):
 
 
 @pytest.fixture(scope="module")
-def fitted(tmp_path_factory):
+def fitted():
     steps = []
-    model = fit_model(
-        texts(200), Analyzer(), TrainOptions(bits=16), tmp_path_factory.mktemp("fit"), steps.append
-    )
+    model = fit_model(texts(200), Analyzer(), TrainOptions(bits=16), steps.append)
     return model, steps
 
 
@@ -90,15 +88,12 @@ def test_every_stage_finishes_and_leaves_a_loss_curve(fitted):
     assert (model.info["sample"], model.info["known_share"]) == (200, 1)
 
 
-def test_a_seed_gives_the_same_model(model, tmp_path):
-    assert fit_model(texts(200), Analyzer(), TrainOptions(bits=16), tmp_path).to_bytes() == model.to_bytes()
-    assert list(tmp_path.iterdir()) == []
+def test_a_seed_gives_the_same_model(model):
+    assert fit_model(texts(200), Analyzer(), TrainOptions(bits=16)).to_bytes() == model.to_bytes()
 
 
-def test_the_paper_preset_shrinks_to_thirty_documents(tmp_path):
-    model = fit_model(
-        texts(30), Analyzer(), TrainOptions(preset="paper", vocabulary=50, dimensions=4), tmp_path
-    )
+def test_the_paper_preset_shrinks_to_thirty_documents():
+    model = fit_model(texts(30), Analyzer(), TrainOptions(preset="paper", vocabulary=50, dimensions=4))
     assert model.info["layers"] == [50, 50, 25, 16, 4]
     assert model.encode(TEXTS, "lsa").shape == (80, 4)
     assert same_topic(model.encode(TEXTS, "topic"), LABELS).mean("P@10") > 0.6
@@ -109,7 +104,7 @@ def test_a_vocabulary_wider_than_the_rbms_is_read_and_decoded(tmp_path):
     made = [
         " ".join(f"t{number % 2}w{word}" for word in rng.integers(1100, size=300)) for number in range(30)
     ]
-    model = fit_model(made, Analyzer(), TrainOptions(vocabulary=2100), tmp_path)
+    model = fit_model(made, Analyzer(), TrainOptions(vocabulary=2100))
     encoder = model.encoder("topic")
     assert encoder.network.sizes[0] == model.decoder.sizes[-1] == 2100
     assert encoder.network.layers[0].weight.any(axis=1).all()
@@ -131,7 +126,7 @@ def test_a_vocabulary_wider_than_the_rbms_is_read_and_decoded(tmp_path):
 )
 def test_too_little_text_says_what_is_needed(tmp_path, few, reason):
     with pytest.raises(Conflict, match=reason) as caught:
-        fit_model(few, Analyzer(), TrainOptions(), tmp_path)
+        fit_model(few, Analyzer(), TrainOptions())
     assert caught.value.code == "too_little_text"
 
 

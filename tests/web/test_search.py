@@ -102,9 +102,17 @@ def test_a_stale_reply_never_replaces_a_newer_one(page, visit, line, notes):
     page.get_by_role("searchbox").fill("honey")
     honey = notes.search("honey", mode="keyword")
     expect_hits(page, ids(honey))
-    with page.expect_event("requestfinished", lambda request: "rocket" in (request.post_data or "")):
-        line.release()
-    page.wait_for_timeout(300)
+    # The timer fires only after all that the page does with the reply's text.
+    page.evaluate("""() => {
+        const read = Response.prototype.text;
+        Response.prototype.text = async function () {
+            const text = await read.call(this);
+            if (text.includes("rocket")) setTimeout(() => (window.staleHandled = true));
+            return text;
+        };
+    }""")
+    line.release()
+    assert wait_for(lambda: page.evaluate("window.staleHandled"))
     expect_hits(page, ids(honey))
     expect(page.locator("#tally")).to_have_text(f"{honey['total']} hits")
 

@@ -16,7 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, Self
 
-from indexer.processes.runner import streamed
+from indexer.processes import streamed
 from indexer.readers.charsets import guess_encoding
 from indexer.readers.containers.folders import HIDDEN, hidden_part
 from indexer.readers.entry import Entry, Found, Missing, Unreadable, clean_name, skip_for

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from indexer.processes.runner import isolated
+from indexer.processes import isolated
 from indexer.readers.charsets import decode
 from indexer.readers.entry import Entry, Found, Unreadable
 

@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
-from indexer.processes.runner import TimedOut, isolated
+from indexer.processes import TimedOut, isolated
 from indexer.readers.charsets import tidy
 from indexer.readers.documents import pdf, pictures
 from indexer.readers.documents.items import Extracted, Scan, document_items

@@ -15,7 +15,7 @@ from email.policy import Compat32
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from indexer.processes.runner import isolated
+from indexer.processes import isolated
 from indexer.readers.charsets import MARKS, decode, tidy
 from indexer.readers.containers.wrappers import signed_content
 from indexer.readers.documents import converted, html

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 
-from indexer.processes.runner import isolated, streamed
+from indexer.processes import isolated, streamed
 from indexer.readers.entry import Entry, Found, join
 from indexer.readers.mail import mapi
 from indexer.readers.mail.message import read_message

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from indexer.processes.runner import streamed
+from indexer.processes import streamed
 from indexer.readers.entry import Entry, Missing, Read, Unreadable
 from indexer.readers.tables.header import Row
 from indexer.readers.tables.names import listed

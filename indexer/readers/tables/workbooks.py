@@ -9,7 +9,7 @@ from pathlib import Path
 
 import orjson
 
-from indexer.processes.runner import isolated, streamed
+from indexer.processes import isolated, streamed
 from indexer.readers.charsets import tidy
 from indexer.readers.documents.items import Extracted, attached, document_items
 from indexer.readers.entry import Entry, Found, NoTable, Read, Unreadable

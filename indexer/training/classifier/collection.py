@@ -1,6 +1,5 @@
 """From a collection to its next classifier: sample, fit, store, activate."""
 
-from pathlib import Path
 from typing import Any
 
 from indexer.training.classifier.examples import (
@@ -69,7 +68,7 @@ def _fit(
     collection: Collection, model: int | None, options: ClassifierOptions, progress: Progress
 ) -> tuple[Json, bytes]:
     examples = gather(collection.index.snapshot(progress), model, options, progress)
-    classifier, info = fit_classifier(examples, options, scratch_of(collection), progress)
+    classifier, info = fit_classifier(examples, options, progress)
     return {"method": options.method, **info, "options": options.model_dump()}, classifier.to_bytes()
 
 
@@ -91,10 +90,6 @@ def gather(
     )
 
 
-def scratch_of(collection: Collection) -> Path:
-    return collection.index.folder(collection.index.state()) / "scratch"
-
-
 def train_tangents(collection: Collection, progress: Progress = silent) -> Json:
     """Trains the CAE+H that gives the active model's tangents, unless that is done. It needs no labels."""
     snapshot = collection.index.snapshot(progress)
@@ -105,7 +100,7 @@ def train_tangents(collection: Collection, progress: Progress = silent) -> Json:
         codes = codes[codes.any(axis=1)]
         if len(codes) < 2:
             raise Conflict("The model knows too few of these documents. Train a new one.", "too_little_text")
-        data = pack(*fit_autoencoder(codes, scratch_of(collection), progress))
+        data = pack(*fit_autoencoder(codes, progress))
         with collection.database.writing() as connection:
             collections.get(connection, collection.name, lock=True)
             fits.save(

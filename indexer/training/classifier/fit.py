@@ -1,7 +1,5 @@
 """From examples to a classifier: fit each method, cross-validate, calibrate and choose."""
 
-from pathlib import Path
-
 import numpy as np
 
 from indexer.training.classifier.examples import Examples, judged_rows
@@ -23,7 +21,7 @@ USUAL = Tuning()
 
 
 def fit_classifier(
-    examples: Examples, options: ClassifierOptions, scratch: Path, progress: Progress, tuning: Tuning = USUAL
+    examples: Examples, options: ClassifierOptions, progress: Progress, tuning: Tuning = USUAL
 ) -> tuple[Classifier, Json]:
     """The classifier, and its description. The networks need `examples` to have codes."""
     targets = with_presumed(examples)
@@ -38,7 +36,7 @@ def fit_classifier(
     networks = Networks({}, {}, None)
     if wanted:
         problem = Problem(examples.rows.codes, targets, validation.folds, examples.exclusive, options.seed)
-        networks = fit_networks(wanted, problem, tuning, scratch, progress)
+        networks = fit_networks(wanted, problem, tuning, progress)
         trials |= {
             name: validation.trial({name: scores}) for name, scores in networks.held_out_scores.items()
         }

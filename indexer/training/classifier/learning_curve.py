@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.svm import LinearSVC
 
-from indexer.training.classifier.collection import gather, scratch_of
+from indexer.training.classifier.collection import gather
 from indexer.training.classifier.examples import Examples
 from indexer.training.classifier.fit import fit_classifier
 from indexer.training.classifier.options import ClassifierOptions
@@ -39,7 +39,7 @@ def evaluate_classifier(
 ) -> Json:
     """A stored report. Takes `method`, `multilabel` and `seed`. The active classifier stays as it is."""
     chosen, snapshot = ClassifierOptions.checked(options), collection.index.snapshot(progress)
-    examples, scratch = gather(snapshot, snapshot.model, chosen, progress), scratch_of(collection)
+    examples = gather(snapshot, snapshot.model, chosen, progress)
     notes: list[str] = []
     if test is None:
         held = _held_out(examples.targets)
@@ -63,7 +63,7 @@ def evaluate_classifier(
             progress(step._replace(stage=f"{size:,} labels: {step.stage}"))
 
         fewer = replace(examples, targets=without(examples.targets, order[size:]))
-        classifier, info = fit_classifier(fewer, chosen, scratch, watch)
+        classifier, info = fit_classifier(fewer, chosen, watch)
         scores = classifier.probabilities(rows)
         answers = classifier.blend.decide(scores), baseline(fewer, rows)
         curve.append(Predictions(size, *(np.pad(answer, unlearned) for answer in answers)))

@@ -1,7 +1,6 @@
 """Asking the child process for the methods that need torch."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from indexer.training.child import Packet, run_child
@@ -32,9 +31,7 @@ class Problem(NamedTuple):
     seed: int
 
 
-def fit_networks(
-    methods: Sequence[str], problem: Problem, tuning: Tuning, scratch: Path, progress: Progress
-) -> Networks:
+def fit_networks(methods: Sequence[str], problem: Problem, tuning: Tuning, progress: Progress) -> Networks:
     request = {
         "methods": methods,
         "folds": [fold.tolist() for fold in problem.folds],
@@ -44,11 +41,11 @@ def fit_networks(
         "steps": tuning.pretraining_steps,
     }
     given = {"codes": problem.codes, "targets": problem.targets}
-    header, arrays = run_child(f"{_CHILD}:train_parts", request, given, scratch, progress)
+    header, arrays = run_child(f"{_CHILD}:train_parts", request, given, progress)
     parts = {name: part_from_arrays(spec, arrays, name) for name, spec in header["parts"].items()}
     return Networks(parts, {name: arrays[f"scores.{name}"] for name in parts}, header["beta"])
 
 
-def fit_autoencoder(codes: Floats, scratch: Path, progress: Progress) -> Packet:
+def fit_autoencoder(codes: Floats, progress: Progress) -> Packet:
     request = {"seed": 0, "steps": Tuning().pretraining_steps}
-    return run_child(f"{_CHILD}:train_autoencoder", request, {"codes": codes}, scratch, progress)
+    return run_child(f"{_CHILD}:train_autoencoder", request, {"codes": codes}, progress)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
-from indexer.export import csv_line
+from indexer.export.formats import csv_line
 from indexer.readers.tables.cells import json_bytes
 from retrieval.documents import Stored
 from retrieval.errors import NotFound

@@ -1,6 +1,6 @@
 """A term report as CSV."""
 
-from indexer.export import csv_line
+from indexer.export.formats import csv_line
 from retrieval.documents import Json
 
 _COUNTS = ("documents", "with_families", "unique")

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from indexer import ris
+from indexer.export import ris
+from indexer.export.files import written
 from indexer.readers.tables.cells import (
     EXPORT_HEADER,
     METADATA_PREFIX,
@@ -100,7 +101,7 @@ def export_lines(export: "Export", format: str) -> Iterator[bytes]:
             export, keys, ["metadata"] * (len(keys) < len(export.metadata_keys)) + export.extra_fields
         )
     if format == "zip":
-        from indexer.production import Production  # It writes its load file with `csv_line`.
+        from indexer.export.production import Production  # It writes its load file with `csv_line`.
 
         return iter(Production(export))
     return map(ris.record, export) if format == "ris" else jsonl_lines(export)
@@ -164,7 +165,6 @@ def _table(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> Iterator[byt
 
 def write(found: "Export | Decisions", path: str | Path, format: str | None = None) -> None:
     """Write what a collection's `export` or `decisions` gave. The format is by default the path's suffix."""
-    from indexer.cli.files import written
     from retrieval.search.export import Export
 
     format = format or Path(path).suffix.removeprefix(".").lower()
