@@ -90,12 +90,19 @@ def _read(connection: sa.Connection, collection: int, rows: Sequence[Any]) -> li
     ]
 
 
-def of_documents(connection: sa.Connection, collection: int, ids: Sequence[str]) -> list[Event]:
-    """Return the events of some documents under any label, in order."""
+def of_documents(
+    connection: sa.Connection, collection: int, ids: Sequence[str], labels: Sequence[str] | None = None
+) -> list[Event]:
+    """Return the events of some documents, in order, by default under any label."""
+    query = (
+        _OF_DOCUMENTS
+        if labels is None or len(labels) > 500
+        else _OF_DOCUMENTS.where(events.c.label.in_(labels))
+    )
     rows = [
         row
         for chunk in chunks(ids)
-        for row in connection.execute(_OF_DOCUMENTS, {"collection": collection, "ids": chunk})
+        for row in connection.execute(query, {"collection": collection, "ids": chunk})
     ]
     return sorted(_read(connection, collection, rows), key=lambda event: event.number)
 

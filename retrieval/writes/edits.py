@@ -100,7 +100,7 @@ def undo(database: Database, name: str, number: int | None, author: Author) -> J
     """The labelling counts as undone only at the end, so an undo that is cut off can be repeated."""
     with changing(database, name) as change:
         number, ids, labels = judgements.begin_undo(change, number, author)
-        size = max(_EVENTS_A_TURN // labels, 1)
+        size = max(_EVENTS_A_TURN // len(labels), 1)
         touched = judgements.undo(change, number, ids[:size], author)
         if len(ids) <= size:
             labellings.mark_undone(change.connection, change.state.key, number)

@@ -60,8 +60,8 @@ def author(reviewer: str | None, key_name: str | None) -> Author:
     return Author(name, key_name)
 
 
-def standing_of(change: Change, ids: Sequence[str]) -> Standing:
-    return standing(events.of_documents(change.connection, change.state.key, ids))
+def standing_of(change: Change, ids: Sequence[str], labels: Sequence[str] | None = None) -> Standing:
+    return standing(events.of_documents(change.connection, change.state.key, ids, labels))
 
 
 class Labelling:
@@ -114,7 +114,7 @@ def _judged(
     """Return the judgements that say something new, and the entries that they have changed."""
     connection, collection, (reviewer, _) = change.connection, change.state.key, judging.author
     known, settings = (
-        standing_of(change, [entry.id for entry in entries]),
+        standing_of(change, [entry.id for entry in entries], list(judging.verdicts)),
         reviews.every(connection, collection),
     )
     new, changed = [], {}
@@ -184,11 +184,11 @@ def _may_resolve(event: Event, entry: Entry, judgements: Sequence[Event]) -> boo
     raise Conflict(f"{message} To give an opinion, leave `resolve` out.", "no_conflict")
 
 
-def begin_undo(change: Change, number: int | None, author: Author) -> tuple[int, list[str], int]:
-    """Return the number of the labelling that an author may undo, its documents, and how many labels it named."""
+def begin_undo(change: Change, number: int | None, author: Author) -> tuple[int, list[str], list[str]]:
+    """Return the number of the labelling that an author may undo, its documents, and its labels."""
     found = _own_labelling(change, number, author)
     ids = events.documents_of(change.connection, change.state.key, found.number)
-    return found.number, ids, len(found.summary["verdicts"])
+    return found.number, ids, list(found.summary["verdicts"])
 
 
 def undo(change: Change, number: int, ids: Sequence[str], author: Author) -> list[str]:
