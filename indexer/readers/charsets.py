@@ -22,7 +22,12 @@ _WIDER = {
     "gb2312": "gb18030",
     "gbk": "gb18030",
     "shift_jis": "cp932",
+    "euc_jp": "euc_jis_2004",
+    "euc_kr": "cp949",
+    "big5": "cp950",
 }
+_KANJI_START = re.compile(rb"\x1b\$[B@]")
+_JIS_SWITCH = re.compile(rb"\x1b(\$[AB@]|\$\([CD]|\([BIJ])")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -82,6 +87,8 @@ class Decoder:
 
 def decode(data: bytes, encoding: str | None = None, declared: str | None = None) -> tuple[str, list[str]]:
     """Return the text and what to tell the user. `declared` is the file's own claim, which is often wrong."""
+    if not encoding and _KANJI_START.search(data) and data.isascii():
+        return _from_jis(data), []
     if declared and not encoding and not data.startswith(MARKS):
         with suppress(LookupError, ValueError):
             name = codecs.lookup(declared).name
@@ -91,6 +98,29 @@ def decode(data: bytes, encoding: str | None = None, declared: str | None = None
                 return data.decode(_WIDER.get(name, name)), []
     decoder = Decoder(encoding)
     return "".join(decoder.chunks([data])), decoder.notes
+
+
+def _from_jis(data: bytes) -> str:
+    """Decode ISO-2022-JP as Windows writes it, with the circled digits and other rows that Python's codec refuses."""
+    first, *rest = _JIS_SWITCH.split(data)
+    parts = [first.decode()]
+    for switch, run in zip(rest[::2], rest[1::2], strict=True):
+        if switch in (b"$B", b"$@"):
+            parts.append(re.sub(rb"[!-~]{2}", _shifted, run).decode("cp932", "replace"))
+        elif switch == b"(I":
+            parts.append(
+                bytes(byte | 0x80 if byte > 0x20 else byte for byte in run).decode("cp932", "replace")
+            )
+        else:
+            parts.append((b"\x1b" + switch + run).decode("iso2022_jp_2", "replace"))
+    return "".join(parts)
+
+
+def _shifted(pair: re.Match[bytes]) -> bytes:
+    """Return the same character in Shift JIS, which puts two rows behind each first byte."""
+    row, cell = pair[0]
+    second = cell + (0x1F + (cell >= 0x60) if row % 2 else 0x7E)
+    return bytes([(row + 1) // 2 + (0x70 if row < 0x5F else 0xB0), second])
 
 
 def tidy(text: str) -> str:

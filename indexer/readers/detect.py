@@ -3,6 +3,7 @@
 import re
 import zipfile
 
+from indexer.readers.chats.exports import SLACK_LISTS, WHATSAPP_LINE
 from indexer.readers.entry import MAILDIR_MESSAGE, Entry, Unreadable
 from indexer.readers.mail.mbox import SEPARATOR
 from indexer.readers.tables.names import citation_columns, role_of
@@ -27,7 +28,8 @@ _MAGIC = {
 _SIGNATURE = re.compile(b"|".join(b"(?P<%s>%s)" % (kind.encode(), magic) for kind, magic in _MAGIC.items()))
 _ENDINGS = {
     "markdown": "md markdown", "html": "html htm xhtml", "eml": "eml mht mhtml", "mbox": "mbox mbx",
-    "emlx": "emlx",
+    "emlx": "emlx", "ipynb": "ipynb", "ics": "ics ical vcs", "vcf": "vcard", "subtitles": "srt vtt",
+    "xml": "xml svg rss atom kml gpx",
     "csv": "csv psv xls", "tsv": "tsv tab", "json": "json", "jsonl": "jsonl ndjson", "bibtex": "bib bibtex",
     "ris": "ris nbib ciw enw", "plain": "txt text log",
 }  # fmt: skip
@@ -38,7 +40,7 @@ _BINARY = re.compile(
 _ADVICE = {
     "pages wpd xps ps key": "This format is not supported. Save it as PDF.",
     "numbers": "This spreadsheet format is not supported. Save it as .xlsx or CSV.",
-    "heic svg emf wmf": "This kind of picture is not supported. Save it as PNG or JPEG, which OCR reads.",
+    "heic emf wmf": "This kind of picture is not supported. Save it as PNG or JPEG, which OCR reads.",
     "zst": "This kind of archive is not supported. Unpack it, or pack it as zip or tar.",
 }
 _UNSUPPORTED = {suffix: advice for suffixes, advice in _ADVICE.items() for suffix in suffixes.split()}
@@ -70,6 +72,35 @@ _CITATIONS = re.compile(
     r"|\s*(?:<\?xml[^>]*>\s*)?(?P<endnote><xml>\s*<records>)"
 )
 _JSON = re.compile(r"""\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*\]\s*\Z""")
+_CARDS_AND_CUES = re.compile(
+    r"\s*(?:(?P<ics>BEGIN:VCALENDAR\s)|(?P<vcf>BEGIN:VCARD\s)"
+    r"|(?P<subtitles>WEBVTT\b|\d+ *\n\d+:\d\d:\d\d[,.]\d+ *-->|\[Script Info\]\n))",
+    re.IGNORECASE,
+)
+# What must all be in the first lines of each program's JSON.
+_JSON_MARKS = {
+    kind: list(map(re.compile, marks))
+    for kind, marks in {
+        "ipynb": (
+            r'\A\s*\{\s*"(?:cells|metadata|nbformat)"',
+            r'"cell_type"\s*:',
+            r'"(?:cells|worksheets)"\s*:\s*\[',
+        ),
+        "slack": (r"\A\s*\[", r'"type"\s*:\s*"message"', r'"ts"\s*:\s*"\d{9,}\.\d+"'),
+        "telegram": (
+            r'\A\s*\{\s*"(?:about"\s*:\s*"[^"]*Telegram|(?:about|name|type|id|chats)"(?s:.*)"(?:from|actor)_id"\s*:)',
+            r'Telegram|"messages"\s*:\s*\[\s*\{\s*"id"',
+        ),
+        "messenger": (r'\A\s*\{\s*"participants"\s*:\s*\[', r'"sender_?[nN]ame"\s*:|"thread_path"\s*:'),
+        "csl": (
+            r'\A\s*\[(?!(?s:.*)"(?:text|metadata)"\s*:)',
+            r'"(?:date-parts|container-title|family)"\s*:',
+            r'"type"\s*:',
+        ),
+    }.items()
+}
+_SLACK_LIST = re.compile(r'\s*\[\s*(?:\]|\{\s*"id"\s*:\s*"[UWCGD][A-Z0-9]+")')
+_XML_ROOT = re.compile(r"(?:\s|<\?.*?\?>|<!--.*?-->)*+<(?:\w+:)?(\w+)", re.DOTALL)
 _HTML = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body|table|meta)\b", re.IGNORECASE)
 
 
@@ -91,7 +122,12 @@ def text_kind(entry: Entry, head: bytes) -> str:
     if len(_CONTROLS.findall(text)) > 2 + len(text) // 10 or (not named and "\0" in text.rstrip("\0")):
         kind = None
     else:
-        kind = _unmistakable(text.replace("\r\n", "\n").replace("\r", "\n"), named) or _likely(text, named)
+        lines = text.replace("\r\n", "\n").replace("\r", "\n")
+        kind = (
+            _unmistakable(lines, named)
+            or _application(entry, lines.lstrip("\ufeff"), named)
+            or _likely(text, named)
+        )
     if _BINARY.fullmatch(suffix) and (not kind or (kind == "text" and len(set(text.split())) < 12)):
         raise Unreadable(
             f"It is damaged, or is not a .{suffix} file. If it is plain text, pass --format text."
@@ -138,7 +174,49 @@ def _unmistakable(text: str, named: str | None) -> str | None:
         return "mbox" if named == "mbox" else "eml"
     if named not in ("markdown", "html", "eml") and (cited := _CITATIONS.match(text[:4000])):
         return cited.lastgroup
-    return "html" if named != "markdown" and _HTML.match(text) else None
+    if named != "markdown" and (root := _XML_ROOT.match(text)) and (kind := _flat_office(root[1], text)):
+        return kind
+    if named != "markdown" and _HTML.match(text) and (named != "xml" or "<html" in text[:1000].lower()):
+        return "html"
+    if named in (None, "plain", "csv", "xml") and re.match(r"\s*<\?xml\s", text):
+        return "html" if re.search(r"<html\b", text[:1000]) else "xml"
+    return None
+
+
+def _application(entry: Entry, text: str, named: str | None) -> str | None:
+    """Name the program whose own format a text is in. JSON whose columns were chosen stays a list of records."""
+    if named in ("markdown", "html", "jsonl"):
+        return None
+    if found := _CARDS_AND_CUES.match(text):
+        return found.lastgroup
+    if (line := WHATSAPP_LINE.match(text)) and (
+        re.search(r"(?i)whatsapp|_chat\.txt", entry.origin.file + text[:1000])
+        or re.search(r"\d, \d", line[0])
+    ):
+        return "whatsapp"
+    chosen = entry.options.columns() and not entry.options.remembered
+    if chosen or not text.lstrip().startswith(("[", "{")):
+        return None
+    if (
+        entry.name in ("users.json", *SLACK_LISTS)
+        and entry.beside("users.json")
+        and entry.beside("channels.json")
+    ):
+        return "slack-list" if _SLACK_LIST.match(text) else None
+    return next(
+        (kind for kind, marks in _JSON_MARKS.items() if all(mark.search(text) for mark in marks)), None
+    )
+
+
+def _flat_office(root: str, text: str) -> str | None:
+    """Name the Office format that was saved as one XML file with this root."""
+    if root == "document" and (stated := re.search(r'office:mimetype="([^"]*)', text)):
+        return next((kind for word, kind in _MEDIA_TYPES.items() if word.decode() in stated[1]), None)
+    if root == "package" and "/2006/xmlPackage" in text:
+        return "pptx" if "PowerPoint.Show" in text or "ppt/presentation.xml" in text else "docx"
+    if root == "Workbook" and "office:spreadsheet" in text:
+        return "xls"
+    return "docx" if root == "wordDocument" else None
 
 
 def _likely(text: str, named: str | None) -> str:

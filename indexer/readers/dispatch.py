@@ -10,14 +10,16 @@ from itertools import chain
 from indexer.processes import isolated
 from indexer.readers import detect
 from indexer.readers.charsets import MARKS, decode
+from indexer.readers.chats import exports
 from indexer.readers.containers import archives, wrappers
-from indexer.readers.documents import converted, html, markdown, office_xml, pdf, pictures, plain
+from indexer.readers.documents import html, json_texts, markdown, pdf, pictures, plain, subtitles, xml
 from indexer.readers.documents.items import Extractor, Scan, attached, document_items
 from indexer.readers.documents.ocr import Scanned
 from indexer.readers.entry import Abandoned, Deferred, Entry, Found, Read, Unreadable, past_limit, skip_for
 from indexer.readers.mail import mbox, message, outlook
+from indexer.readers.office import binary, converter, open_document, open_xml, rtf
 from indexer.readers.streams import Spool, chunks_of, stream_of
-from indexer.readers.tables import citations, delimited, json_files, parquet, workbooks
+from indexer.readers.tables import cards, citations, delimited, json_files, parquet, workbooks
 from retrieval.documents.records import Notice, Record, Skip
 from retrieval.errors import NearfoldError
 from retrieval.settings import limits
@@ -31,16 +33,22 @@ _DOCUMENTS: dict[str, Extractor] = {
     "text": plain.extract,
     "markdown": markdown.extract,
     "html": html.extract,
+    "xml": xml.extract,
+    "subtitles": subtitles.extract,
+    "ipynb": json_texts.extract,
+    **dict.fromkeys(("json", "jsonl", "csl"), json_texts.extract_json),
+    "endnote": xml.extract,
+    **{kind: partial(cards.extract, kind=kind) for kind in ("ics", "vcf")},
     "pdf": pdf.extract,
     "picture": pictures.extract,
-    "docx": office_xml.extract_docx,
-    "pptx": office_xml.extract_pptx,
-    "odt": office_xml.extract_open,
-    "odp": office_xml.extract_open,
-    "doc": converted.extract_doc,
-    "ppt": converted.extract_ppt,
-    "rtf": converted.extract_rtf,
-    "epub": converted.extract_epub,
+    "docx": open_xml.extract_docx,
+    "pptx": open_xml.extract_pptx,
+    "odt": open_document.extract,
+    "odp": open_document.extract,
+    "doc": binary.extract_doc,
+    "ppt": binary.extract_ppt,
+    "rtf": rtf.extract,
+    "epub": converter.extract_epub,
     **dict.fromkeys(_WORKBOOKS, workbooks.extract),
 }
 _TABLES: dict[str, Reader] = {
@@ -50,7 +58,9 @@ _TABLES: dict[str, Reader] = {
     "jsonl": partial(json_files.read, kind="jsonl"),
     "parquet": parquet.read,
     **{kind: partial(workbooks.read, kind=kind) for kind in _WORKBOOKS},
-    **{kind: partial(citations.read, kind=kind) for kind in ("ris", "nbib", "bibtex", "endnote")},
+    **{kind: partial(citations.read, kind=kind) for kind in ("ris", "nbib", "bibtex", "endnote", "csl")},
+    **{kind: partial(cards.read, kind=kind) for kind in ("ics", "vcf")},
+    **{kind: partial(exports.read, kind=kind) for kind in exports.KINDS},
 }
 _MESSAGES: dict[str, Reader] = {
     "eml": message.read,
@@ -129,8 +139,12 @@ def _read_zip(entry: Entry, defer: bool) -> Iterator[Found | Waiting]:
 def _read_as(kind: str, entry: Entry, defer: bool) -> Iterator[Found | Waiting]:
     if kind in _CONTAINERS:
         return _CONTAINERS[kind](entry)
+    if kind == "slack-list":
+        return iter(
+            [Notice(entry.origin, "Left out: a Slack export's list, which names its people and channels.")]
+        )
     # An attached table is one document: its rows' ids would overwrite those of other attachments.
-    if kind == "parquet" or (kind in _TABLES and not entry.parent):
+    if kind in ("parquet", *exports.KINDS) or (kind in _TABLES and not entry.parent):
         return _read_table(kind, entry)
     # The attachments of a message in an archive count towards that archive's limits, which are kept here.
     if defer and not (kind in _MESSAGES and entry.depth):
@@ -145,7 +159,7 @@ def _read_table(kind: str, entry: Entry) -> Iterator[Found]:
     spool = Spool(entry.stream, entry.name)
     original = spool.original()
     for item in _TABLES[kind](replace(entry, stream=stream_of(spool.chunks()))):
-        if isinstance(item, Record):
+        if isinstance(item, Record) and not item.original:
             item.original = original
         yield item
 
@@ -155,7 +169,7 @@ def _read_document(kind: str, entry: Entry) -> Iterator[Found | Scanned]:
     data, encoding, extract = entry.whole(), entry.options.encoding, _DOCUMENTS[kind]
     found = extract(data, encoding) if kind in _IN_PROCESS else isolated(extract, data, encoding)
     if entry.options.ocr == "always" and found.pages:
-        needed = {scan.number for scan in found.scans}
+        needed = {scan.number for scan in found.scans if scan.needed}
         found.scans = [Scan(data, number, number in needed) for number in range(len(found.pages))]
     yield from (
         [Scanned(entry, kind, data, found)] if found.scans else document_items(entry, kind, data, found)

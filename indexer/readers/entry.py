@@ -6,8 +6,8 @@ import re
 import shutil
 import tempfile
 import unicodedata
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
@@ -96,6 +96,14 @@ class Entry:
     date: str = ""
     """That of the message to which this is attached."""
     depth: int = 0
+    neighbours: Callable[[str], bytes] | None = None
+    """Reads another file of the same folder or zip, by its path from this file's folder."""
+
+    def beside(self, path: str) -> bytes:
+        """Return a neighbouring file, or nothing if it is absent or out of reach, as in a stream."""
+        with suppress(OSError, KeyError):
+            return self.neighbours(path) if self.neighbours else b""
+        return b""
 
     def member(self, name: str, stream: IO[bytes]) -> "Entry":
         labelled = self.options.folder_labels and not self.parent
@@ -108,6 +116,7 @@ class Entry:
             path=None,
             label=(labelled and folder_of(name)) or self.label,
             depth=self.depth + 1,
+            neighbours=None,
         )
 
     def origin_of(self, member: str) -> Origin:
@@ -147,7 +156,7 @@ class Deferred:
     @classmethod
     def of(cls, entry: Entry) -> "Deferred":
         data = entry.whole()
-        return cls(replace(entry, stream=io.BytesIO(data), path=None, head=""), len(data))
+        return cls(replace(entry, stream=io.BytesIO(data), path=None, head="", neighbours=None), len(data))
 
 
 Read = Record | Skip | Notice

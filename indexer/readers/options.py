@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from retrieval.errors import InvalidInput
 
 FORMATS = (
-    "bibtex", "csv", "doc", "docx", "eml", "emlx", "endnote", "epub", "html", "json", "jsonl", "markdown", "mbox",
-    "msg", "nbib", "odp", "ods", "odt", "parquet", "pdf", "picture", "ppt", "pptx", "pst", "ris", "rtf", "text",
-    "tsv", "xls", "xlsb", "xlsx",
+    "bibtex", "csl", "csv", "doc", "docx", "eml", "emlx", "endnote", "epub", "html", "ics", "ipynb", "json", "jsonl",
+    "markdown", "mbox", "messenger", "msg", "nbib", "odp", "ods", "odt", "parquet", "pdf", "picture", "ppt", "pptx",
+    "pst", "ris", "rtf", "slack", "subtitles", "telegram", "text", "tsv", "vcf", "whatsapp", "xls", "xlsb", "xlsx",
+    "xml",
 )  # fmt: skip
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 DECIMALS = ("point", "comma")

@@ -5,6 +5,7 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -27,6 +28,7 @@ from indexer.readers.streams import chunks_of, stream_of
 from retrieval.base.executor import is_spread
 from retrieval.documents.records import Notice, Origin, Scope, Skip, condensed
 from retrieval.errors import NotFound
+from retrieval.settings import limits
 
 STANDARD_INPUT = "standard input"
 
@@ -161,11 +163,17 @@ def _read_open(
         budget=budget,
         path=path,
         label=folder_of(file.name) if options.folder_labels else "",
+        neighbours=partial(_neighbour, path) if path else None,
     )
     try:
         yield from read_entry(entry, is_spread())
     except Abandoned as error:
         raise (error.__cause__ or error) from None
+
+
+def _neighbour(path: Path, name: str) -> bytes:
+    other = path.parent / name
+    return other.read_bytes() if other.is_file() and other.stat().st_size <= limits().file_bytes else b""
 
 
 def _guarded(stream: IO[bytes], budget: Budget) -> Iterator[bytes]:

@@ -106,7 +106,7 @@ class Classifier:
             raise Conflict(
                 "This classifier was trained by a newer nearfold. Upgrade nearfold.", "newer_version"
             )
-        vocabulary = Vocabulary(header["terms"], header["terms"], arrays["idf"])
+        vocabulary = Vocabulary.stored(header["terms"], header["terms"], arrays["idf"], header["analyzer"])
         parts = {name: part_from_arrays(spec, arrays, name) for name, spec in header["parts"].items()}
         stored = [StoredSpace(*space) for space in header.get("stored", {}).items()]
         features = Features(Analyzer(**header["analyzer"]), vocabulary, model, stored)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from retrieval.documents import Entry, digest
 
-_MAIL = ("eml", "emlx", "mbox", "msg", "pst")
+_MAIL = ("eml", "emlx", "mbox", "msg", "pst", "slack", "telegram", "messenger", "whatsapp")
 _PREFIXES = re.compile(
     r"\s*(?:(?:\[[^\]]{1,40}\]\s*)?(?:re|fwd?|aw|wg|sv|vs|tr|rv|res?|enc|r|odp|antw|ynt|ответ|回复|答复|转发)"
     r"\s*(?:\[\d+\])?\s*[:：]\s*)+",

@@ -124,7 +124,7 @@ class Model:
             encoders[space] = Encoder(columns, arrays["idf"][columns], spec["weighting"], network)
         return cls(
             analyzer=Analyzer(**header["analyzer"]),
-            vocabulary=Vocabulary(header["terms"], header["words"], arrays["idf"]),
+            vocabulary=Vocabulary.stored(header["terms"], header["words"], arrays["idf"], header["analyzer"]),
             encoders=encoders,
             decoder=Network.from_arrays(arrays, "decoder", header["decoder"]),
             topics=Topics.from_stored(header, arrays),

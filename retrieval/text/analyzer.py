@@ -19,15 +19,25 @@ import Stemmer
 from retrieval.errors import Conflict
 from retrieval.text import forms, languages, places
 from retrieval.text.forms import STOP
-from retrieval.text.words import ELISION, PLAIN_RUN, Kind, Word, plain_run_spellings, without_accents, words
+from retrieval.text.words import (
+    ELISION,
+    PLAIN_RUN,
+    Kind,
+    Word,
+    in_one_form,
+    plain_run_spellings,
+    without_accents,
+    words,
+)
 
-VERSION = 1
+VERSION = 2
 _LONGEST_CACHED = 48
 _CACHE_SIZE = 250_000
 _SHOWN_CHUNKS = 20_000
 _FEW_TERMS = 20
 _NUMBER = regex.compile(rb"\d+(?:[-._]\d+)+")
 _PLAIN_WORDS = re.compile(r"[A-Za-z ,:;?!()-]*").fullmatch
+_ARABIC_DEFINITE = re.compile("^((?:[وفبك]?ال|و?لل).+)ه$")
 _LETTERS = regex.compile(r"[\p{L}\p{M}']+")
 # Lowers ASCII and blanks the punctuation that can never be inside a word. Other bytes pass through.
 _CHUNKS = bytes(
@@ -59,6 +69,8 @@ class Analyzer:
         object.__setattr__(self, "language", languages.language_code(self.language))
         if self.version > VERSION:
             raise Conflict("This collection was made by a newer nearfold. Upgrade nearfold.", "newer_version")
+        # Indexes are rebuilt by the present rules, and `Vocabulary.stored` brings an older model's terms up to them.
+        object.__setattr__(self, "version", VERSION)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -259,13 +271,14 @@ class _Lexicon:
             return _lexicon("en")._term(word)
         if "'" in word:
             word = ELISION.sub("", word) if self._language in ("ca", "fr", "it") else word.removesuffix("'s")
-        if self._is_stop_word(word):
+        if self._is_stop_word(in_one_form(word)):
             return STOP + without_accents(word)
         # Accents go before stemming, or `université` and `universite` would get different stems.
         word = without_accents(word)
         if self._language not in languages.STEMMED or not (word.isalpha() or _LETTERS.fullmatch(word)):
             return word
-        stem = self._stem(word)
+        # After the article, a last ه can only be a ة without its dots, which the stemmer has to see.
+        stem = self._stem(_ARABIC_DEFINITE.sub(r"\1ة", word) if self._language == "ar" else word)
         # Without its accent, the French -ée takes a second pass.
         return self._stem(stem) if self._language == "fr" else stem
 

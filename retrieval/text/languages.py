@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import regex
 
 from retrieval.errors import InvalidInput
+from retrieval.text.words import in_one_form
 
 AUTO = "auto"
 """Stands in for a language where each document is to have its own."""
@@ -70,7 +71,7 @@ def language_code(language: str) -> str:
 @cache
 def stop_word_test(language: str) -> Callable[[str], bool]:
     listed = files("retrieval.text") / "stop_words" / f"{language}.txt"
-    return frozenset(listed.read_text("utf-8").split() if listed.is_file() else ()).__contains__
+    return frozenset(in_one_form(listed.read_text("utf-8")).split() if listed.is_file() else ()).__contains__
 
 
 def language_of(text: str) -> str | None:

@@ -6,13 +6,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
+from typing import Any, Self
 
 import numpy as np
+import regex
 import scipy
 
 from retrieval.base.arrays import Floats, Keys, Sparse
+from retrieval.text.analyzer import VERSION, Analyzer
+from retrieval.text.words import normalise, without_accents
 
 UNKNOWN = -1
+_CHANGED_SINCE_1 = regex.compile(r"[\p{scx=Arabic}\p{Default_Ignorable_Code_Point}[\p{Nd}--[0-9]]]", regex.V1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +26,14 @@ class Vocabulary:
     words: list[str]
     """How each term is usually written, for showing to people."""
     idf: Floats
+
+    @classmethod
+    def stored(cls, terms: list[str], words: list[str], idf: Floats, analyzer: dict[str, Any]) -> Self:
+        """Return a vocabulary that was made by this analyzer, with its terms as the present one gives them."""
+        if analyzer["version"] < VERSION:
+            present = Analyzer(**analyzer)
+            terms = [_renewed(present, term, word) for term, word in zip(terms, words, strict=True)]
+        return cls(terms, words, idf)
 
     def __len__(self) -> int:
         return len(self.terms)
@@ -43,6 +56,17 @@ class Vocabulary:
         """A row of counts for each list of terms. Unknown terms are dropped."""
         rows = [array("i", map(self.columns.get, terms, repeat(UNKNOWN))).tobytes() for terms in texts]
         return tally(rows, len(self))
+
+
+def _renewed(analyzer: Analyzer, term: str, word: str) -> str:
+    """Version 1 told apart the digits of different scripts, and the forms of Arabic letters."""
+    if not _CHANGED_SINCE_1.search(term):
+        return term
+    found = analyzer.terms(word) if word != term else ()
+    if len(found) == 1:
+        return found[0]
+    # The Persian stemmer gives the Persian forms, whichever it is given.
+    return normalise(term) if analyzer.language == "fa" else without_accents(normalise(term))
 
 
 def tally(rows: Sequence[bytes], width: int) -> Sparse:

@@ -27,33 +27,43 @@ class Word(NamedTuple):
 
 UNSPACED = (
     r"[[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-    r"&&[\p{L}\p{Nl}]--[\u02bc]]"
+    r"&&[\p{L}\p{Nl}]--[\u02bc\p{Default_Ignorable_Code_Point}]]"
 )
-_LETTER = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}]"
-# Soft hyphens and joiners sit inside words without being part of their spelling.
-_INVISIBLE = "\u00ad\u200c\u200d\u2060"
-_RUN = rf"{_LETTER}[{_LETTER}\p{{M}}{_INVISIBLE}]*+"
+# Soft hyphens, joiners, marks of direction and spaces of no width sit inside words, but are no part of them.
+_INVISIBLE = r"\p{Default_Ignorable_Code_Point}"
+_TATWEEL = "\u0640"
+_LETTER = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}--[{_INVISIBLE}{_TATWEEL}]]"
+_RUN = rf"{_LETTER}[{_LETTER}\p{{M}}{_INVISIBLE}{_TATWEEL}]*+"
 # `C++` ends a word unless a letter follows, which in `C++教程` belongs to the next word.
 _PART = rf"{_RUN}(?:['’]{_RUN})*+(?:(?<=\p{{L}})(?:[+＋]{{2}}|[#＃])(?![\p{{L}}--{UNSPACED}]))?"
-_JOINER = r"[-‐‑－_＿.]"
+_JOINER = r"[-‐‑－_＿.٫]"
 _TOKEN = regex.compile(
-    rf"(?P<unspaced>{UNSPACED}[{UNSPACED}\p{{M}}]*+)|(?P<part>{_PART})(?:{_JOINER}(?P<part>{_PART}))*+",
+    rf"(?P<unspaced>{UNSPACED}[{UNSPACED}\p{{M}}{_INVISIBLE}]*+)"
+    rf"|(?P<part>{_PART})(?:{_JOINER}{_INVISIBLE}*+(?P<part>{_PART}))*+",
     regex.V1,
 )
 # Runs in which every code point is a whole character, already in normal form.
 PLAIN_RUN = regex.compile(
-    rf"(?<![{UNSPACED}\p{{M}}])([\u4e00-\u9fa5\u3041-\u3096\u30a1-\u30fa\u30fc\uac00-\ud7a3]++)"
-    rf"(?![{UNSPACED}\p{{M}}])",
+    rf"(?<![{UNSPACED}\p{{M}}{_INVISIBLE}])([\u4e00-\u9fa5\u3041-\u3096\u30a1-\u30fa\u30fc\uac00-\ud7a3]++)"
+    rf"(?![{UNSPACED}\p{{M}}{_INVISIBLE}])",
     regex.V1,
 )
 ELISION = regex.compile(r"^(?:[cdjlmnst]|qu|un|[a-z]*ll|lorsqu|puisqu|jusqu)'(?=.)")
 _IDENTIFIER = regex.compile(r"[\d_]|^(?:\p{L}\.)+\p{L}$")
 _JOINER_OUTSIDE_NUMBER = regex.compile(rf"(?<!\d){_JOINER}|{_JOINER}(?!\d)")
 _GRAPHEME = regex.compile(r"\X")
-_CLEAN = str.maketrans({"’": "'", "‐": "-", "‑": "-", " ": None, **dict.fromkeys(_INVISIBLE)})
+_CLEAN = str.maketrans({"’": "'", "‐": "-", "‑": "-", "٫": ".", " ": None, _TATWEEL: None})
+_UNSEEN_OR_DIGIT = regex.compile(rf"{_INVISIBLE}|([\p{{Nd}}--[0-9]])", regex.V1)
+# Arabic, Persian and Urdu keyboards write the same letter with different characters.
+_KEYBOARD_FORMS = str.maketrans("کڪیہەۃٱ", "ككيههةا")
 # Elsewhere a mark changes the letter: Hindi's vowels, kana's voicing, the Russian й.
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}е])\p{Mn}+")
-_STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+# Letters with strokes, and those that writers of Arabic often leave undotted at a word's end.
+_STROKES = (
+    _KEYBOARD_FORMS
+    | str.maketrans("ىةۃ", "يهه")
+    | str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+)
 
 
 def words(text: str) -> Iterator[Word]:
@@ -77,8 +87,9 @@ def words(text: str) -> Iterator[Word]:
 def _characters(text: str, start: int, end: int) -> Iterator[Word]:
     """Characters and their pairs interleave, so any stretch of the run is also a phrase."""
     units = [
-        Word(match.start(), match.end(), normalise(match[0]), Kind.CHARACTER)
+        Word(match.start(), match.end(), spelling, Kind.CHARACTER)
         for match in _GRAPHEME.finditer(text, start, end)
+        if (spelling := normalise(match[0]))
     ]
     yield units[0] if len(units) > 1 else units[0]._replace(kind=Kind.WORD)
     for first, second in pairwise(units):
@@ -101,7 +112,13 @@ def is_unspaced(word: str) -> bool:
 def normalise(word: str) -> str:
     if word.isascii():
         return word.lower()
-    return unicodedata.normalize("NFKC", word).casefold().translate(_CLEAN)
+    seen = _UNSEEN_OR_DIGIT.sub(lambda found: str(unicodedata.digit(found[1], 0)) if found[1] else "", word)
+    return unicodedata.normalize("NFKC", seen).casefold().translate(_CLEAN)
+
+
+def in_one_form(word: str) -> str:
+    """Return a word as it is spelled on any keyboard. Unlike `without_accents`, it never makes two words one."""
+    return word.translate(_KEYBOARD_FORMS)
 
 
 def without_accents(word: str) -> str:

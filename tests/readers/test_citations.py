@@ -1,5 +1,8 @@
+import json
+
 import pytest
 
+from indexer import ris
 from tests.samples import shared
 
 TITLE, ABSTRACT = "Eelgrass near Müller Bay", "Shoots grew by 5% & stayed."
@@ -61,6 +64,21 @@ TI  - Otters
     f"AB {ABSTRACT}\nPY 2020\nDI 10.5555/x0\nER\n\nPT J\nTI Otters\nER\n\nEF",
     "refer": f"%0 Journal Article\n%T {TITLE}\n%A Ode, A\n%A Lund, B\n%J Coasts\n%D 2020\n%R 10.5555/x0\n%K sea\nmud\n"
     f"%X {ABSTRACT}\n\n%0 Book\n%T Otters\n",
+    "csl": json.dumps(
+        [
+            {
+                "type": "article-journal",
+                "title": TITLE,
+                "abstract": ABSTRACT,
+                "DOI": "10.5555/x0",
+                "keyword": "sea, mud",
+                "author": [{"family": "Ode", "given": "A"}, {"literal": "Lund, B"}],
+                "container-title": "Coasts",
+                "issued": {"date-parts": [[2020, 2]]},
+            },
+            {"type": "book", "title": "Otters"},
+        ]
+    ),
     "wos tabs": "PT\tAU\tTI\tSO\tDE\tID\tAB\tPY\tDI\n"
     f"J\tOde, A; Lund, B\t{TITLE}\tCoasts\tsea; mud\tSAND\t{ABSTRACT}\t2020\t10.5555/x0\nJ\t\tOtters\t\t\tSAND\t\t\t\n",
     "wos csv": "Authors,Article Title,Source Title,Author Keywords,Abstract,Publication Year,DOI\n"
@@ -103,7 +121,59 @@ def test_ids_survive_sorting_and_editing_and_copies_stay_apart(read_file):
 
 
 def test_what_is_no_record_is_named_with_its_line(read_file):
-    ris = read_file("a.ris", "TY  - JOUR\nTI  - One\nER  - \nstray words\n")
+    tagged = read_file("a.ris", "TY  - JOUR\nTI  - One\nER  - \nstray words\n")
     bib = read_file("a.bib", "@book{a, title={One}}\n@book{b, title={open\n@book{c, title={Two}}\n")
-    assert [(len(one.records), one.skips[0].origin.line) for one in (ris, bib)] == [(1, 4), (2, 2)]
+    assert [(len(one.records), one.skips[0].origin.line) for one in (tagged, bib)] == [(1, 4), (2, 2)]
     assert "cut short" in read_file("a.xml", EXPORTS["endnote"][:-30]).reasons["a.xml"]
+
+
+def test_markup_and_escapes_do_not_tell_records_apart(read_file):
+    marked = "TY  - JOUR\nTI  - CO<sub>2</sub> &amp; <i>Ulva</i>, p<0.05\nDO  - doi:10.5555%2Fe%2820%291\n"
+    table = 'Title,Authors,Year,DOI\n"CO<inf>2</inf> & Ulva, p<0.05",Ode,2020,10.5555/e(20)1\n'
+    for record in (*read_file("a.ris", marked).records, *read_file("a.csv", table).records):
+        assert (record["title"], record["metadata"]["doi"]) == ("CO2 & Ulva, p<0.05", "10.5555/e(20)1")
+
+
+def exported(read_file, records):
+    documents = ({"id": "", "title": "", "text": ""} | record for record in records)
+    return read_file("exported.ris", b"".join(map(ris.record, documents))).records
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "kind"),
+    [
+        ("a.bib", "@mastersthesis{a, title={T}, pages={1123--9}, issn={1234-5678}, author={Ode}}", "THES"),
+        ("a.enw", "%0 Book Section\n%T T\n%P 1123-9\n%@ 1234-5678\n%A Ode\n", "CHAP"),
+        ("a.nbib", "PMID- 1\nTI  - T\nPG  - 1123-9\nIS  - 1234-5678\nPT  - Case Reports\n", "JOUR"),
+        (
+            "a.csv",
+            "Item Type,Title,Author,Year,DOI,Pages,ISSN\nconferencePaper,T,Ode,2020,,1123-9,1234-5678\n",
+            "CONF",
+        ),
+        (
+            "a.json",
+            '[{"type": "thesis", "title": "T", "page": "1123-9", "ISSN": "1234-5678", "container-title": ""}]',
+            "THES",
+        ),
+    ],
+)
+def test_ris_keeps_the_kind_the_pages_and_the_issn(read_file, name, content, kind):
+    [record] = exported(read_file, read_file(name, content).records)
+    assert [record["metadata"][key] for key in ("type", "pages", "sn")] == [kind, "1123-1129", "1234-5678"]
+
+
+@pytest.mark.parametrize("name", REAL)
+def test_real_citations_survive_a_round_trip(load, read_file, name):
+    def flat(value):
+        return " ".join(" ".join(dict.fromkeys(value) if isinstance(value, list) else [str(value)]).split())
+
+    before = load(shared(f"data/citations/{name}")).records
+    for old, new in zip(before, exported(read_file, before), strict=True):
+        assert (flat(old["title"]), flat(old.get("text", ""))) == (new["title"], new["text"])
+        every = (
+            old["metadata"].keys() - {"record_id", "doi"} if old["metadata"].get("file_type") == "ris" else ()
+        )
+        keys = {*every, *CITED} & old["metadata"].keys()
+        assert {key: flat(old["metadata"][key]) for key in keys} == {
+            key: flat(new["metadata"].get(key)) for key in keys
+        }

@@ -2,6 +2,7 @@ import hashlib
 import struct
 
 import compressed_rtf
+import pytest
 
 FREE, END, TABLE = 0xFFFFFFFF, 0xFFFFFFFE, 0xFFFFFFFD
 
@@ -112,3 +113,33 @@ def test_a_damaged_rtf_body_is_reported(read_file):
     )
     assert result.records[0]["title"] == "Hi"
     assert "RTF" in result.reasons["a.msg"]
+
+
+@pytest.mark.parametrize("has_addresses", [True, False])
+def test_a_message_is_from_the_person_on_whose_behalf_it_was_sent(read_file, has_addresses):
+    transport = (
+        "From: Carl <ceo@x.example>\nSender: amy@x.example\nTo: =?utf-8?q?Zo=C3=AB?= <zoe@x.example>\n\n"
+    )
+    texts = {"0037": "Hi", "0042": "Carl", "0065": "/O=X/CN=CARL", "0C1A": "Amy", "0C1F": "/O=X/CN=AMY"}
+    texts |= {"5D02": "ceo@x.example", "5D01": "amy@x.example"} if has_addresses else {"007D": transport}
+    recipient = {"3001": "Zoë", "3003": "/O=X/CN=ZOE@HOME"} | (
+        {"39FE": "zoe@x.example"} if has_addresses else {}
+    )
+    tree = storage(32, texts) | {"__recip_version1.0_#00000000": storage(8, recipient)}
+    metadata = read_file("a.msg", compound_file(tree)).records[0]["metadata"]
+    assert (metadata["from"], metadata["to"]) == ("Carl <ceo@x.example>", "Zoë <zoe@x.example>")
+    assert (metadata["from_address"], metadata["recipients"]) == ("ceo@x.example", ["zoe@x.example"])
+    assert "amy@x.example" in metadata["sender"]
+
+
+def test_an_appointments_date_is_when_it_takes_place(read_file):
+    sent, start = ((seconds + 11644473600) * 10**7 for seconds in (1743674400, 1759312800))
+    names = {
+        "__substg1.0_00020102": bytes.fromhex("0220060000000000c000000000000046"),
+        "__substg1.0_00030102": struct.pack("<IHH", 0x820D, 3 << 1, 5),
+    }
+    tree = storage(
+        32, {"001A": "IPM.Appointment", "0037": "Board"}, [(0x40, 0x39, sent), (0x40, 0x8005, start)]
+    )
+    [record] = read_file("a.msg", compound_file(tree | {"__nameid_version1.0": names})).records
+    assert record["metadata"]["date"] == "2025-10-01T10:00:00+00:00"

@@ -1,9 +1,11 @@
 """What a PDF shows but does not hold as plain text, and OCR."""
 
+import codecs
 import os
 
 import pypdfium2
 import pytest
+from reportlab.lib.utils import ImageReader
 
 from retrieval.documents.records import PAGE_END
 from tests.samples import needs_tesseract, pdf, picture, saved
@@ -79,11 +81,43 @@ def test_a_fax_has_pages_and_files_keep_their_order(load, write):
 @needs_tesseract
 def test_always_reads_a_picture_beside_plenty_of_text(read_file):
     def small(canvas):
-        canvas.drawInlineImage(picture(SENTENCE), 0, 60, 200, 60)
+        canvas.drawInlineImage(picture(SENTENCE), 0, 60, 140, 42)
 
     data = pdf([small, "Typed words"])
     assert "harbour" not in read_file("a.pdf", data).records[0]["text"]
     assert "harbour" in read_file("a.pdf", data, ocr="always").records[0]["text"]
+
+
+@needs_tesseract
+def test_a_screenshot_on_a_page_of_text_is_read_once(read_file):
+    def screenshot(canvas):
+        canvas.drawImage(ImageReader(picture(SENTENCE)), 180, 60, 200, 60)
+
+    pages = read_file("a.pdf", pdf([screenshot, "Typed"], [screenshot, "More"])).records[0]["text"]
+    assert pages == f"Typed\n{SENTENCE}\fMore\f"
+    result = read_file("a.pdf", pdf([screenshot, "Typed"]), ocr="never")
+    assert not result.skips and "Some words on page 1 of 1 may be missing" in result.notes
+
+
+@needs_tesseract
+def test_a_text_layer_in_a_fonts_own_code_is_read_by_ocr(read_file):
+    def page(canvas):
+        canvas.drawImage(ImageReader(picture(SENTENCE)), 0, 0, 400, 120)
+        layer = canvas.beginText(10, 10)
+        layer.setTextRenderMode(3)
+        layer.textLine(codecs.encode(f"{SENTENCE} and the pump is very badly worn", "rot13"))
+        canvas.drawText(layer)
+
+    assert SENTENCE in read_file("a.pdf", pdf(page)).records[0]["text"]
+
+
+@pytest.mark.parametrize("space", [2, 3, 6])
+def test_letter_spaced_words_are_joined_and_short_words_are_not(read_file, space):
+    def heading(canvas):
+        canvas.drawString(10, 90, "DEED OF SALE", charSpace=space)
+
+    text = read_file("a.pdf", pdf([heading, "I am a DJ on it"])).records[0]["text"]
+    assert text.startswith("DEED OF SALE\nI am a DJ on it")
 
 
 @needs_tesseract

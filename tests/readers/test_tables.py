@@ -103,8 +103,8 @@ def test_the_only_column_of_prose_is_the_text(read_file):
     assert record == {"text": "the pump seal leaks again", "metadata": {"who": "Ann Lee"}}
 
 
-def test_prose_that_will_not_be_searched_is_reported(read_file):
-    assert 'not searched: "fix"' in read_file("t.csv", "body,fix\nleak,we changed the old seal\n").notes
+def test_prose_that_becomes_metadata_is_reported(read_file):
+    assert 'Kept as metadata: "fix"' in read_file("t.csv", "body,fix\nleak,we changed the old seal\n").notes
 
 
 def test_one_column_with_unquoted_commas(read_file):
@@ -186,9 +186,13 @@ def workbook(**sheets):
 def test_xlsx_values(read_file):
     rows = [["ID", "Text", "code", "day", "n"], [1.0, "a_x000D_\nb", 7, datetime.datetime(2025, 4, 3), 1.5]]
     result = read_file("t.xlsx", workbook(Cover=[["Exported on Monday"]], Data=rows))
-    assert result.records == [
-        {"id": "1", "text": "a\nb", "metadata": {"code": "007", "day": "2025-04-03", "n": 1.5}}
-    ]
+    row, rest = result.records
+    assert row == {
+        "id": "1",
+        "text": "a\nb",
+        "metadata": {"code": "007", "day": "2025-04-03", "n": 1.5, "sheet": "Data"},
+    }
+    assert (rest["id"], rest["text"]) == ("t.xlsx", "Exported on Monday\n\nCover")
     assert not result.skips
     assert '"Cover"' in result.notes
 
@@ -207,7 +211,7 @@ def test_xlsx_escapes(read_file):
 def test_xlsx_sheets(read_file):
     book = workbook(A=[["text"], ["a"]], B=[["text"], ["b"]], Rates=[["unit", "rate"], ["kg", 2]])
     result = read_file("t.xlsx", book)
-    assert [record["text"] for record in result.records] == ["a", "b"]
+    assert [record["text"] for record in result.records] == ["a", "b", "unit\trate\nkg\t2\n\nRates"]
     assert all(word in result.reasons["t.xlsx"] for word in ("Rates", "--sheet"))
     assert read_file("t.xlsx", book, sheet="b").records == read_file("t.xlsx", book, sheet="2").records
     assert '"A", "B", "Rates"' in read_file("t.xlsx", book, sheet="C").skips[0].reason

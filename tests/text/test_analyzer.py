@@ -14,6 +14,7 @@ from retrieval.text.analysis import Source, analyse, joined
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.languages import NAMES, detect, stop_word_test
 from retrieval.text.snippets import WIDTH, snippet
+from retrieval.text.vocabulary import Vocabulary
 from retrieval.text.words import Kind
 
 english = Analyzer()
@@ -22,6 +23,9 @@ PIECES = [
     "\u0301",
     "\u3099",
     "\u00ad",
+    "\u200b",
+    "٤",
+    "ـ",
     "\ud800",
     "the ",
     "pumps",
@@ -40,6 +44,11 @@ def test_stems_and_drops_stop_words():
     [
         ("en", ["café", unicodedata.normalize("NFD", "café"), "cafe", "CAFÉ", "ｃａｆｅ"]),
         ("en", ["hyphen", "hy\u00adphen"]),
+        ("en", ["harbourmaster", "harbour\u200bmaster", "harbour\ufeffmas\u200eter"]),
+        ("en", ["KX-4827", "KX-٤٨٢٧", "KX-۴۸۲۷", "KX-\u200b४८२७"]),
+        ("zh", ["图书馆", "图\u200b书馆"]),
+        *((language, ["شركتي", "شرکتی", "شركـــتى"]) for language in ("ar", "fa", "ur", "en")),
+        ("ar", ["المدرسة", "المدرسه", "مدرسة", "مدرسه"]),
         ("en", ["pump's", "pump’s", "Pumps"]),
         ("de", ["Müller", "Mueller", "MÜLLER"]),
         ("de", ["Straße", "Strasse"]),
@@ -52,6 +61,17 @@ def test_stems_and_drops_stop_words():
 )
 def test_spellings_of_one_word_agree(language, spellings):
     assert len({tuple(Analyzer(language).terms(spelling)) for spelling in spellings}) == 1
+
+
+@pytest.mark.parametrize(
+    ("language", "term", "word"),
+    [("ur", "شرکت", "شرکت"), ("en", "٤٨٢٧", "٤٨٢٧"), ("ar", "مستشفى", "المستشفى")],
+)
+def test_a_vocabulary_of_version_1_knows_its_words_in_every_form(language, term, word):
+    stored = Vocabulary.stored(
+        ["pump", term], ["pumps", word], np.ones(2), {"language": language, "version": 1}
+    )
+    assert stored.bag(Analyzer(language).terms(f"pump {word}"))[0].tolist() == [0, 1]
 
 
 def test_marks_that_change_a_letter_stay():

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import posixpath
 import re
 import stat
 import tarfile
@@ -13,6 +14,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -22,6 +24,7 @@ from indexer.readers.containers.folders import HIDDEN, hidden_part
 from indexer.readers.entry import Entry, Found, Missing, Unreadable, clean_name, skip_for
 from indexer.readers.streams import CHUNK, chunks_of, stream_of
 from retrieval.documents.records import Notice, Skip
+from retrieval.settings import limits
 
 _OPENERS: dict[str, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     "gzip": gzip.open,
@@ -44,6 +47,13 @@ def read_compressed(entry: Entry, kind: str) -> Iterator[Found]:
 
 
 def read_zip(entry: Entry, archive: zipfile.ZipFile) -> Iterator[Found]:
+    @lru_cache(maxsize=8)
+    def content(name: str) -> bytes:
+        return archive.read(name) if archive.getinfo(name).file_size <= limits().file_bytes else b""
+
+    def neighbour(path: str) -> bytes:
+        return content(posixpath.normpath(path))
+
     members = archive.infolist()
     unmarked = {info: info.filename.encode("cp437") for info in members if not info.flag_bits & _UTF8_NAME}
     sample = b"\n".join(name for name in unmarked.values() if not name.isascii())
@@ -64,10 +74,16 @@ def read_zip(entry: Entry, archive: zipfile.ZipFile) -> Iterator[Found]:
         elif info.flag_bits & _ENCRYPTED:
             yield Skip(entry.origin_of(name), _LOCKED)
         else:
-            yield from _zip_member(entry, archive, info, name)
+            yield from _zip_member(entry, archive, info, name, neighbour)
 
 
-def _zip_member(entry: Entry, archive: zipfile.ZipFile, info: zipfile.ZipInfo, name: str) -> Iterator[Found]:
+def _zip_member(
+    entry: Entry,
+    archive: zipfile.ZipFile,
+    info: zipfile.ZipInfo,
+    name: str,
+    neighbour: Callable[[str], bytes],
+) -> Iterator[Found]:
     try:
         member = archive.open(info)
     except NotImplementedError:
@@ -78,7 +94,10 @@ def _zip_member(entry: Entry, archive: zipfile.ZipFile, info: zipfile.ZipInfo, n
         yield skip_for(entry.origin_of(name), error)
     else:
         with member:
-            yield entry.member(name, stream_of(entry.budget.metered(chunks_of(member))))
+            own = entry.member(name, stream_of(entry.budget.metered(chunks_of(member))))
+            yield replace(
+                own, neighbours=lambda path: neighbour(posixpath.join(posixpath.dirname(info.filename), path))
+            )
 
 
 class _CheckedHeader(tarfile.TarInfo):

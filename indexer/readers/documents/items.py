@@ -12,6 +12,9 @@ from indexer.readers.streams import original_of
 from indexer.readers.tables.names import made_unique
 from retrieval.documents.records import PAGE_END, Notice, Record, Skip
 
+Box = tuple[float, float, float, float]
+"""The left, bottom, right and top of a part of a page."""
+
 
 class Scan(NamedTuple):
     """A page or a picture for OCR."""
@@ -22,6 +25,7 @@ class Scan(NamedTuple):
     """The page or frame in those bytes, from 0."""
     needed: bool = True
     """Whether text is missing without it, so that failing to read it is a skip."""
+    box: Box | None = None
 
 
 @dataclass

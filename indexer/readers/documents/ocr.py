@@ -44,7 +44,9 @@ class Scanned:
                 failures.setdefault((reason, scan.needed), []).append(scan.number + 1)
         for (reason, needed), numbers in failures.items():
             if needed or reason != _NOTHING:
-                (self.found.gaps if needed else self.found.notes).append(f"{self._unread(numbers)} {reason}")
+                (self.found.gaps if needed else self.found.notes).append(
+                    f"{self._unread(numbers, needed)} {reason}"
+                )
         return list(document_items(self.entry, self.file_type, self.data, self.found))
 
     def _take(self, scan: Scan, job: Future[str]) -> str:
@@ -65,13 +67,14 @@ class Scanned:
         if found.pages is None:
             found.text = f"{own}\n\n{added}".strip()
         else:
-            found.pages[scan.number] = f"{added}\n{own}".strip()
+            found.pages[scan.number] = (f"{own}\n{added}" if scan.box else f"{added}\n{own}").strip()
         return ""
 
-    def _unread(self, numbers: list[int]) -> str:
+    def _unread(self, numbers: list[int], needed: bool) -> str:
+        numbers = sorted(set(numbers))
         if self.found.pages is not None:
             pages = f"page{'s' * (len(numbers) > 1)} {_ranges(numbers)} of {len(self.found.pages)}"
-            return f"No text was read from {pages}."
+            return f"No text was read from {pages}." if needed else f"Some words on {pages} may be missing."
         return f"No text was read from {'the picture' if self.file_type == 'picture' else 'its pictures'}."
 
 
@@ -114,7 +117,7 @@ def _languages(program: str) -> list[str]:
 
 def _tesseract(program: str, scan: Scan, language: str, seconds: int) -> str:
     """Run in a child, whose limit on memory Tesseract inherits."""
-    picture = pdf.rendered(scan.data, scan.number) if pdf.SIGNATURE.match(scan.data) else _frame(scan)
+    picture = pdf.rendered(scan) if pdf.SIGNATURE.match(scan.data) else _frame(scan)
     if (shades := picture.getextrema())[0] == shades[1]:
         return ""
     picture.save(page := io.BytesIO(), "PPM")

@@ -45,6 +45,13 @@ def add_pictures(found: Extracted, pictures: Iterable[bytes]) -> None:
     words = len(found.text.split(None, _FEWEST_WORDS))
     for data in dict.fromkeys(pictures):
         with suppress(ValueError, OSError):
-            width, height = opened(data).size
-            if not words or width * height >= _FEWEST_PIXELS:
+            if may_hold_words(data) or not words:
                 found.scans.append(Scan(data, 0, needed=words < _FEWEST_WORDS))
+
+
+def may_hold_words(data: bytes) -> bool:
+    return is_large(*opened(data).size)
+
+
+def is_large(width: int, height: int) -> bool:
+    return width * height >= _FEWEST_PIXELS

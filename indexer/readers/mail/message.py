@@ -1,44 +1,35 @@
 """One e-mail or news message: headers become metadata, and attachments become entries."""
 
+import base64
 import email
 import hashlib
 import mimetypes
+import quopri
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC
-from email.errors import HeaderParseError
-from email.header import decode_header
 from email.message import Message
 from email.policy import Compat32
-from email.utils import parsedate_to_datetime
-from typing import Any
 
 from indexer.processes import isolated
 from indexer.readers.charsets import MARKS, decode, tidy
 from indexer.readers.containers.wrappers import signed_content
-from indexer.readers.documents import converted, html
+from indexer.readers.documents import html
 from indexer.readers.documents.items import Extracted, attached, document_items
 from indexer.readers.entry import Entry, Found, Unreadable, join, may_pass, reason_for
-from indexer.readers.mail import mapi
+from indexer.readers.mail import bodies, mapi
+from indexer.readers.mail.headers import described, header_text, headers_of
+from indexer.readers.office import rtf
 from retrieval.documents.records import Notice
 from retrieval.errors import NearfoldError
 
-# How a message travelled and was encoded, and flags that change when it is merely opened.
-_PLUMBING = re.compile(
-    r"received|arc-|dkim-|domainkey-|authentication-|content-|mime-|return-path|status$|lines$|path$|xref$"
-    r"|thread-index|list-unsubscribe|autocrypt|x-(?!gmail-labels|folder|from$|to$|b?cc$)"
-)
 # Indented lines at the top continue a header that was cut off.
 _BEFORE_HEADERS = re.compile(rb"\A(?:\xef\xbb\xbf)?(?:\r?\n|[ \t].*\n)*")
 # A larger picture may be a pasted scan, which is worth OCR.
 _LOGO_BYTES = 100_000
 _SEALED = ("application/pkcs7-mime", "application/x-pkcs7-mime")
+_BASE64 = re.compile(rb"[\sA-Za-z0-9+/=]+")
 _WORD = re.compile(r"\w+")
-_ENCODED_WORDS = re.compile(r"=\?[^?\s]+\?[bq]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bq]\?[^?]*\?=)*", re.IGNORECASE)
-# Quoted names and comments match with an empty group. `getaddresses` refuses Outlook's semicolons in newer Pythons.
-_ADDRESS = re.compile(r'((?:"[^"]*"|[^\s<>(),;:"]{1,200})@[^\s<>(),;:"]+)|"[^"]*"|\([^()]*\)')
 
 
 class _RawHeaders(Compat32):
@@ -67,13 +58,16 @@ def read_message(
 ) -> Iterator[Found]:
     """Yield a message and its attachments. One in a mailbox has no name of its own, so it is named by a hash."""
     message = _parsed(data)
-    headers = _headers(message)
+    headers = headers_of(message)
     if not headers and "content-type" not in message:
         raise Unreadable("It is not an e-mail: there are no headers. To read it as text, pass --format text.")
-    own_name = _fingerprint(headers, message) if file_type in ("mbox", "pst") or not entry.id else ""
+    own_name = (
+        _fingerprint(message, headers, file_type) if file_type in ("mbox", "pst") or not entry.id else ""
+    )
     # A web archive is MIME too, but has no subject and is named by its file.
     entry = replace(entry, id=join(entry.id, own_name), name=entry.name if not headers else "")
-    parts = _Parts(Extracted("", headers.pop("subject", ""), _metadata(headers)), entry.options.encoding)
+    subject = headers.pop("subject", "")
+    parts = _Parts(Extracted("", subject, *described(message, headers)), entry.options.encoding)
     found = parts.found
     found.text = parts.text(message)
     if (message.epilogue or "").strip():
@@ -98,51 +92,12 @@ def _as_sent(data: bytes) -> bytes:
     return _BEFORE_HEADERS.sub(b"", data, count=1)
 
 
-def _headers(message: Message) -> dict[str, str]:
-    headers: dict[str, str] = {}
-    for name, raw in message.raw_items():
-        name = name.lower()
-        if not _PLUMBING.match(name) and (value := _header_text(raw)):
-            repeats = name in ("to", "cc", "bcc") and name in headers
-            headers[name] = f"{headers[name]}, {value}" if repeats else headers.get(name, value)
-    return headers
-
-
-def _header_text(raw: str) -> str:
-    text = raw if raw.isascii() else decode(raw.encode("utf-8", "surrogateescape"))[0]
-    return " ".join(tidy(_ENCODED_WORDS.sub(_decoded_words, text)).split())
-
-
-def _decoded_words(match: re.Match[str]) -> str:
-    try:
-        parts = decode_header(match[0])
-    except HeaderParseError:
-        return match[0]
-    return "".join(p if isinstance(p, str) else decode(p, declared=charset)[0] for p, charset in parts)
-
-
-def _metadata(headers: dict[str, str]) -> dict[str, Any]:
-    metadata: dict[str, Any] = {name.replace("-", "_"): value for name, value in headers.items()}
-    # In UTC, so that dates compare as text. One that cannot be read stays as typed.
-    with suppress(KeyError, ValueError, OverflowError):
-        sent = parsedate_to_datetime(headers["date"])
-        metadata["date"] = (sent.astimezone(UTC) if sent.tzinfo else sent.replace(tzinfo=UTC)).isoformat()
-    if senders := _addresses(headers, "from"):
-        metadata["from_address"] = senders[0]
-    if recipients := _addresses(headers, "to", "cc", "bcc"):
-        metadata["recipients"] = recipients
-    return metadata
-
-
-def _addresses(headers: dict[str, str], *names: str) -> list[str]:
-    found = (address for name in names for address in _ADDRESS.findall(headers.get(name, "")))
-    return list(dict.fromkeys(address.lower() for address in found if address))
-
-
-def _fingerprint(headers: dict[str, str], message: Message) -> str:
+def _fingerprint(message: Message, headers: dict[str, str], file_type: str) -> str:
+    """The result is a part of stored ids, so it may never change."""
     digest = hashlib.sha256()
     for name in ("message-id", "date", "from", "to", "subject"):
-        digest.update(headers.get(name, "").encode() + b"\0")
+        own = message.get(f"{mapi.IDENTIFYING}{name}") if file_type == "pst" else None
+        digest.update((headers.get(name, "") if own is None else header_text(own)).encode() + b"\0")
     if "message-id" not in headers:
         for part in message.walk():
             if not part.is_multipart():
@@ -206,7 +161,7 @@ class _Parts:
 
     def _body(self, part: Message) -> str:
         if part.get_content_type() == "text/rtf":
-            converted_body = isolated(converted.extract_rtf, _payload(part), None)
+            converted_body = isolated(rtf.extract, _payload(part), None)
             self.found.attachments += converted_body.attachments
             return converted_body.text
         charset = part.get_content_charset()
@@ -214,7 +169,10 @@ class _Parts:
         self.found.notes += notes
         if part.get_content_type() == "text/html":
             return isolated(html.extract, text.encode(), "utf-8").text
-        return tidy(text).strip()
+        layout = (str(part.get_param("format")).lower(), str(part.get_param("delsp")).lower())
+        text, files = bodies.without_files(tidy(text))
+        self.found.attachments += files
+        return (bodies.unflowed(text) if layout == ("flowed", "yes") else text).strip()
 
 
 def _children(part: Message) -> list[Message]:
@@ -223,13 +181,21 @@ def _children(part: Message) -> list[Message]:
 
 def _payload(part: Message) -> bytes:
     if part.is_multipart():
-        return b"\n".join(child.as_bytes() for child in _children(part))
+        return _decoded(part, b"\n".join(child.as_bytes() for child in _children(part)))
     data = part.get_payload(decode=True)
     return data if isinstance(data, bytes) else b""
 
 
+def _decoded(part: Message, data: bytes) -> bytes:
+    """An attached message may not be encoded, so the parser leaves it as it is. Some programs encode it anyway."""
+    encoding = str(part.get("content-transfer-encoding", "")).strip().lower()
+    if encoding == "base64" and _BASE64.fullmatch(data):
+        return base64.b64decode(data + b"==")
+    return quopri.decodestring(data) if encoding == "quoted-printable" else data
+
+
 def _file_name(part: Message) -> str:
-    name = _header_text(part.get_filename() or "")
+    name = header_text(part.get_filename() or "")
     return (
         name
         if name.strip("./\\")

@@ -1,6 +1,8 @@
-"""Bibliographic exports, a document to a record: tagged lines (RIS and its kin), BibTeX and EndNote XML."""
+"""Bibliographic exports, a document to a record: tagged lines (RIS and its kin), BibTeX, EndNote XML, CSL JSON."""
 
 import hashlib
+import html
+import json
 import logging
 import re
 from collections import Counter, defaultdict
@@ -8,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from io import TextIOWrapper
 from itertools import chain
 from typing import Any
+from urllib.parse import unquote
 from xml.etree.ElementTree import XMLPullParser
 
 from indexer.readers.charsets import Decoder, tidy
@@ -32,6 +35,7 @@ _DIALECTS = {
 }  # fmt: skip
 _BIBTEX = "title|abstract|author editor|year date|journal journaltitle booktitle|doi|keywords+author_keywords|volume|number|pages|url|type|note"  # noqa: E501
 _ENDNOTE = "title|abstract|author|year date|full-title secondary-title|electronic-resource-num|keyword|volume|number|pages|url|type|notes"  # noqa: E501
+_CSL = "title|abstract|author editor|issued|container-title|DOI|keyword|volume|issue|page|URL|type|note"
 _FIELDS = (
     "title", "text", "authors", "year", "journal", "doi", "keywords", "volume", "issue", "pages",
     "url", "type", "notes",
@@ -42,12 +46,21 @@ _LISTS = {"ris": ("KW", "AU", "A1", "UR"), "wos": ("AU", "AF", "CR", "C1"), "ref
 _PREAMBLE = re.compile(
     r"\d+\.|Record #.*|(Provider|Content|Database|Tagformat|Link to .*):.*|(FN|VR|EF)\b.*", re.I
 )
+_MARKUP = re.compile(
+    r"</?(?:(p|br|h\d|jats:(?:p|title|sec))|i|b|u|em|strong|sub|sup|inf|sc|scp|italic|bold|span|(?:jats|mml):\w+)"
+    r"(?: +[\w:-]+=[^<>]*)? ?/?>",
+    re.IGNORECASE,
+)
+_ENTITY = re.compile(r"&(?:\w{2,8}|#\d{2,6}|#x[\da-fA-F]{2,5});")
+_PAGES = re.compile(r"([\w.]+) *(?:--?|[‐‑–—]) *([\w.]+)")
 
 
 def read(entry: Entry, kind: str) -> Iterator[Read]:
     decoder = Decoder(entry.options.encoding)
     chunks = decoder.chunks(chunks_of(entry.stream))
-    if kind in ("bibtex", "endnote"):
+    if kind == "csl":
+        parsed, names = _csl("".join(chunks)), _CSL
+    elif kind in ("bibtex", "endnote"):
         parsed, names = (
             (_bibtex("".join(chunks)), _BIBTEX) if kind == "bibtex" else (_endnote(chunks), _ENDNOTE)
         )
@@ -59,11 +72,12 @@ def read(entry: Entry, kind: str) -> Iterator[Read]:
         if isinstance(tags, str):
             yield Skip(entry.at(line), tags)
             continue
+        stated = tags.pop("id", [""])[0] if kind == "csl" else ""
         fields = _document(tags, names, kind)
         name = _fingerprint(fields)
         copies[name] += 1
-        id = join(entry.id, name if copies[name] == 1 else f"{name}-{copies[name]}")
-        yield Record({"id": fit_id(id), **fields}, entry.at(line))
+        id = stated or join(entry.id, name if copies[name] == 1 else f"{name}-{copies[name]}")
+        yield Record({"id": fit_id(id), **equalised(fields)}, entry.at(line))
         if not fields["title"] and not fields["text"]:
             yield Notice(entry.at(line), "The record has neither a title nor an abstract.")
     if not copies:
@@ -83,6 +97,35 @@ def described(cited: Tags) -> dict[str, Any]:
         "keywords": _split(cited.get("keywords", [])),
     }
     return {key: value for key, value in metadata.items() if value}
+
+
+def equalised(fields: dict[str, Any]) -> dict[str, Any]:
+    """Drop the markup and escapes that only some databases write, so that all their records of a paper are equal."""
+    for name in fields.keys() & {"title", "text"}:
+        fields[name] = _MARKUP.sub(
+            _plain, _ENTITY.sub(lambda found: html.unescape(found[0]), fields[name])
+        ).strip()
+    metadata = fields.get("metadata", {})
+    if isinstance(metadata.get("doi"), str):
+        metadata |= described({"doi": [unquote(html.unescape(metadata["doi"]))]})
+    if isinstance(metadata.get("pages"), str):
+        metadata["pages"] = "-".join(page_range(metadata["pages"]))
+    return fields
+
+
+def page_range(pages: str) -> list[str]:
+    """Return the first page and the last in full, where `1123-9` ends on 1129. Anything else stays in one piece."""
+    found = _PAGES.fullmatch(pages.strip())
+    if not found:
+        return [pages]
+    first, last = found.groups()
+    if last.isdecimal() and first[-len(last) - 1 :].isdecimal() and first[-len(last) :] < last:
+        last = first[: -len(last)] + last
+    return [first, last]
+
+
+def _plain(tag: re.Match[str]) -> str:
+    return " " * bool(tag[1])
 
 
 def _split(values: list[str]) -> list[str]:
@@ -211,3 +254,26 @@ def _endnote(chunks: Iterable[str]) -> Parsed:
             position += 1
             yield position, tags
             record.clear()
+
+
+def _csl(text: str) -> Parsed:
+    for position, item in enumerate(json.loads(text.removeprefix("\ufeff"), strict=False), 1):
+        if not isinstance(item, dict):
+            yield position, "A citation in CSL JSON is an object."
+            continue
+        tags = {
+            key: list(map(_csl_text, value if isinstance(value, list) else [value]))
+            for key, value in item.items()
+        }
+        yield position, tags | {"keyword": re.split("[,;]", ";".join(tags.get("keyword", ())))}
+
+
+def _csl_text(value: Any) -> str:
+    """A name and a date are objects of their parts."""
+    if not isinstance(value, dict):
+        return tidy("" if value is None else str(value))
+    if parts := next(iter(value.get("date-parts") or ()), None):
+        return "-".join(f"{part:0>2}" for part in parts if part)
+    family = " ".join(filter(None, map(value.get, ("dropping-particle", "non-dropping-particle", "family"))))
+    name = ", ".join(filter(None, [family, value.get("given"), value.get("suffix")]))
+    return tidy(name or " ".join(map(str, value.values())))

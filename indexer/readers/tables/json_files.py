@@ -10,6 +10,7 @@ import orjson
 from indexer.readers.charsets import Decoder
 from indexer.readers.entry import Entry, Read, Unreadable, record_limit
 from indexer.readers.streams import chunks_of, numbered_lines, stream_of
+from indexer.readers.tables.json_dates import with_dates
 from indexer.readers.tables.json_keys import KeyMapper
 from indexer.readers.tables.json_scanner import ExactDecoder, Scanner, TooLong, invalid_json
 from indexer.readers.tables.names import listed, role_of
@@ -23,6 +24,10 @@ _WRAPPERS = frozenset({"documents", "docs", "data", "items", "records", "results
 
 
 def read(entry: Entry, kind: str) -> Iterator[Read]:
+    return with_dates(entry, _read(entry, kind))
+
+
+def _read(entry: Entry, kind: str) -> Iterator[Read]:
     decoder, exact, mapper = Decoder(entry.options.encoding), ExactDecoder(), KeyMapper(entry.options)
     chunks = decoder.chunks(chunks_of(entry.stream))
     values = _lines(chunks, exact) if _is_lines(entry, kind) else _values(Scanner(chunks, exact))

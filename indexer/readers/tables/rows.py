@@ -11,7 +11,7 @@ from indexer.readers.tables.cells import (
     json_value,
     unprotect,
 )
-from indexer.readers.tables.citations import described
+from indexer.readers.tables.citations import described, equalised
 from indexer.readers.tables.columns import Roles
 from indexer.readers.tables.conventions import Parser
 from indexer.readers.tables.dates import parse_day_number
@@ -66,6 +66,7 @@ class RowReader:
         if self._cited and "metadata" in fields:
             cited = {key: [self._text(row[name])] for key, name in self._cited.items() if name in row}
             fields["metadata"] = described(cited) | metadata
+            equalised(fields)
         for name in self._reserved:
             if name in row:
                 fields[name] = cell_value(row[name]) if isinstance(row[name], str) else row[name]

@@ -33,7 +33,7 @@ def opened(file: IO[bytes]) -> Iterator[list[tuple[Sheet, Any]]]:
     Excel's usual format goes to openpyxl, which streams rows and knows that a 7 is shown as 007. Calamine does neither,
     but reads all the others.
     """
-    if _is_usual(file):
+    if is_usual(file):
         import openpyxl
 
         # Its warnings are about styles and extensions, none of which is read here.
@@ -57,15 +57,15 @@ def opened(file: IO[bytes]) -> Iterator[list[tuple[Sheet, Any]]]:
     ]
 
 
-def _is_usual(file: IO[bytes]) -> bool:
-    is_usual = False
+def is_usual(file: IO[bytes]) -> bool:
+    found = False
     if file.read(2) == b"PK":
         with zipfile.ZipFile(file) as package:
             if "xl/workbook.xml" in package.namelist():
                 with package.open("xl/workbook.xml") as part:
-                    is_usual = b"purl.oclc.org/ooxml" not in part.read(2000)
+                    found = b"purl.oclc.org/ooxml" not in part.read(2000)
     file.seek(0)
-    return is_usual
+    return found
 
 
 def _usual(sheet: Any) -> Iterator[Row]:

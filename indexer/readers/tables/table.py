@@ -92,7 +92,8 @@ def read_table(table: Table, options: ReadOptions) -> Iterator[Read]:
             and (prose := unread_prose(roles, columns, options))
         ):
             notes.append(
-                f"Kept as metadata, which is not searched: {listed(prose)}. --text-column can be repeated."
+                f"Kept as metadata: {listed(prose)}. Keywords match there, but models learn only from "
+                "the title and the text. --text-column can be repeated."
             )
         yield from (Notice(table.origin, note) for note in [describe(roles), *notes])
         reader = RowReader(names, roles, parsers, table.exact)
