@@ -3,12 +3,22 @@
 import re
 import zipfile
 
-from indexer.readers.chats.exports import SLACK_LISTS, WHATSAPP_LINE
 from indexer.readers.entry import MAILDIR_MESSAGE, Entry, Unreadable
-from indexer.readers.mail.mbox import SEPARATOR
 from indexer.readers.tables.names import citation_columns, role_of
 
 ARCHIVES = ("gzip", "bzip2", "xz", "tar", "zip", "packed")
+# Not every writer of a mailbox escapes body lines that begin with "From ", so all of the line must fit.
+SEPARATOR = re.compile(
+    rb"From (?:.{0,200}\s(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .{3,20}\d:\d\d"
+    rb"|(?:\S+@\S+|-|MAILER-DAEMON)(?:\s*$| .{6,20}\d:\d\d:\d\d)"
+    rb"|\s*$)"
+)
+SLACK_LISTS = ("channels.json", "groups.json", "dms.json", "mpims.json")
+WHATSAPP_LINE = re.compile(
+    r"^[\u200e\u200f\ufeff]*\[?(?P<date>\d{1,4}[-./] ?\d\d?[-./] ?\d{1,4})\.?,?\s(?:um |à )?"
+    r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d))?\s?(?:(?P<half>[AaPp])\.?\s?[Mm]\.?)?(?:\] | [-–] )",
+    re.MULTILINE,
+)
 _MAGIC = {
     "gzip": rb"\x1f\x8b\x08",
     "bzip2": rb"BZh[1-9]1AY&SY",

@@ -4,77 +4,88 @@ import io
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain
+from pkgutil import resolve_name
+from typing import Any
 
 from indexer.processes import isolated
 from indexer.readers import detect
 from indexer.readers.charsets import MARKS, decode
-from indexer.readers.chats import exports
-from indexer.readers.containers import archives, wrappers
-from indexer.readers.documents import html, json_texts, markdown, pdf, pictures, plain, subtitles, xml
 from indexer.readers.documents.items import Extractor, Scan, attached, document_items
 from indexer.readers.documents.ocr import Scanned
 from indexer.readers.entry import Abandoned, Deferred, Entry, Found, Read, Unreadable, past_limit, skip_for
-from indexer.readers.mail import mbox, message, outlook
-from indexer.readers.office import binary, converter, open_document, open_xml, rtf
 from indexer.readers.streams import Spool, chunks_of, stream_of
-from indexer.readers.tables import cards, citations, delimited, json_files, parquet, workbooks
 from retrieval.documents.records import Notice, Record, Skip
 from retrieval.errors import NearfoldError
 from retrieval.settings import limits
 
+
+def _reader(name: str, **options: str) -> Callable[..., Any]:
+    """Stand for a function that is imported when a file first needs it, since most imports meet few formats."""
+    return partial(_call, f"indexer.readers.{name}", **options)
+
+
+def _call(name: str, *arguments: Any, **options: str) -> Any:
+    return _resolved(name)(*arguments, **options)
+
+
+_resolved = cache(resolve_name)
 HEAD_BYTES = 16_384
 Reader = Callable[[Entry], Iterator[Found]]
 Waiting = Deferred | Scanned
 _WORKBOOKS = ("xlsx", "xlsb", "xls", "ods")
+_CHATS = ("slack", "telegram", "messenger", "whatsapp")
 _IN_PROCESS = ("text", "markdown")
 _DOCUMENTS: dict[str, Extractor] = {
-    "text": plain.extract,
-    "markdown": markdown.extract,
-    "html": html.extract,
-    "xml": xml.extract,
-    "subtitles": subtitles.extract,
-    "ipynb": json_texts.extract,
-    **dict.fromkeys(("json", "jsonl", "csl"), json_texts.extract_json),
-    "endnote": xml.extract,
-    **{kind: partial(cards.extract, kind=kind) for kind in ("ics", "vcf")},
-    "pdf": pdf.extract,
-    "picture": pictures.extract,
-    "docx": open_xml.extract_docx,
-    "pptx": open_xml.extract_pptx,
-    "odt": open_document.extract,
-    "odp": open_document.extract,
-    "doc": binary.extract_doc,
-    "ppt": binary.extract_ppt,
-    "rtf": rtf.extract,
-    "epub": converter.extract_epub,
-    **dict.fromkeys(_WORKBOOKS, workbooks.extract),
+    "text": _reader("documents.plain:extract"),
+    "markdown": _reader("documents.markdown:extract"),
+    "html": _reader("documents.html:extract"),
+    "xml": _reader("documents.xml:extract"),
+    "subtitles": _reader("documents.subtitles:extract"),
+    "ipynb": _reader("documents.json_texts:extract"),
+    **dict.fromkeys(("json", "jsonl", "csl"), _reader("documents.json_texts:extract_json")),
+    "endnote": _reader("documents.xml:extract"),
+    **{kind: _reader("tables.cards:extract", kind=kind) for kind in ("ics", "vcf")},
+    "pdf": _reader("documents.pdf:extract"),
+    "picture": _reader("documents.pictures:extract"),
+    "docx": _reader("office.open_xml:extract_docx"),
+    "pptx": _reader("office.open_xml:extract_pptx"),
+    "odt": _reader("office.open_document:extract"),
+    "odp": _reader("office.open_document:extract"),
+    "doc": _reader("office.binary:extract_doc"),
+    "ppt": _reader("office.binary:extract_ppt"),
+    "rtf": _reader("office.rtf:extract"),
+    "epub": _reader("office.converter:extract_epub"),
+    **dict.fromkeys(_WORKBOOKS, _reader("tables.workbooks:extract")),
 }
 _TABLES: dict[str, Reader] = {
-    "csv": partial(delimited.read, likely=","),
-    "tsv": partial(delimited.read, likely="\t"),
-    "json": partial(json_files.read, kind="json"),
-    "jsonl": partial(json_files.read, kind="jsonl"),
-    "parquet": parquet.read,
-    **{kind: partial(workbooks.read, kind=kind) for kind in _WORKBOOKS},
-    **{kind: partial(citations.read, kind=kind) for kind in ("ris", "nbib", "bibtex", "endnote", "csl")},
-    **{kind: partial(cards.read, kind=kind) for kind in ("ics", "vcf")},
-    **{kind: partial(exports.read, kind=kind) for kind in exports.KINDS},
+    "csv": _reader("tables.delimited:read", likely=","),
+    "tsv": _reader("tables.delimited:read", likely="\t"),
+    "json": _reader("tables.json_files:read", kind="json"),
+    "jsonl": _reader("tables.json_files:read", kind="jsonl"),
+    "parquet": _reader("tables.parquet:read"),
+    **{kind: _reader("tables.workbooks:read", kind=kind) for kind in _WORKBOOKS},
+    **{
+        kind: _reader("tables.citations:read", kind=kind)
+        for kind in ("ris", "nbib", "bibtex", "endnote", "csl")
+    },
+    **{kind: _reader("tables.cards:read", kind=kind) for kind in ("ics", "vcf")},
+    **{kind: _reader("chats.exports:read", kind=kind) for kind in _CHATS},
 }
 _MESSAGES: dict[str, Reader] = {
-    "eml": message.read,
-    "emlx": message.read_emlx,
-    "msg": outlook.read_msg,
-    "tnef": outlook.read_tnef,
+    "eml": _reader("mail.message:read"),
+    "emlx": _reader("mail.message:read_emlx"),
+    "msg": _reader("mail.outlook:read_msg"),
+    "tnef": _reader("mail.outlook:read_tnef"),
 }
 _CONTAINERS: dict[str, Reader] = {
-    "mbox": mbox.read,
-    "pst": outlook.read_pst,
-    "tar": archives.read_tar,
-    "packed": archives.read_packed,
-    "signed": wrappers.read_signed,
-    **{kind: partial(archives.read_compressed, kind=kind) for kind in ("gzip", "bzip2", "xz")},
+    "mbox": _reader("mail.mbox:read"),
+    "pst": _reader("mail.outlook:read_pst"),
+    "tar": _reader("containers.archives:read_tar"),
+    "packed": _reader("containers.archives:read_packed"),
+    "signed": _reader("containers.wrappers:read_signed"),
+    **{kind: _reader("containers.archives:read_compressed", kind=kind) for kind in ("gzip", "bzip2", "xz")},
 }
 
 
@@ -119,7 +130,10 @@ def _found_in(entry: Entry, defer: bool) -> Iterator[Found | Waiting]:
         kind = chosen or kind or detect.text_kind(entry, head)
     if kind == "ole":
         data = entry.whole()
-        kind, entry = isolated(wrappers.compound_kind, data), replace(entry, stream=io.BytesIO(data))
+        kind, entry = (
+            isolated(_reader("containers.wrappers:compound_kind"), data),
+            replace(entry, stream=io.BytesIO(data)),
+        )
     if kind == "text" and not entry.name and not chosen:
         note = Notice(entry.origin, "Read as one text document. If it is a table, pass --format csv.")
         return chain([note], _read_as(kind, entry, defer=False))
@@ -130,7 +144,7 @@ def _read_zip(entry: Entry, defer: bool) -> Iterator[Found | Waiting]:
     with entry.on_disk() as path, path.open("rb") as file, zipfile.ZipFile(file) as archive:
         kind = detect.zip_kind(archive, entry.name)
         if kind == "zip":
-            yield from archives.read_zip(entry, archive)
+            yield from _reader("containers.archives:read_zip")(entry, archive)
         else:
             file.seek(0)
             yield from _read_as(kind, replace(entry, stream=file, path=path), defer)
@@ -144,7 +158,7 @@ def _read_as(kind: str, entry: Entry, defer: bool) -> Iterator[Found | Waiting]:
             [Notice(entry.origin, "Left out: a Slack export's list, which names its people and channels.")]
         )
     # An attached table is one document: its rows' ids would overwrite those of other attachments.
-    if kind in ("parquet", *exports.KINDS) or (kind in _TABLES and not entry.parent):
+    if kind in ("parquet", *_CHATS) or (kind in _TABLES and not entry.parent):
         return _read_table(kind, entry)
     # The attachments of a message in an archive count towards that archive's limits, which are kept here.
     if defer and not (kind in _MESSAGES and entry.depth):

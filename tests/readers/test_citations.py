@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from indexer import ris
+from indexer.export import ris
 from tests.samples import shared
 
 TITLE, ABSTRACT = "Eelgrass near Müller Bay", "Shoots grew by 5% & stayed."

@@ -11,17 +11,12 @@ from typing import Any
 
 from indexer.readers.charsets import decode, tidy
 from indexer.readers.chats.days import Conversation, Post, as_one, records
+from indexer.readers.detect import SLACK_LISTS, WHATSAPP_LINE
 from indexer.readers.documents.items import document_items
 from indexer.readers.entry import Entry, Read, Unreadable, folder_of
 from indexer.readers.tables.dates import parse_date
 from retrieval.documents.records import Notice
 
-SLACK_LISTS = ("channels.json", "groups.json", "dms.json", "mpims.json")
-WHATSAPP_LINE = re.compile(
-    r"^[\u200e\u200f\ufeff]*\[?(?P<date>\d{1,4}[-./] ?\d\d?[-./] ?\d{1,4})\.?,?\s(?:um |à )?"
-    r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d))?\s?(?:(?P<half>[AaPp])\.?\s?[Mm]\.?)?(?:\] | [-–] )",
-    re.MULTILINE,
-)
 _SLACK_MARKUP = re.compile(r"<([@#!]?)([^<>|]*)(?:\|([^<>]*))?>")
 _WHATSAPP_NAME = re.compile(r"(?i)^whatsapp[ -]+(?:chat)?\s*(?:with|mit|-)?\s*|\.txt$|\.zip$")
 # Keys whose values are for programs. Every other text in a message is kept, so that no new kind of message is lost.
@@ -231,4 +226,3 @@ _PARSERS: dict[str, Callable[[Entry, str, list[str]], list[Conversation]]] = {
     "messenger": _messenger,
     "whatsapp": _whatsapp,
 }
-KINDS = tuple(_PARSERS)

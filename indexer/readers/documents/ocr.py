@@ -13,7 +13,6 @@ from typing import Any
 
 from indexer.processes import TimedOut, isolated
 from indexer.readers.charsets import tidy
-from indexer.readers.documents import pdf, pictures
 from indexer.readers.documents.items import Extracted, Scan, document_items
 from indexer.readers.entry import Entry, Missing, Read, may_pass, past_limit, reason_for
 from indexer.readers.options import ReadOptions
@@ -117,6 +116,8 @@ def _languages(program: str) -> list[str]:
 
 def _tesseract(program: str, scan: Scan, language: str, seconds: int) -> str:
     """Run in a child, whose limit on memory Tesseract inherits."""
+    from indexer.readers.documents import pdf
+
     picture = pdf.rendered(scan) if pdf.SIGNATURE.match(scan.data) else _frame(scan)
     if (shades := picture.getextrema())[0] == shades[1]:
         return ""
@@ -140,4 +141,6 @@ def _tesseract(program: str, scan: Scan, language: str, seconds: int) -> str:
 
 
 def _frame(scan: Scan) -> Any:
+    from indexer.readers.documents import pictures
+
     return pictures.frame(pictures.opened(scan.data), scan.number).convert("L")

@@ -8,18 +8,13 @@ from itertools import chain, islice
 from typing import IO
 
 from indexer.readers.charsets import MARKS, Decoder
+from indexer.readers.detect import SEPARATOR
 from indexer.readers.entry import Abandoned, Entry, Found, Unreadable, past_limit, skip_for
 from indexer.readers.mail.message import read_message
 from indexer.readers.streams import chunks_of, numbered_lines, stream_of
 from retrieval.errors import NearfoldError
 from retrieval.settings import limits
 
-# Not every writer escapes body lines that begin with "From ", so the rest of the line must fit too.
-SEPARATOR = re.compile(
-    rb"From (?:.{0,200}\s(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .{3,20}\d:\d\d"
-    rb"|(?:\S+@\S+|-|MAILER-DAEMON)(?:\s*$| .{6,20}\d:\d\d:\d\d)"
-    rb"|\s*$)"
-)
 _HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:>From .*\n)?[!-9;-~]+:")
 _HEADERS_END = re.compile(rb"\n\r?\n")
 _LENGTH = re.compile(rb"^Content-Length: *(\d{1,12})\s*$", re.IGNORECASE | re.MULTILINE)

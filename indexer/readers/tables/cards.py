@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime
 from typing import Any
 
-from indexer.processes.runner import isolated
+from indexer.processes import isolated
 from indexer.readers.charsets import decode, tidy
 from indexer.readers.documents import html
 from indexer.readers.documents.items import Extracted, attached, document_items
