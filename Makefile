@@ -4,15 +4,22 @@ BIN := $(VENV)/bin
 # torch's own index has the CPU build, which is a tenth the size. `make demo GPU=1` takes the usual one, with CUDA.
 TORCH_INDEX := $(if $(GPU),,--extra-index-url https://download.pytorch.org/whl/cpu)
 
-.PHONY: demo test lint
+.PHONY: demo test test-slow sanitize lint
 
 demo: $(VENV)/.installed
 	$(BIN)/nearfold demo
 
 # Two processes of one thread each. Tests start many more, which load faster from bytecode.
-test: $(VENV)/.installed-dev
+test test-slow: $(VENV)/.installed-dev
+	$(BIN)/python kernel_build.py
 	$(BIN)/python -m compileall -q retrieval indexer server benchmarks migrations
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal $(PYTEST_FLAGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal \
+		-m '$(if $(filter test,$@),not )slow' $(PYTEST_FLAGS)
+
+# Python's own allocator would hide a small buffer's end from the sanitizer.
+sanitize: $(VENV)/.installed-dev
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" ASAN_OPTIONS=detect_leaks=0 \
+		PYTHONMALLOC=malloc $(BIN)/pytest --sanitize --capture=sys -m 'not slow' tests/engine
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -30,7 +37,7 @@ $(VENV)/.torch: constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --no-deps --retries 1 --constraint constraints.txt $(TORCH_INDEX) torch
 	touch $@
 
-$(VENV)/.installed: pyproject.toml constraints.txt | $(VENV)/.torch
+$(VENV)/.installed: pyproject.toml constraints.txt $(wildcard retrieval/kernel/*.[ch]) | $(VENV)/.torch
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	touch $@
 

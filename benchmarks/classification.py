@@ -68,8 +68,8 @@ def calibration_error(scores: Array, right: Mask) -> float:
 
 
 def measure(collection: Collection, test: Corpus, arguments: argparse.Namespace) -> None:
-    snapshot = collection.index.snapshot()
-    everything = gather(snapshot, snapshot.model, ClassifierOptions(), silent)
+    view = collection.index.view()
+    everything = gather(view, view.version, ClassifierOptions(), silent)
     rows = everything.features(test.texts)
     truth = np.array([[label in own for label in everything.labels] for own in test.labels])
     for each in arguments.each:

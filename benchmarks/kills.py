@@ -89,7 +89,7 @@ def _work(path: Path, phase: str, seed: int, pipe: Connection) -> None:
     os.environ["NEARFOLD_LEASE_SECONDS"] = str(_LEASE_SECONDS)
     collection = Library(path).collection(NAME)
     collection.create("en")
-    collection.index.snapshot()
+    collection.index.view()
     victim = Victim(collection, pipe, seed)
     while True:
         getattr(victim, phase)()
@@ -146,7 +146,7 @@ class Trial:
             collection = library.collection(NAME)
             yield from self._lost(collection)
             yield from self._misnamed(collection)
-            if (collection.index.snapshot().model or 0) < self._model:
+            if (collection.index.view().version or 0) < self._model:
                 yield f"Model {self._model} was activated, and no longer serves."
             for found in library.verify()["collections"]:
                 yield from found["repaired"] + found["problems"]

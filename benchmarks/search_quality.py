@@ -5,11 +5,9 @@ python -m benchmarks.search_quality --data DIR [--library DIR] [--pretrained MOD
 
 import argparse
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from itertools import product
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import bm25s
 import numpy as np
@@ -23,16 +21,8 @@ from retrieval.base.arrays import Array
 from retrieval.base.progress import silent
 from retrieval.evaluation.judged_report import score_run
 from retrieval.search.answer import Answer
-from retrieval.search.ranker import planner
 from retrieval.search.requests import Search
 
-GRID = {
-    "detail": (0.45, 0.55, 0.65),
-    "title": (0, 0.4, 0.8),
-    "standout": (0, 0.3, 0.6),
-    "smoothing": (0, 0.3, 0.5),
-}
-PRETRAINED_SHARES = (0.3, 0.4, 0.5, 0.6, 0.7)
 Run = dict[str, list[tuple[str, float]]]
 Opener = Callable[[str, Path], Collection]
 
@@ -58,10 +48,10 @@ def ndcg(run: Run, judged: corpora.Judged) -> float:
 
 
 def our_run(collection: Collection, judged: corpora.Judged, mode: str = "hybrid", depth: int = 30) -> Run:
-    snapshot, run = collection.index.snapshot(), {}
+    view, run = collection.index.view(), {}
     for query, text in judged.queries.items():
-        ranked = Answer(snapshot, Search(q=text, mode=mode, syntax=False)).top(depth).ranked  # type: ignore[call-arg]
-        run[query] = list(zip(snapshot.ids(ranked.keys), ranked.scores.tolist(), strict=True))
+        ranked = Answer(view, Search(q=text, mode=mode, syntax=False)).results(depth).hits  # type: ignore[call-arg]
+        run[query] = list(zip(view.ids(ranked.docs), ranked.scores.tolist(), strict=True))
     return run
 
 
@@ -104,7 +94,7 @@ def judged_queries(trained: Opener, data: Path) -> None:
     every = list(collections(trained, data))
     print(f"{'nDCG@10':<36}", *(f"{name:>9}" for name in (*corpora.JUDGED, "mean")))
     show("bm25s", [ndcg(bm25s_run(judged), judged) for _, judged in every])
-    stored = list(every[0][0].index.snapshot().stored)
+    stored = list(every[0][0].index.view().stored)
     for mode in ("keyword", "detail", *stored, "hybrid"):
         show(mode, [ndcg(our_run(*one, mode), one[1]) for one in every])
     if stored:
@@ -117,27 +107,6 @@ def judged_queries(trained: Opener, data: Path) -> None:
         }
         best = max(by_share, key=lambda share: np.mean(by_share[share]))
         show(f"keyword with pretrained, best at {best}", by_share[best])
-
-
-def left_out(trained: Opener, data: Path) -> None:
-    """Score each collection with the settings that do best on the other three."""
-    every = list(collections(trained, data))
-    grid: Mapping[str, tuple[float, ...]] = GRID
-    if every[0][0].index.snapshot().stored:
-        grid = {"detail": GRID["detail"], "stored": PRETRAINED_SHARES}
-    settings = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-    table = np.array([_scored_with(dict(one), every) for one in settings])
-    chosen = [int(np.delete(table, place, axis=1).mean(axis=1).argmax()) for place in range(len(every))]
-    for name, row in zip(corpora.JUDGED, chosen, strict=True):
-        print(f"Chosen without {name}: {settings[row]}")
-    show("hybrid, each left out", table[chosen, range(len(every))])
-    print(f"Best on all four: {settings[table.mean(axis=1).argmax()]}, {table.mean(axis=1).max():.3f}")
-
-
-def _scored_with(settings: dict[str, Any], every: list[tuple[Collection, corpora.Judged]]) -> list[float]:
-    spaces = {"detail": settings.pop("detail")}
-    with patch.object(planner, "QUESTION", planner.QUESTION._replace(spaces=spaces, **settings)):
-        return [ndcg(our_run(*one), one[1]) for one in every]
 
 
 def reciprocal_ranks(collection: Collection, reports: list[dict[str, Any]], mode: str = "hybrid") -> Array:
@@ -176,7 +145,6 @@ def more_like_this(trained: Opener, data: Path) -> None:
 def main() -> None:
     parts = {
         "judged": judged_queries,
-        "left-out": left_out,
         "bugs": duplicate_bugs,
         "similar": more_like_this,
     }

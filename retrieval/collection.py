@@ -1,6 +1,5 @@
 """Named documents, and everything that can be asked of them. Replies are the objects that the API sends."""
 
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -14,7 +13,6 @@ from retrieval.classify.predictions import Texts
 from retrieval.documents import Json
 from retrieval.documents.checks import items_of
 from retrieval.documents.records import Reading
-from retrieval.index.index import Index
 from retrieval.review import labels
 from retrieval.review import settings as review_settings
 from retrieval.review.conflicts import ConflictsRequest, agreement, conflicts
@@ -25,7 +23,7 @@ from retrieval.review.record import Decisions, EventsRequest, listed_events
 from retrieval.review.report import report
 from retrieval.review.stopping_rule import StoppingRequest, stopping
 from retrieval.search import listing, map, topics
-from retrieval.search.answer import Answer, with_lag
+from retrieval.search.answer import answer, with_lag
 from retrieval.search.completions import CompletionsRequest, completions
 from retrieval.search.copies import DuplicatesRequest, duplicates
 from retrieval.search.export import Export, ExportRequest
@@ -33,7 +31,7 @@ from retrieval.search.requests import Listing, Search, Similar, check_length
 from retrieval.search.results.words import related_words
 from retrieval.search.selection import Ids, choice
 from retrieval.search.term_report import TermReportRequest, term_report
-from retrieval.search.turns import in_turn
+from retrieval.search.view import Index
 from retrieval.store.originals import Download, download
 from retrieval.store.sql.database import Database
 from retrieval.writes import edits, import_log, judgements, prunes
@@ -176,30 +174,22 @@ class Collection:
         return self.answer(Similar.checked(lists | parameters))
 
     def answer(self, request: Search | Similar) -> Json:
-        started = time.perf_counter()
-        request.check_window()
-        for _ in range(2):
-            snapshot, behind = self.index.recent()
-            with in_turn():
-                reply, is_stale = Answer(snapshot, request).reply()
-            if behind or not is_stale:
-                break
-        return with_lag(reply, behind) | {"took_ms": round(1000 * (time.perf_counter() - started), 2)}
+        return answer(self.index, request)
 
     def documents(self, **parameters: Any) -> Json:
         """A page of documents, unranked: `limit`, `offset`, `filter`, `facets`, `sort`, `group_by` and `distinct`."""
-        page, (snapshot, behind) = Listing.checked(parameters), self.index.recent()
-        return with_lag(listing.page(snapshot, page), behind)
+        page, (view, behind) = Listing.checked(parameters), self.index.recent()
+        return with_lag(listing.page(view, page), behind)
 
     def export(self, **parameters: Any) -> Export:
         """Every document, or with `q`, `positive` or `filter` every match. Iterate over it."""
         request = ExportRequest.checked(parameters)
-        return Export(self.index.snapshot(), request)
+        return Export(self.index.view(), request)
 
     def term_report(self, queries: Sequence[str], filter: Filter | None = None) -> Json:
         """For each Boolean query: its documents, those with their families, those it alone finds, its expansions."""
         request = TermReportRequest.checked({"queries": queries, "filter": filter})
-        return term_report(self.index.snapshot(), request)
+        return term_report(self.index.view(), request)
 
     def completions(self, q: str, limit: int = 10) -> list[Json]:
         """The collection's words and phrases that begin as `q` does."""
@@ -208,23 +198,23 @@ class Collection:
 
     def related(self, word: str, limit: int = 10) -> list[Json]:
         check_length(word)
-        return related_words(self.index.snapshot(), word, max(limit, 0))
+        return related_words(self.index.view(), word, max(limit, 0))
 
     def topics(self) -> list[Json]:
-        return topics.topics(self.index.snapshot())
+        return topics.topics(self.index.view())
 
     def rename_topic(self, number: int, name: str, subtopic: bool = False) -> list[Json]:
         """The name stays with the active model. An empty one brings back the model's own. Returns the topics."""
         topics.rename(
-            self.index.snapshot(), number, topics.Renaming.checked({"name": name, "subtopic": subtopic})
+            self.index.view(), number, topics.Renaming.checked({"name": name, "subtopic": subtopic})
         )
         return self.topics()
 
     def map(self, space: str = "map", **parameters: Any) -> Json:
         """Each document's place in `map`, `lsa` or a stored space. Takes `filter` and `limit`."""
         request = map.MapRequest.checked({"space": space, **parameters})
-        snapshot, behind = self.index.recent()
-        return with_lag(map.points(snapshot, request), behind)
+        view, behind = self.index.recent()
+        return with_lag(map.points(view, request), behind)
 
     def saved_searches(self) -> list[Json]:
         return saved_searches.every(self.database, self.name)
@@ -251,11 +241,11 @@ class Collection:
 
     def spaces(self) -> list[Json]:
         """Each space with its kind, the length of its vectors, and how many documents have one."""
-        return spaces.described(self.index.snapshot())
+        return spaces.described(self.index.view())
 
     def encode(self, texts: Any, space: str = "topic") -> Array:
         """A row for each text or document, storing nothing."""
-        return spaces.encode(self.index.snapshot(), texts, space)
+        return spaces.encode(self.index.view(), texts, space)
 
     def encode_pretrained(self, model: str | None = None, progress: Progress = silent) -> Json:
         """Gives each document that lacks one a `pretrained` vector. `model` names the model, or replaces it."""
@@ -293,7 +283,7 @@ class Collection:
     def classify(self, texts: Texts, top: int | None = None) -> Json:
         """A result for each text or document, storing nothing. Its `labels` are empty where it abstains."""
         top = predictions.ClassifyOptions.checked({"top": top}).top
-        return predictions.classify(self.index.snapshot(), self._classifier, texts, top)
+        return predictions.classify(self.index.view(), self._classifier, texts, top)
 
     def suggest(self, progress: Progress = silent) -> Json:
         """Stores suggestions for every document, and from now on for those that are added or rewritten."""
@@ -302,7 +292,7 @@ class Collection:
     def tangents(self, id: str | int, limit: int | None = None) -> Json:
         """The ways in which a document could vary and stay typical, as words added and removed."""
         request = predictions.TangentsRequest.checked({"id": id, "limit": limit})
-        return predictions.tangents(self.index.snapshot(), request)
+        return predictions.tangents(self.index.view(), request)
 
     # Judgements and reviews
 
@@ -354,7 +344,7 @@ class Collection:
         It takes `order`, `limit`, `filter`, `distinct`, `reviewer` and `resume`.
         """
         request = ReviewRequest.checked({"label": label, **parameters})
-        return next_documents(self.index.snapshot(), self._reviews, request, key_name)
+        return next_documents(self.index.view(), self._reviews, request, key_name)
 
     def lease(self, label: str, reviewer: str, *, key_name: str | None = None, **parameters: Any) -> Json:
         """Renew a reviewer's leases on the documents in `hold`, and give back those in `release` or all others."""
@@ -382,7 +372,7 @@ class Collection:
     def events(self, label: str | None = None, *, viewer: str | None = None, **parameters: Any) -> Json:
         """Every judgement and undo, in order. Takes `id`, `after` and `limit`."""
         request = EventsRequest.checked({"label": label, **parameters})
-        return listed_events(self.index.snapshot(), self._reviews.ledger, request, viewer)
+        return listed_events(self.index.view(), self._reviews.ledger, request, viewer)
 
     def decisions(self, label: str, *, viewer: str | None = None, **parameters: Any) -> Decisions:
         """Every document of a review with its decision. Iterate over it. Takes `filter` and `distinct`."""
@@ -395,11 +385,11 @@ class Collection:
 
     def duplicates(self, **parameters: Any) -> Json:
         """A page of the groups of copies. Takes `limit`, `offset`, `filter` and `id`."""
-        return duplicates(self.index.snapshot(), DuplicatesRequest.checked(parameters))
+        return duplicates(self.index.view(), DuplicatesRequest.checked(parameters))
 
     def split(self, ids: Ids, *, together: bool = False, undo: bool = False) -> Json:
         """Take documents out of their groups of copies: each alone, or `together`. `undo` puts them back."""
         return review_settings.split(self.database, self.name, ids, together, undo)
 
     def _judged(self, scope: Scope) -> Judged:
-        return Judged(self.index.snapshot(), self._reviews.ledger, scope)
+        return Judged(self.index.view(), self._reviews.ledger, scope)

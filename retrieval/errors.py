@@ -1,5 +1,6 @@
 """Failures a user can act on. The CLI prints them and the server sends them as JSON."""
 
+import errno
 from typing import ClassVar
 
 
@@ -68,8 +69,18 @@ class TooLarge(InvalidInput):
     code = "too_large"
 
 
+class TooCostly(InvalidInput):
+    """The query is well formed, but would take more time or memory than one may."""
+
+    code = "query_too_costly"
+
+
 class Unavailable(NearfoldError):
     """Nothing was lost, and the same request may work later."""
 
     status = 503
     code = "unavailable"
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

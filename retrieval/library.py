@@ -14,7 +14,7 @@ from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.documents.checks import checked_name
 from retrieval.errors import InvalidInput, Unavailable
-from retrieval.index.index import Index
+from retrieval.search.view import Index
 from retrieval.settings import limits
 from retrieval.store import backups, collections, tasks
 from retrieval.store.sql.database import FILE_NAME, Database
@@ -95,7 +95,7 @@ class Library:
         self.sweep()
         try:
             for restored in summary["collections"]:
-                Index(self.database, self.cache, restored["name"]).snapshot(progress)
+                Index(self.database, self.cache, restored["name"]).view(progress)
         except Unavailable as error:
             raise Unavailable(f"The backup is restored, but not indexed yet. {error}", error.code) from error
         return summary

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cache
-from pathlib import Path
+from typing import Any
 
 from retrieval.errors import InvalidInput
 
@@ -26,6 +26,10 @@ class Limits:
     """Nesting of metadata and filters."""
     query_terms: int = 10_000
     """The words, fields and ranges of a Boolean query."""
+    query_seconds: float = 10
+    """For one search, once the index has caught up."""
+    query_bytes: int = 250_000_000
+    """The memory that one step of a query may take."""
     open_collections: int = 32
     """Past this many, a process closes the one that has been idle longest."""
     file_bytes: int = 250_000_000
@@ -48,23 +52,16 @@ class Limits:
 @cache
 def limits() -> Limits:
     """Read once a process."""
-    chosen = {}
+    chosen: dict[str, Any] = {}
     for field in fields(Limits):
         name = f"NEARFOLD_MAX_{field.name.upper()}"
-        if value := os.environ.get(name):
+        if field.type is float:
+            chosen[field.name] = _seconds(name, getattr(Limits, field.name))
+        elif value := os.environ.get(name):
             if not value.isdecimal() or int(value) < 1:
                 raise InvalidInput(f"{name} must be a positive whole number, not {value!r}.")
             chosen[field.name] = int(value)
     return Limits(**chosen)
-
-
-def uses_kernel() -> bool:
-    return os.environ.get("NEARFOLD_KERNEL") != "off"
-
-
-def kernel_folder() -> Path | None:
-    folder = os.environ.get("NEARFOLD_KERNEL")
-    return Path(folder).expanduser().absolute() if folder and uses_kernel() else None
 
 
 def lock_seconds() -> float:

@@ -10,13 +10,14 @@ from typing import Any
 from flask import Flask, Response, g, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from retrieval.errors import NearfoldError, Unavailable
-from retrieval.index.chain import is_disk_full
+from retrieval.base.budget import Abandoned, Budget
+from retrieval.errors import NearfoldError, Unavailable, is_disk_full
 from retrieval.library import Library
 from retrieval.settings import limits
 from server import guard, telemetry
 from server.api import ROUTES
 from server.api.routes import Anything, Route, json_reply
+from server.clients import Client
 from server.pages.routes import pages
 from server.shortcut import FAILURE, Shortcut
 
@@ -42,6 +43,7 @@ def create_app(library: Library, public: bool = False) -> Flask:
         )
     app.register_blueprint(pages)
     app.register_error_handler(NearfoldError, _known_error)
+    app.register_error_handler(Abandoned, _abandoned)
     app.register_error_handler(HTTPException, _http_error)
     app.register_error_handler(Exception, _bug)
     app.before_request(partial(_start, library, public))
@@ -57,7 +59,9 @@ def _view(route: Route, library: Library, public: bool) -> Callable[..., Respons
         offered = {"library": library, "grant": grant, "asked": route.asked(), **parts}
         if name is not None:
             offered["collection"] = library.collection(name)
-        result = route.handler(**{wanted: offered[wanted] for wanted in route.wants})
+        # A write goes on without its client, which may not learn whether it was made.
+        with Budget(is_wanted=Client(request.environ).is_waiting if route.role == "read" else None):
+            result = route.handler(**{wanted: offered[wanted] for wanted in route.wants})
         return result if isinstance(result, Response) else json_reply(result, route.status)
 
     return view
@@ -86,6 +90,12 @@ def _known_error(error: NearfoldError) -> Response:
     if error.status == 503:
         response.headers["Retry-After"] = "2"
     return response
+
+
+def _abandoned(_: Abandoned) -> Response:
+    return json_reply(
+        {"code": "client_gone", "message": "The work was stopped, since its client had gone."}, 499
+    )
 
 
 def _http_error(error: HTTPException) -> Response:

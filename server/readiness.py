@@ -6,7 +6,6 @@ import time
 from contextlib import suppress
 
 from retrieval.errors import NotFound, Unavailable
-from retrieval.kernel.loading import wait_for_kernel
 from retrieval.library import Library
 from retrieval.store import collections
 from retrieval.store.collections import State
@@ -45,7 +44,6 @@ def check_ready() -> None:
 
 def _follow(library: Library, stop: threading.Event) -> None:
     seen: dict[str, State] = {}
-    wait_for_kernel()
     while not stop.is_set():
         try:
             _level_all(library, seen)
@@ -67,7 +65,7 @@ def _level_all(library: Library, seen: dict[str, State]) -> None:
             _level(library, state.name, keep=rank < _LOADED_AT_START or not _building.is_set())
             if before and before.model != state.model:
                 with suppress(NotFound):
-                    library.collection(state.name).index.tidy([before.model, state.model])
+                    library.collection(state.name).index.engine.tidy([before.model, state.model])
             seen[state.name] = state
 
 
@@ -83,10 +81,10 @@ def _forget_gone(library: Library, seen: dict[str, State], epochs: set[str]) -> 
 
 def _level(library: Library, name: str, keep: bool) -> None:
     index = library.collection(name).index
-    keep |= index.is_loaded
+    keep |= index.engine.is_loaded
     try:
         with suppress(NotFound):  # Dropped since it was listed.
-            index.snapshot()
+            index.view()
     except Unavailable:
         raise
     except Exception as error:

@@ -2,9 +2,12 @@ import json
 import os
 import pkgutil
 import shutil
+import subprocess
 import sys
+import tempfile
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -12,10 +15,10 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 import indexer
+import kernel_build
 from benchmarks.scaling import postgresql as postgresql_server
 from indexer.cli.main import main
-from retrieval import Library
-from retrieval.kernel import build
+from retrieval import Library, kernel
 from tests import corpus
 from tests.serving import running_server
 
@@ -29,18 +32,46 @@ ON_BOTH_DATABASES = (
     "tests/classify/test_suggestions.py",
 )
 """Unless marked `sqlite`. Other tests run on SQLite, unless marked `postgresql`."""
+SLOW = (
+    "tests/benchmarks/",
+    "tests/web/",
+    "tests/service/test_cluster.py",
+    "tests/service/test_server_tasks.py",
+    "tests/service/test_together.py",
+)
+SERVERS = ("postgresql",)
+"""`make test` leaves the slow suites, and the tests that need one of these servers, to `make test-slow`."""
 
 
 def pytest_addoption(parser):
     parser.addoption("--require-postgresql", action="store_true", help="Fail, not skip, where there is none.")
+    parser.addoption(
+        "--sanitize", action="store_true", help="Use a kernel that gcc builds with its sanitizers."
+    )
 
 
-def pytest_configure():
+def pytest_configure(config):
     _ignore_the_shells_settings()
     _draw_the_same_examples_always()
-    # Tests must not change from NumPy to the kernel halfway, when a compiler in the background finishes.
-    if complaint := build.build():
-        raise pytest.UsageError(f"The kernel does not compile: {complaint}")
+    kernel_build.build(kernel_build.FOLDER, kernel_build.own_platform())
+    if config.getoption("sanitize"):
+        _load_a_sanitized_kernel()
+
+
+def _load_a_sanitized_kernel():
+    del os.environ["LD_PRELOAD"]
+    with tempfile.TemporaryDirectory() as folder:
+        draft, checks = (
+            Path(folder, "kernel.so"),
+            ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"],
+        )
+        subprocess.run(
+            ["gcc", *kernel_build.FLAGS, "-g", *checks, kernel_build.FOLDER / "kernel.c", "-o", draft],
+            check=True,
+        )
+        kernel_build.named(Path(folder), draft, "sanitized")
+        sanitized = kernel.load(Path(folder))
+    kernel.library = lambda: sanitized
 
 
 def _ignore_the_shells_settings():
@@ -70,6 +101,13 @@ def pytest_runtest_setup(item):
     # Even derandomised, hypothesis draws on the literals of the modules imported so far, and so on the tests before.
     if item.get_closest_marker("hypothesis"):
         _import_everything()
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if item.nodeid.startswith(SLOW) or any(isinstance(one, str) and one in SERVERS for one in parameters):
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_make_parametrize_id(val, argname):

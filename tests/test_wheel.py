@@ -27,12 +27,14 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     zipfile.ZipFile(wheel).extractall(site)
     assert {path.name for path in site.iterdir() if "dist-info" not in path.name} == PACKAGES
     files = [path for name in PACKAGES for path in (ROOT / name).rglob("*.*")]
-    packaged = [path for path in files if path.parent.name != "__pycache__"]
+    packaged = [
+        path for path in files if path.parent.name != "__pycache__" and path.suffix not in (".c", ".h")
+    ]
     assert [path for path in packaged if not (site / path.relative_to(ROOT)).exists()] == []
     assert "serve = server.commands:serve" in next(site.glob("*.dist-info/entry_points.txt")).read_text()
     command = [sys.executable, "-c", f"import sys{USE}", str(site)]
     printed = subprocess.check_output(
-        command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, text=True
+        command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site), "PATH": ""}, text=True
     )
     assert printed.split() == ["1", "200"]
 

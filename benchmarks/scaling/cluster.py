@@ -16,7 +16,7 @@ from indexer.ingest import read
 from indexer.training.collection import train
 from retrieval.base.progress import Progress, Step, silent
 from retrieval.collection import Collection
-from retrieval.index.vectors.encoding import no_codes
+from retrieval.engine.tree import HasVector
 from retrieval.library import Library
 
 NAME = "notes"
@@ -47,8 +47,9 @@ def _add(collection: Collection, paths: Sequence[Path], progress: Progress) -> d
 
 
 def _codes(collection: Collection) -> Iterator[tuple[str, Any, Any]]:
-    codes = collection.index.snapshot().trained("Comparing")
-    return ((name, *codes.every(name)) for name in no_codes(codes.model).tables)
+    view = collection.index.view()
+    held = {name: view.docs(HasVector(name)) for name in view.trained("Comparing").encoders}
+    return ((name, docs, view.vectors(name, docs)) for name, docs in held.items())
 
 
 def _differences(local: Collection, spread: Collection) -> Iterator[str]:

@@ -20,7 +20,6 @@ from benchmarks.speed.load import Load, as_typed, queries, run_wrk
 from benchmarks.speed.processes import NEARFOLD, cost, nearfold_server
 from benchmarks.speed.writes import adding
 from retrieval import Library
-from retrieval.kernel.build import build
 
 _CONNECTIONS = 8
 _ROUNDS = 7
@@ -127,8 +126,6 @@ def main() -> None:
     arguments = parser.parse_args()
     if sys.platform != "linux":
         raise SystemExit("Memory is measured as PSS, which only Linux has.")
-    if complaint := build():
-        raise SystemExit(complaint)
     with tempfile.TemporaryDirectory() as name:
         corpus = ours.with_shelves(arguments.data, Path(name, "corpus.jsonl"))
         against_meilisearch(arguments.data, corpus, arguments.meilisearch, Path(name))

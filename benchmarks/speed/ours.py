@@ -14,12 +14,11 @@ from benchmarks.speed.load import load
 from benchmarks.speed.peers import timed
 from benchmarks.speed.processes import NEARFOLD, Memory
 from retrieval import Collection
-from retrieval.base.norms import unit
-from retrieval.search.ranker.planner import QUESTION
-from retrieval.spaces.space import PASSAGES
+from retrieval.base.arrays import Floats, unit
+from retrieval.engine.protocol import Nearest, Query
+from retrieval.search.ranker.fusion import BY_VECTOR
 
 NAME = "arxiv"
-_TABLES = ["detail", PASSAGES]
 
 
 def with_shelves(data: Path, path: Path) -> Path:
@@ -50,15 +49,15 @@ def megabytes_under_load(url: str, pid: int, queries: list[str], connections: in
 
 def recall(collection: Collection, queries: list[str]) -> float:
     """Of the exact ten nearest `detail` codes, the share among the candidates that `hybrid` scores."""
-    codes = collection.index.snapshot().trained("Measuring recall")
-    shares = []
-    for query in unit(collection.encode(queries, "detail")):
-        if query.any():
-            exact = set(codes.top(_TABLES, query, 10, None).keys)
-            shares.append(
-                len(exact & set(codes.candidates(_TABLES, query, QUESTION.pool, None))) / len(exact)
-            )
-    return mean(shares)
+    searcher = collection.index.view().searcher
+
+    def nearest(vector: Floats, count: int, is_exact: bool) -> set[int]:
+        return set(
+            searcher.search(Query(order=Nearest("detail", vector, True, is_exact), count=count)).hits.docs
+        )
+
+    vectors = [vector for vector in unit(collection.encode(queries, "detail")) if vector.any()]
+    return mean(len(nearest(vector, 10, True) & nearest(vector, BY_VECTOR, False)) / 10 for vector in vectors)
 
 
 def command_seconds(*arguments: object) -> float:

@@ -43,5 +43,5 @@ def _follow(path: Path, database: str | None, name: str) -> None:
         index = library.collection(name).index
         while True:
             # The texts are most of the work. The import does the rest at its end, while this finishes.
-            index.publish_terms()
+            index.engine.index_texts()
             time.sleep(0.05)

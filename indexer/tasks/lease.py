@@ -11,8 +11,7 @@ from indexer.tasks.kinds import job
 from retrieval.base.progress import Progress, Step, silent
 from retrieval.collection import Collection
 from retrieval.documents import Json
-from retrieval.errors import Conflict, NearfoldError, Unavailable
-from retrieval.index.chain import is_disk_full
+from retrieval.errors import Conflict, NearfoldError, Unavailable, is_disk_full
 from retrieval.settings import lease_seconds
 from retrieval.store import collections, tasks
 from retrieval.store.drop_guard import noticing_drop

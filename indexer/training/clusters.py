@@ -7,8 +7,7 @@ from scipy import sparse
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from retrieval.base.arrays import Floats, Mask, Sparse
-from retrieval.base.norms import unit
+from retrieval.base.arrays import Floats, Mask, Sparse, unit
 
 MOST_TOPICS = 24
 NAMING_TERMS = 10

@@ -15,7 +15,7 @@ from retrieval.base.progress import Progress, Step, silent
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.errors import Conflict
-from retrieval.index.sampling import shuffled
+from retrieval.search.samples import shuffled
 from retrieval.store import collections, models
 from retrieval.store.drop_guard import noticing_drop
 from retrieval.writes import pretrained
@@ -48,8 +48,8 @@ def _train(collection: Collection, chosen: TrainOptions, activate: bool, progres
 
 def _fit(collection: Collection, chosen: TrainOptions, progress: Progress) -> int:
     """Return the version of the stored model."""
-    snapshot = collection.index.snapshot(progress)
-    keys, digests = shuffled(snapshot, chosen.seed)
+    view = collection.index.view(progress)
+    keys, digests = shuffled(view, chosen.seed)
     # Copies of a held-out text are held out with it.
     held = np.isin(digests, digests[: round(chosen.holdout * len(keys))])
     _, firsts = np.unique(digests[~held], return_index=True)
@@ -57,18 +57,18 @@ def _fit(collection: Collection, chosen: TrainOptions, progress: Progress) -> in
     seen: list[int] = []
 
     def texts() -> Iterator[str]:
-        for document in snapshot.stream(offered[:SAMPLE_SIZE]):
+        for document in view.stream(offered[:SAMPLE_SIZE]):
             seen.append(document.digest)
             yield document.full_text
 
-    model = fit_model(texts(), snapshot.analyzer, chosen, progress)
+    model = fit_model(texts(), view.analyzer, chosen, progress)
     model.info.update(documents=len(keys), held_out=int(held.sum()), spaces=list(model.encoders))
-    sample = models.Sample(snapshot.state.next_key, np.array(seen, dtype=np.int64), digests[held])
+    sample = models.Sample(view.state.next_key, np.array(seen, dtype=np.int64), digests[held])
     data = model.to_bytes()
     progress(Step("Storing the model", 0, 0))
     with collection.database.writing() as connection:
         collections.get(connection, collection.name, lock=True)
-        return models.save(connection, snapshot.state.key, model.info, sample, data)
+        return models.save(connection, view.state.key, model.info, sample, data)
 
 
 def _finish(collection: Collection, version: int, activate: bool, progress: Progress) -> Json:

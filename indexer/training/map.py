@@ -4,9 +4,8 @@ import torch
 from torch import Tensor
 
 from indexer.training.material import Material
-from retrieval.base.arrays import Floats, Keys
+from retrieval.base.arrays import Floats, Keys, unit
 from retrieval.base.network import Network
-from retrieval.base.norms import unit
 from retrieval.networks.centres import CentredDense
 from retrieval.networks.layers import Dense, Stack
 from retrieval.networks.neighbours import plane_loss

@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 import torch
 
-from retrieval.base.arrays import Floats, Keys, Sparse
-from retrieval.base.norms import unit
+from retrieval.base.arrays import Floats, Keys, Sparse, unit
 from retrieval.networks.graph import Graph, neighbour_graph
 from retrieval.networks.layers import Dense
 from retrieval.networks.trainer import Run, Schedule

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from indexer.training.topic_names import Namer, runs_of
-from retrieval.base.arrays import Floats, Keys
-from retrieval.base.norms import unit
+from retrieval.base.arrays import Floats, Keys, unit
 from retrieval.spaces.model import Model
 from retrieval.spaces.topics import Subtopics, Topics
 

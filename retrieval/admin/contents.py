@@ -9,7 +9,7 @@ from retrieval.classify.stored import ClassifierCache
 from retrieval.classify.suggestions import suggest_for_new
 from retrieval.documents import Json
 from retrieval.errors import Conflict, Unavailable
-from retrieval.index.index import Index
+from retrieval.search.view import Index
 from retrieval.store import vectors
 from retrieval.store.collections import State
 from retrieval.store.drop_guard import noticing_drop
@@ -35,7 +35,7 @@ def add(
         lifecycle.create(database, name, index, language)
     with noticing_drop(database, name):
         # Only before the sequence moves on can a cache that is ahead of its database be noticed.
-        before = index.snapshot(progress).state
+        before = index.view(progress).state
         summary = Import(database, name, rules, sources).run(items, progress)
         summary["notices"] += _follow_up(database, index, cache, before, progress)
         return summary
@@ -49,7 +49,7 @@ def _follow_up(
     try:
         notices += spaces.encode_new(database, index, before, progress)
         suggest_for_new(index, cache, progress)
-        index.snapshot(progress)
+        index.view(progress)
     except Unavailable as error:
         raise Unavailable(f"The documents are stored, but not yet indexed. {error}", error.code) from error
     except Conflict as error:

@@ -1,12 +1,11 @@
 """Creating a collection, and dropping it."""
 
 import json
-import shutil
 from collections.abc import Sequence
 
 from retrieval.documents.checks import checked_synonyms
 from retrieval.errors import Dropped
-from retrieval.index.index import Index
+from retrieval.search.view import Index
 from retrieval.store import collections, tasks
 from retrieval.store.changes import changing
 from retrieval.store.sql.database import Database
@@ -31,17 +30,14 @@ def create(
         with changing(database, name) as change:
             is_renewed = languages.choose(change, code)
         if is_renewed:
-            index.close()
-            shutil.rmtree(index.folder(change.state), ignore_errors=True)
+            index.engine.remove(change.state)
     return created
 
 
 def drop(database: Database, name: str, index: Index) -> None:
     with database.writing() as connection:
         state = collections.get(connection, name, lock=True)
-        folder = index.folder(state)
         tasks.outlive(connection, state.key, Dropped.of(name).to_json())
         collections.drop(connection, state.key)
-    index.close()
-    shutil.rmtree(folder, ignore_errors=True)
+    index.engine.remove(state)
     database.forget_deleted()

@@ -5,7 +5,7 @@ from retrieval.classify import suggestions
 from retrieval.classify.stored import ClassifierCache, classifier_for
 from retrieval.documents import Json
 from retrieval.errors import Conflict
-from retrieval.index.index import Index
+from retrieval.search.view import Index
 from retrieval.store import collections, fits, models
 from retrieval.store.sql.database import Database
 
@@ -21,7 +21,7 @@ def described(database: Database, name: str) -> list[Json]:
 def activate(
     database: Database, name: str, index: Index, cache: ClassifierCache, version: int, progress: Progress
 ) -> Json:
-    before = index.prepare(version, progress)
+    before = index.engine.prepare(version, progress)
     with database.writing() as connection:
         state = collections.get(connection, name, lock=True)
         models.sample(connection, state.key, version)  # It may have been deleted meanwhile.
@@ -29,7 +29,7 @@ def activate(
         collections.update(connection, before.key, model=version, classifier=classifier)
     if state.suggesting and classifier != state.classifier:
         suggestions.suggest_for_all(index, cache, progress)
-    index.tidy([before.model, version])
+    index.engine.tidy([before.model, version])
     return next(model for model in described(database, name) if model["version"] == version)
 
 
@@ -45,6 +45,6 @@ def delete(database: Database, name: str, index: Index, version: int) -> Json:
             )
         models.drop(connection, state.key, version)
         fits.drop_for_model(connection, state.key, version)
-    index.forget_model(version)
+    index.engine.tidy()
     database.forget_deleted()
     return {"deleted_model": version}

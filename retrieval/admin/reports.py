@@ -6,7 +6,7 @@ from typing import Any
 from retrieval.base.progress import Progress
 from retrieval.documents import Json
 from retrieval.errors import InvalidInput
-from retrieval.index.index import Index
+from retrieval.search.view import Index
 from retrieval.store import collections, reports
 from retrieval.store.sql.database import Database
 
@@ -29,14 +29,14 @@ def evaluate(
     from retrieval.evaluation.collection import on_judged_queries, on_labels
 
     check_evaluation(test, queries, qrels)
-    snapshot = index.snapshot(progress)
+    view = index.view(progress)
     if queries is not None and qrels is not None:
         report = on_judged_queries(index, queries, qrels, models, progress, exclude_self)
     else:
-        report = on_labels(snapshot, test, models, progress)
-    with snapshot.database.writing() as connection:
-        id = reports.save(connection, snapshot.state.key, report)
-    return get(snapshot.database, snapshot.state.name, id)
+        report = on_labels(view, test, models, progress)
+    with view.database.writing() as connection:
+        id = reports.save(connection, view.state.key, report)
+    return get(view.database, view.state.name, id)
 
 
 def get(database: Database, name: str, id: int) -> Json:

@@ -8,10 +8,10 @@ from pydantic import Field
 from retrieval.documents import Json
 from retrieval.documents.checks import checked_metadata, checked_string
 from retrieval.errors import InvalidInput, NotFound
-from retrieval.index.index import Index
 from retrieval.search.answer import Answer
 from retrieval.search.export import ExportRequest
-from retrieval.search.parser.matching import passing
+from retrieval.search.parser.filters import passing
+from retrieval.search.view import Index
 from retrieval.store import collections, searches
 from retrieval.store.sql.database import Database
 
@@ -32,11 +32,11 @@ def every(database: Database, collection: str) -> list[Json]:
 def save(database: Database, collection: str, index: Index, name: str, parameters: Mapping[str, Any]) -> Json:
     name, request = _search_name(name), SavedParameters.checked({"mode": "hybrid", **_given(parameters)})
     stored = checked_metadata(request.model_dump(exclude_unset=True, exclude_none=True))
-    snapshot = index.snapshot()
+    view = index.view()
     if ranking := request.ranking():
-        Answer(snapshot, ranking)
+        Answer(view, ranking)
     else:
-        passing(snapshot, request.filter, [])
+        passing(view, request.filter, [])
     with database.writing() as connection:
         key = collections.get(connection, collection, lock=True).key
         searches.save(connection, key, name, stored)

@@ -13,8 +13,7 @@ from retrieval.documents import Json
 from retrieval.documents.checks import drafts_of
 from retrieval.documents.vectors import PRETRAINED
 from retrieval.errors import Conflict, InvalidInput
-from retrieval.index.index import Index
-from retrieval.index.snapshot import Snapshot
+from retrieval.search.view import Index, View
 from retrieval.store import collections, tasks
 from retrieval.store.changes import changing
 from retrieval.store.collections import State
@@ -22,13 +21,13 @@ from retrieval.store.sql.database import Database
 from retrieval.writes import spaces
 
 
-def encode(snapshot: Snapshot, texts: Any, space: str) -> Array:
-    if space in snapshot.state.supplied_spaces:
+def encode(view: View, texts: Any, space: str) -> Array:
+    if space in view.state.supplied_spaces:
         raise InvalidInput(f"The space {space!r} holds your own vectors, and can read no text.")
     encode = (
-        snapshot.space(space).encode
+        view.space(space).encode
         if space == PRETRAINED
-        else partial(snapshot.trained("Encoding").model.encode, space=space)
+        else partial(view.trained("Encoding").encode, space=space)
     )
     remaining = (draft.full_text for draft in drafts_of(texts))
     return np.concatenate([encode([]), *spread(encode, iter(lambda: list(islice(remaining, 1000)), []))])
@@ -42,13 +41,13 @@ def encode_pretrained(
     if model is not None:
         pretrained.choose(database, name, str(model))
     pretrained.encode_missing(database, name, progress, download=True)
-    return next(one for one in described(index.snapshot(progress)) if one["name"] == PRETRAINED)
+    return next(one for one in described(index.view(progress)) if one["name"] == PRETRAINED)
 
 
 def delete(database: Database, name: str, index: Index, space: str) -> Json:
     with changing(database, name) as change:
-        definition = spaces.remove(change, space)
-    index.forget_space(definition)
+        spaces.remove(change, space)
+    index.engine.tidy()
     database.forget_deleted()
     return {"deleted_space": space}
 
@@ -81,15 +80,14 @@ def _enqueue_encoding(database: Database, name: str) -> None:
             tasks.enqueue(connection, key, "encode", {})
 
 
-def described(snapshot: Snapshot) -> list[Json]:
+def described(view: View) -> list[Json]:
     found = []
-    for name in snapshot.space_names:
-        held = snapshot.reader(name).holding(snapshot.space(name).tables[0], None)
-        own: Json = {"name": name, "documents": int(np.count_nonzero(held))}
-        if (definition := snapshot.state.stored_spaces.get(name)) is None:
+    for name in view.space_names:
+        own: Json = {"name": name, "documents": view.count_in(name)}
+        if (definition := view.state.stored_spaces.get(name)) is None:
             own |= {
                 "kind": "learned",
-                "dimensions": snapshot.trained(name).model.encoders[name].network.sizes[-1],
+                "dimensions": view.trained(name).encoders[name].network.sizes[-1],
             }
         elif name == PRETRAINED:
             shown = ("dimensions", "model", "revision", "pooling", "query_prefix", "passage_prefix")

@@ -5,8 +5,8 @@ import json
 import numpy as np
 
 from retrieval.documents import Json
-from retrieval.index.snapshot import Snapshot
-from retrieval.search.results.facets import value_counts
+from retrieval.engine.tree import Not, OneOf
+from retrieval.search.view import View
 from retrieval.spaces.model import Model
 from retrieval.spaces.space import MAPS
 from retrieval.store import collections, models, skips
@@ -18,20 +18,17 @@ _RETRAIN_AT_UNKNOWN_RISE = 0.15
 _FEWEST_NEW = 20
 
 
-def describe(snapshot: Snapshot, behind: int) -> Json:
-    state = snapshot.state
-    with snapshot.database.reading() as connection:
+def describe(view: View, behind: int) -> Json:
+    state = view.state
+    with view.database.reading() as connection:
         skipped = skips.count(connection, state.key)
-        sample = models.sample(connection, state.key, snapshot.model) if snapshot.model else None
-    model = snapshot.vectors.model if snapshot.vectors else None
-    drift = _drift(snapshot, model, sample.next_key) if model and sample else None
+        sample = models.sample(connection, state.key, view.version) if view.version else None
+    drift = _drift(view, view.model, sample.next_key) if view.model and sample else None
     return state.to_json() | {
-        "spaces": snapshot.space_names,
-        "modes": _modes(snapshot),
-        "labels": {
-            found["value"]: found["count"] for found in value_counts(snapshot, "labels", snapshot.alive)[0]
-        },
-        "labelled": int(np.count_nonzero(snapshot.column("labels").held)),
+        "spaces": view.space_names,
+        "modes": _modes(view),
+        "labels": view.value_counts("labels"),
+        "labelled": view.searcher.count(Not(OneOf("labels", (None,)))),
         "skipped": skipped,
         "sequence": state.sequence,
         "synonyms": json.loads(state.synonyms),
@@ -41,27 +38,27 @@ def describe(snapshot: Snapshot, behind: int) -> Json:
     }
 
 
-def _modes(snapshot: Snapshot) -> list[str]:
+def _modes(view: View) -> list[str]:
     """A supplied space is left out, since no text can be encoded in it."""
-    unranked = {*MAPS.values(), *snapshot.state.supplied_spaces}
-    spaces = [name for name in snapshot.space_names if name not in unranked]
+    unranked = {*MAPS.values(), *view.state.supplied_spaces}
+    spaces = [name for name in view.space_names if name not in unranked]
     return ["hybrid", "keyword", *spaces] if spaces else ["keyword"]
 
 
-def _drift(snapshot: Snapshot, model: Model, first_new_key: int) -> Json:
-    new = first_new_key + np.flatnonzero(snapshot.alive[first_new_key:])
-    sample = snapshot.stream(new[:: len(new) // _DRIFT_SAMPLE + 1])
+def _drift(view: View, model: Model, first_new_key: int) -> Json:
+    new = first_new_key + np.flatnonzero(view.alive[first_new_key:])
+    sample = view.stream(new[:: len(new) // _DRIFT_SAMPLE + 1])
     terms = [model.analyzer.terms(document.full_text[:20_000]) for document in sample]
     occurrences = sum(map(len, terms))
     unknown = 1 - float(model.vocabulary.counts(terms).sum()) / occurrences if occurrences else 0.0
-    usual, share = 1 - model.info["known_share"], len(new) / max(snapshot.state.size, 1)
+    usual, share = 1 - model.info["known_share"], len(new) / max(view.state.size, 1)
     new_words = len(new) >= _FEWEST_NEW and unknown - usual >= _RETRAIN_AT_UNKNOWN_RISE
     return {
         "new_documents": len(new),
         "new_share": round(share, 4),
         "unknown_share": round(unknown, 4),
         "unknown_share_in_training": round(usual, 4),
-        "retrain": share >= _RETRAIN_AT_NEW_SHARE or new_words or model.analyzer != snapshot.analyzer,
+        "retrain": share >= _RETRAIN_AT_NEW_SHARE or new_words or model.analyzer != view.analyzer,
     }
 
 

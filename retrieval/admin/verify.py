@@ -1,18 +1,14 @@
 """Checking a library, and repairing all that can be derived from its documents."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from safetensors import SafetensorError
 
-from retrieval.admin import index_audit
+from retrieval import kernel
 from retrieval.base.progress import Progress, Step
 from retrieval.documents import Json
 from retrieval.errors import NotFound
-from retrieval.index.chain import PUBLISH_AT, Chain
-from retrieval.index.index import Index
-from retrieval.index.writer import IndexWriter
+from retrieval.search.view import Index
 from retrieval.spaces.model import Model
 from retrieval.store import collections, integrity, models
 from retrieval.store.sql.database import Database
@@ -22,6 +18,7 @@ _MOST_NAMED = 10
 
 
 def verify(database: Database, cache: Path, name: str | None, progress: Progress) -> Json:
+    kernel.library()
     with database.reading() as connection:
         states = collections.every(connection) if name is None else [collections.get(connection, name)]
         progress(Step("Checking the database", 0, 0))
@@ -43,12 +40,14 @@ class _Check:
         self._progress(Step(f"Checking {self._name}", 0, 0))
         faults = self._check_store()
         # Codes that differ from a garbled text are the only part that is right.
-        if not self._problems:
-            faults = faults or list(self._file_faults()) or list(self._index_faults())
+        if not self._problems and not faults:
+            self._repaired, faults = self._index.engine.audit(self._progress)
         if faults:
-            self._index.rebuild(f"verify found a fault ({faults[0]})", self._progress)
+            self._index.engine.rebuild(f"verify found a fault ({faults[0]})", self._progress)
             self._repaired += faults
-            self._problems += [f"Even after a rebuild: {fault}" for fault in self._index_faults()]
+            self._problems += [
+                f"Even after a rebuild: {one}" for one in self._index.engine.audit(self._progress)[1]
+            ]
         size = self._index.state().size
         return {"name": self._name, "documents": size, "repaired": self._repaired, "problems": self._problems}
 
@@ -87,23 +86,3 @@ class _Check:
                 "They now count as deleted: add them again, or restore a backup."
             )
         return [f"The count of documents and deletions was wrong: there are {miscount.size:,} documents."]
-
-    def _file_faults(self) -> Iterator[str]:
-        """Looked for first, because opening the indexes mends most of them without a word."""
-        state = self._index.state()
-        folder = self._index.folder(state)
-        if not folder.exists():
-            self._repaired += ["The indexes were missing."] if state.size >= PUBLISH_AT else []
-            return
-        writer = IndexWriter(self._database, folder, state)
-        chains: dict[str, Chain[Any]] = {"keyword index": writer.terms, "index of fields": writer.fields}
-        if state.model is not None:
-            chains[f"codes of model {state.model}"] = writer.open_vectors(state.model, list)
-        writer.open_stored(state)
-        chains |= {f"vectors of {name!r}": chain for name, chain in writer.stored.items()}
-        for name, chain in chains.items():
-            if broken := list(chain.damaged_files()):
-                yield f"Files of the {name} were damaged: {', '.join(broken)}."
-
-    def _index_faults(self) -> Iterator[str]:
-        return index_audit.faults(self._index.snapshot(self._progress))

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from retrieval.base.arrays import Array, Floats, Mask, Sparse
-from retrieval.base.norms import unit
+from retrieval.base.arrays import Array, Floats, Mask, Sparse, unit
 from retrieval.documents import Stored
 from retrieval.documents.checks import Draft, draft
-from retrieval.index.snapshot import Snapshot
+from retrieval.search.view import View
 from retrieval.spaces.encoder import weigh
 from retrieval.spaces.model import Model
-from retrieval.spaces.space import WHOLE
 from retrieval.spaces.stored import StoredSpace
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.vocabulary import Vocabulary
@@ -63,9 +61,9 @@ class Features:
         terms = [self.analyzer.terms(one.full_text) for one in drafts]
         return self.of_terms(terms, [space.of_drafts(drafts) for space in self.stored])
 
-    def of_documents(self, snapshot: Snapshot, documents: Sequence[Stored]) -> Rows:
+    def of_documents(self, view: View, documents: Sequence[Stored]) -> Rows:
         terms = [self.analyzer.terms(one.full_text) for one in documents]
-        return self.of_terms(terms, [_vectors_of(snapshot, space, documents) for space in self.stored])
+        return self.of_terms(terms, [_vectors_of(view, space, documents) for space in self.stored])
 
     def of_terms(self, terms: Sequence[Sequence[str]], vectors: Sequence[Floats] = ()) -> Rows:
         """`vectors` has the rows of each stored space."""
@@ -77,22 +75,16 @@ class Features:
         )
 
 
-def _vectors_of(snapshot: Snapshot, space: StoredSpace, documents: Sequence[Stored]) -> Floats:
+def _vectors_of(view: View, space: StoredSpace, documents: Sequence[Stored]) -> Floats:
     """What the index lacks is encoded now, by the model that the classifier was trained with."""
     rows = np.zeros((len(documents), space.definition["dimensions"]), dtype=np.float32)
-    if snapshot.state.stored_spaces.get(space.name, {}).get("token") == space.definition["token"]:
-        rows = snapshot.stored[space.name].lookup(
-            WHOLE, np.array([one.key for one in documents], dtype=np.int64)
-        )
+    if view.state.stored_spaces.get(space.name, {}).get("token") == space.definition["token"]:
+        rows = view.vectors(space.name, np.array([one.key for one in documents], dtype=np.int64))
     lacking = np.flatnonzero(~rows.any(axis=1))
     rows[lacking] = space.encode(documents[place].full_text for place in lacking.tolist())
     return rows
 
 
-def filled_spaces(snapshot: Snapshot) -> list[StoredSpace]:
+def filled_spaces(view: View) -> list[StoredSpace]:
     """Return the stored spaces that hold nearly every document. From another, a model would learn who is in it."""
-    return [
-        snapshot.stored_space(name)
-        for name, reader in snapshot.stored.items()
-        if np.count_nonzero(reader.holding(WHOLE, None)) >= _FILLED * snapshot.terms.size
-    ]
+    return [space for name, space in view.stored.items() if view.count_in(name) >= _FILLED * view.size]

@@ -12,8 +12,8 @@ from retrieval.classify.tangent_words import tangent_words
 from retrieval.documents import Json
 from retrieval.documents.checks import drafts_of
 from retrieval.errors import Conflict
-from retrieval.index.snapshot import Snapshot
 from retrieval.search.requests import Id
+from retrieval.search.view import View
 from retrieval.writes import edits
 
 Texts = str | Iterable[str | Mapping[str, Any]]
@@ -30,8 +30,8 @@ class TangentsRequest(Request):
     limit: int = Field(5, ge=1, le=30)
 
 
-def classify(snapshot: Snapshot, cache: stored.ClassifierCache, texts: Texts, top: int | None) -> Json:
-    active, drafts = cache.active(snapshot), drafts_of(texts)
+def classify(view: View, cache: stored.ClassifierCache, texts: Texts, top: int | None) -> Json:
+    active, drafts = cache.active(view), drafts_of(texts)
     results = []
     while block := list(islice(drafts, _BLOCK)):
         rows = active.classifier.features.of_drafts(block)
@@ -40,12 +40,12 @@ def classify(snapshot: Snapshot, cache: stored.ClassifierCache, texts: Texts, to
     return {"results": results, "classifier": active.version}
 
 
-def tangents(snapshot: Snapshot, request: TangentsRequest) -> Json:
-    document = edits.find(snapshot.database, snapshot.state.name, request.id)
-    model = snapshot.trained("Finding tangents").model
-    autoencoder = stored.autoencoder(snapshot, snapshot.model)
+def tangents(view: View, request: TangentsRequest) -> Json:
+    document = edits.find(view.database, view.state.name, request.id)
+    model = view.trained("Finding tangents")
+    autoencoder = stored.autoencoder(view, view.version)
     if autoencoder is None:
         message = "This model's tangents are not trained yet. Call `indexer.train_tangents(collection)`."
         raise Conflict(message, "no_tangents")
     found = tangent_words(model, autoencoder, document.full_text, request.limit)
-    return {"id": document.id, "model": snapshot.model, "tangents": found}
+    return {"id": document.id, "model": view.version, "tangents": found}

@@ -9,7 +9,7 @@ from retrieval.base.tensor_file import unpack
 from retrieval.classify.classifier import Classifier
 from retrieval.documents import Json
 from retrieval.errors import Conflict
-from retrieval.index.snapshot import Snapshot
+from retrieval.search.view import View
 from retrieval.spaces.model import Model
 from retrieval.store import collections, fits, models
 from retrieval.store.collections import State
@@ -48,15 +48,15 @@ class ClassifierCache:
         self.suggested_until: dict[str, int] = {}
         """For an epoch, the key below which every document has been given its suggestions."""
 
-    def active(self, snapshot: Snapshot) -> Active:
-        state, active = snapshot.state, self._active
+    def active(self, view: View) -> Active:
+        state, active = view.state, self._active
         if active and (active.epoch, active.version) == (state.epoch, state.classifier):
             return active
         # Both are read at one moment, since training a classifier removes those before it.
-        with snapshot.database.snapshot() as connection:
+        with view.database.snapshot() as connection:
             found = _described(connection, state.name)
             data = fits.data(connection, state.key, "classifier", found["version"])
-        classifier = Classifier.from_bytes(data, model_of(snapshot, found["model"]))
+        classifier = Classifier.from_bytes(data, model_of(view, found["model"]))
         active = self._active = Active(state.epoch, found["version"], classifier)
         return active
 
@@ -64,13 +64,13 @@ class ClassifierCache:
         self._active = None
 
 
-def model_of(snapshot: Snapshot, version: int | None) -> Model | None:
+def model_of(view: View, version: int | None) -> Model | None:
     if version is None:
         return None
-    if snapshot.vectors and snapshot.model == version:
-        return snapshot.vectors.model
-    with snapshot.database.reading() as connection:
-        return Model.from_bytes(models.data(connection, snapshot.state.key, version))
+    if view.model and view.version == version:
+        return view.model
+    with view.database.reading() as connection:
+        return Model.from_bytes(models.data(connection, view.state.key, version))
 
 
 def classifier_for(connection: sa.Connection, state: State, model: int) -> int | None:
@@ -81,11 +81,11 @@ def classifier_for(connection: sa.Connection, state: State, model: int) -> int |
     )
 
 
-def autoencoder(snapshot: Snapshot, model: int | None) -> Network | None:
+def autoencoder(view: View, model: int | None) -> Network | None:
     """The CAE+H over a model's codes, once it is trained."""
-    with snapshot.database.reading() as connection:
-        for version, one in fits.described(connection, snapshot.state.key, "tangents").items():
+    with view.database.reading() as connection:
+        for version, one in fits.described(connection, view.state.key, "tangents").items():
             if one["model"] == model:
-                header, arrays = unpack(fits.data(connection, snapshot.state.key, "tangents", version))
+                header, arrays = unpack(fits.data(connection, view.state.key, "tangents", version))
                 return Network.from_arrays(arrays, "encoder", header["activations"])
     return None

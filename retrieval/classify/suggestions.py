@@ -7,23 +7,22 @@ import numpy as np
 from retrieval.base.progress import Progress, Step, silent
 from retrieval.classify.stored import Active, ClassifierCache
 from retrieval.documents import Json
-from retrieval.index.index import Index
-from retrieval.index.snapshot import Snapshot
+from retrieval.search.view import Index, View
 from retrieval.store import collections, documents
 from retrieval.store.changes import changing
 
 _BLOCK = 500
 
 
-def store(snapshot: Snapshot, active: Active, keys: Sequence[int], progress: Progress) -> int:
+def store(view: View, active: Active, keys: Sequence[int], progress: Progress) -> int:
     """How many of the documents got a suggestion. It stops if another classifier takes over."""
     suggested = 0
     for start in range(0, len(keys), _BLOCK):
-        block = snapshot.fetch(keys[start : start + _BLOCK])
-        results = active.classifier.classify(active.classifier.features.of_documents(snapshot, block))
+        block = view.fetch(keys[start : start + _BLOCK])
+        results = active.classifier.classify(active.classifier.features.of_documents(view, block))
         found = {document.key: labels for document, labels in zip(block, results, strict=True)}
-        with changing(snapshot.database, snapshot.state.name) as change:
-            if (change.state.key, change.state.classifier) != (snapshot.state.key, active.version):
+        with changing(view.database, view.state.name) as change:
+            if (change.state.key, change.state.classifier) != (view.state.key, active.version):
                 break
             # Read again under the lock, or a label given meanwhile would be overwritten.
             changed = []
@@ -39,13 +38,13 @@ def store(snapshot: Snapshot, active: Active, keys: Sequence[int], progress: Pro
 
 
 def suggest_for_all(index: Index, cache: ClassifierCache, progress: Progress) -> Json:
-    snapshot = index.snapshot(progress)
-    cache.active(snapshot)
-    with snapshot.database.writing() as connection:
-        collections.update(connection, snapshot.state.key, suggesting=True)
-    snapshot = index.snapshot(progress)
-    active, keys = cache.active(snapshot), np.flatnonzero(snapshot.alive).tolist()
-    suggested = store(snapshot, active, keys, progress)
+    view = index.view(progress)
+    cache.active(view)
+    with view.database.writing() as connection:
+        collections.update(connection, view.state.key, suggesting=True)
+    view = index.view(progress)
+    active, keys = cache.active(view), np.flatnonzero(view.alive).tolist()
+    suggested = store(view, active, keys, progress)
     return {"classifier": active.version, "documents": len(keys), "suggested": suggested}
 
 
@@ -53,10 +52,10 @@ def suggest_for_new(index: Index, cache: ClassifierCache, progress: Progress = s
     """The first call looks at every document, in case a writer was killed before it got this far."""
     if not index.state().suggesting:
         return
-    snapshot = index.snapshot(progress)
-    state = snapshot.state
-    with snapshot.database.reading() as connection:
+    view = index.view(progress)
+    state = view.state
+    with view.database.reading() as connection:
         keys = documents.unsuggested_keys(connection, state.key, cache.suggested_until.get(state.epoch, 0))
     if keys:
-        store(snapshot, cache.active(snapshot), keys, progress)
+        store(view, cache.active(view), keys, progress)
     cache.suggested_until = {state.epoch: state.next_key}

@@ -9,16 +9,15 @@ from retrieval.base.arrays import Keys
 from retrieval.base.progress import Progress
 from retrieval.documents import Json, digest
 from retrieval.documents.checks import drafts_of, items_of, storable_ids
+from retrieval.engine.tree import Not, OneOf
 from retrieval.errors import InvalidInput
 from retrieval.evaluation.judged_report import judged_report
 from retrieval.evaluation.topic_report import topic_report
-from retrieval.index.index import Index
-from retrieval.index.sampling import shuffled
-from retrieval.index.snapshot import Snapshot
 from retrieval.search.answer import Answer
 from retrieval.search.requests import Search
+from retrieval.search.samples import shuffled
+from retrieval.search.view import Index, View
 from retrieval.spaces.model import Model
-from retrieval.spaces.space import WHOLE
 from retrieval.store import documents, models
 
 MOST_DOCUMENTS = 20_000
@@ -29,21 +28,21 @@ _RUN_DEPTH = 1001
 
 
 def on_labels(
-    snapshot: Snapshot, test: Iterable[Mapping[str, Any]] | None, versions: Sequence[int], progress: Progress
+    view: View, test: Iterable[Mapping[str, Any]] | None, versions: Sequence[int], progress: Progress
 ) -> Json:
     if not versions:
-        snapshot.trained("This evaluation")
-    with snapshot.database.reading() as connection:
-        wanted = list(dict.fromkeys(versions)) or [snapshot.model or 0]
-        chosen = {v: Model.from_bytes(models.data(connection, snapshot.state.key, v)) for v in wanted}
-        samples = {v: models.sample(connection, snapshot.state.key, v) for v in wanted}
-    first, everything = samples[wanted[0]], shuffled(snapshot, seed=0)
+        view.trained("This evaluation")
+    with view.database.reading() as connection:
+        wanted = list(dict.fromkeys(versions)) or [view.version or 0]
+        chosen = {v: Model.from_bytes(models.data(connection, view.state.key, v)) for v in wanted}
+        samples = {v: models.sample(connection, view.state.key, v) for v in wanted}
+    first, everything = samples[wanted[0]], shuffled(view, seed=0)
     notes = []
     if test is not None:
         source = "test"
         drafts = list(drafts_of(items_of(test)))
         tested = [{"title": d.title or "", "text": d.text or "", "labels": d.labels or []} for d in drafts]
-        stored = {name: snapshot.stored_space(name).of_drafts(drafts, progress) for name in snapshot.stored}
+        stored = {name: space.of_drafts(drafts, progress) for name, space in view.stored.items()}
     else:
         source = "holdout" if len(first.held_out) else "collection"
         keys = (
@@ -51,14 +50,14 @@ def on_labels(
             if len(first.held_out)
             else everything.keys
         )
-        keys = _labelled(snapshot, keys)
+        keys = _labelled(view, keys)
         if len(keys) > MOST_DOCUMENTS:
             notes.append(
                 f"A seeded sample of {MOST_DOCUMENTS:,} of the {len(keys):,} labelled documents was used."
             )
-        found = list(snapshot.stream(keys[:MOST_DOCUMENTS]))
+        found = list(view.stream(keys[:MOST_DOCUMENTS]))
         tested, keys = [one.to_json() for one in found], np.array([one.key for one in found], dtype=np.int64)
-        stored = {name: reader.lookup(WHOLE, keys) for name, reader in snapshot.stored.items()}
+        stored = {name: view.vectors(name, keys) for name in view.stored}
     for name, rows in stored.items():
         if lacking := int(np.count_nonzero(~rows.any(axis=1))):
             notes.append(
@@ -68,18 +67,18 @@ def on_labels(
     seen = {version: int(np.isin(digests, sample.seen).sum()) for version, sample in samples.items()}
     # The baselines learn from the texts that the model learned from, as far as those are still here.
     learned = np.isin(everything.digests, first.seen)
-    texts = _texts(snapshot, everything.keys[learned] if learned.any() else everything.keys[:MOST_DOCUMENTS])
-    report = topic_report(snapshot.state.name, chosen, texts, tested, seen, source, progress, stored)
+    texts = _texts(view, everything.keys[learned] if learned.any() else everything.keys[:MOST_DOCUMENTS])
+    report = topic_report(view.state.name, chosen, texts, tested, seen, source, progress, stored)
     return report | {"notes": [*report["notes"], *notes]}
 
 
-def _labelled(snapshot: Snapshot, keys: Keys) -> Keys:
-    return keys[snapshot.column("labels").held[keys]]
+def _labelled(view: View, keys: Keys) -> Keys:
+    return keys[view.mask(Not(OneOf("labels", (None,))))[keys]]
 
 
-def _texts(snapshot: Snapshot, keys: Keys) -> list[str]:
+def _texts(view: View, keys: Keys) -> list[str]:
     each = _BASELINE_CHARACTERS // max(len(keys), 1) * 10
-    return [document.full_text[:each] for document in snapshot.stream(keys)]
+    return [document.full_text[:each] for document in view.stream(keys)]
 
 
 def on_judged_queries(
@@ -90,34 +89,32 @@ def on_judged_queries(
     progress: Progress,
     exclude_self: bool = False,
 ) -> Json:
-    snapshot = index.snapshot()
-    if any(version != snapshot.model for version in versions):
+    view = index.view()
+    if any(version != view.version for version in versions):
         raise InvalidInput(
             "Judged queries measure the search that is served. Activate a model to measure it."
         )
     queries = {str(query): text for query, text in queries.items()}
     qrels = {str(query): {str(id): grade for id, grade in grades.items()} for query, grades in qrels.items()}
-    living = np.flatnonzero(snapshot.alive)
-    ids = dict(zip(living.tolist(), snapshot.ids(living), strict=True))
+    living = np.flatnonzero(view.alive)
+    ids = dict(zip(living.tolist(), view.ids(living), strict=True))
 
     def search(text: str, mode: str) -> list[tuple[str, float]]:
         request = Search.checked({"q": text, "mode": mode, "syntax": False})
-        ranked = Answer(snapshot, request).top(_RUN_DEPTH).ranked
+        ranked = Answer(view, request).results(_RUN_DEPTH).hits
         return [
-            (ids[key], score) for key, score in zip(ranked.keys.tolist(), ranked.scores.tolist(), strict=True)
+            (ids[key], score) for key, score in zip(ranked.docs.tolist(), ranked.scores.tolist(), strict=True)
         ]
 
     wanted = {id for grades in qrels.values() for id in grades}
-    with snapshot.database.reading() as connection:
-        missing = len(wanted) - len(
-            documents.entries(connection, snapshot.state.key, "id", storable_ids(wanted))
-        )
-    supplied = snapshot.state.supplied_spaces
-    spaces = [name for name in snapshot.space_names if name not in ("map", *supplied)]
-    model = snapshot.vectors.model.info | {"version": snapshot.model} if snapshot.vectors else None
+    with view.database.reading() as connection:
+        missing = len(wanted) - len(documents.entries(connection, view.state.key, "id", storable_ids(wanted)))
+    supplied = view.state.supplied_spaces
+    spaces = [name for name in view.space_names if name not in ("map", *supplied)]
+    model = view.model.info | {"version": view.version} if view.model else None
     modes = ["hybrid", "keyword", *spaces] if spaces else ["keyword"]
     report = judged_report(
-        snapshot.state.name, search, modes, queries, qrels, missing, model, progress, exclude_self
+        view.state.name, search, modes, queries, qrels, missing, model, progress, exclude_self
     )
     unscored = [f"{name!r} is not scored, since the queries have no vectors in it." for name in supplied]
     return report | {"notes": [*report["notes"], *unscored]}

@@ -1,208 +1,165 @@
-// BM25 over every document at once. It adds the same float32 numbers in the same order as `terms/bm25.py`.
+// BM25 over every document at once. It adds term by term, so a sum is the same however the segments lie.
 
-enum { BLOCK = 64 };
+static const float K1 = 1.2f;
+// A term earns a long text this share of its weight, since BM25 all but ignores a word in one.
+static const float LONG_SHARE = 0.6f;
 
-// Runs its body for each segment that has one of some terms, with the `part`, its `segment` and the term's `number`.
-#define EACH_ENTRY(reader, listed)                                                                    \
-    for (const char *term = (listed), *stop; (stop = strchr(term, '\n')); term = stop + 1)            \
-        for (const TermPart *part = (reader)->parts; part < (reader)->parts + (reader)->count; part++) \
-            for (const Segment *segment = part->segment; segment; segment = NULL)                     \
-                for (Int number = find(&segment->terms, term, stop - term); number >= 0; number = -1)
+typedef struct {
+    // By document. `is_long` is null if none is.
+    Floats length_norms;
+    Mask is_long;
+    const Terms *terms, *fields;
+} Index;
 
-#define EACH_POSTING(at) \
-    for (Int at = segment->posting_starts[number], end = segment->posting_starts[number + 1]; at < end; at++)
+enum Kind { TERM, CHOICE, FIELD, TITLE, PHRASE };
 
-static inline uint32_t posted_key(const Segment *restrict segment, Int at) {
-    const void *keys = segment->posting_keys;
-    return segment->first_key + (segment->has_wide_keys ? ((const uint32_t *)keys)[at] : ((const uint16_t *)keys)[at]);
-}
+typedef struct {
+    Int kind;
+    // It belongs to the same choice or phrase as the clause before, unless this is zero.
+    Int place;
+    double weight;
+    // Where its terms are in the query's list of them.
+    Int first, past;
+    Mask within;
+} Clause;
 
-static inline float posted_count(const Segment *restrict segment, Int at) {
-    const void *counts = segment->posting_counts;
-    return segment->has_wide_counts ? ((const uint16_t *)counts)[at] : ((const uint8_t *)counts)[at];
-}
+// Arrays by document. The kernel leaves all but `scores` zeroed.
+typedef struct {
+    BUFFER(float) scores, best;
+    BUFFER(Flag) marks, pairs;
+} Workspace;
 
-#define EACH_IN_TITLES(at) \
-    for (Int at = segment->title_starts[number], end = segment->title_starts[number + 1]; at < end; at++)
+typedef struct {
+    const Index *index;
+    const uint8_t *listed;
+    const Flag *is_long;
+    Int size;
+    float *scores, *best;
+    Flag *marks, *pairs;
+} Scorer;
 
-// Count the living documents that hold a term, among those `within` a mask if one is given.
-EXPORT Int count_holders(const Terms *terms, const char *listed, const Flag *within) {
-    Int count = 0;
-    EACH_ENTRY(terms, listed) {
-        if (within) EACH_POSTING(at) count += within[posted_key(segment, at)] & part->live[posted_key(segment, at)];
-        else if (!part->is_whole) EACH_POSTING(at) count += part->live[posted_key(segment, at)];
-        else count += segment->posting_starts[number + 1] - segment->posting_starts[number];
-    }
-    return count;
-}
+#define EACH_TERM(terms, clause) EACH_ENTRY(terms, scorer->listed + (clause)->first, scorer->listed + (clause)->past)
 
 // The flags are constants wherever this is called, so each use gets a loop of its own without a branch.
-static inline __attribute__((always_inline)) void add_postings(const Index *index, const Segment *segment, Int number,
-    float weight, const Flag *within, const Flag *is_long, int is_narrow, int takes_best, float *restrict scores) {
-    const Segment own = *segment;
-    const float *norms = index->length_norm;
-    for (Int at = own.posting_starts[number], end = own.posting_starts[number + 1]; at < end; at++) {
-        Int key = is_narrow ? own.first_key + ((const uint16_t *)own.posting_keys)[at] : posted_key(&own, at);
-        float count = is_narrow ? ((const uint8_t *)own.posting_counts)[at] : posted_count(&own, at);
-        float gain = count / (count + norms[key]);
-        gain = (is_long ? gain + is_long[key] * (float)(LONG_SHARE / (K1 + 1)) : gain) * weight;
-        if (takes_best) scores[key] = gain > scores[key] ? gain : scores[key];
-        else if (!within || within[key]) scores[key] += gain;
+INLINE void add_postings(const float *norms, const Segment *segment, Int number, float weight, const Flag *within,
+                         const Flag *is_long, int is_narrow, int takes_best, float *restrict scores) {
+    const uint16_t *docs = segment->posting_docs.at;
+    const uint8_t *counts = segment->posting_counts.at;
+    const Int first_doc = segment->first_doc;
+    EACH_IN(segment->posting_starts, at) {
+        Int doc = is_narrow ? first_doc + docs[at] : posted_doc(segment, at);
+        float count = is_narrow ? counts[at] : posted_count(segment, at);
+        float gain = count / (count + norms[doc]);
+        gain = (is_long ? gain + is_long[doc] * (LONG_SHARE / (K1 + 1)) : gain) * weight;
+        if (takes_best) scores[doc] = larger(gain, scores[doc]);
+        else if (!within || within[doc]) scores[doc] += gain;
     }
 }
 
 // Add a clause's gains to the scores, or with `takes_best` keep the larger. Return how many postings there were.
-static inline __attribute__((always_inline)) Int add_term(const Index *index, const Flag *is_long, const Clause *clause,
-                                                          int takes_best, float *scores) {
-    const float weight = (K1 + 1) * clause->weight;
-    const Flag *within = clause->within;
+INLINE Int add_term(const Scorer *scorer, const Clause *clause, int takes_best, float *scores) {
+    const float weight = (K1 + 1) * clause->weight, *norms = scorer->index->length_norms.at;
+    const Flag *within = clause->within.at;
     Int postings = 0;
-    EACH_ENTRY(index->terms, clause->terms) {
-        postings += segment->posting_starts[number + 1] - segment->posting_starts[number];
-        if (is_long || segment->has_wide_keys || segment->has_wide_counts)
-            add_postings(index, segment, number, weight, within, is_long, 0, takes_best, scores);
-        else if (within) add_postings(index, segment, number, weight, within, NULL, 1, takes_best, scores);
-        else add_postings(index, segment, number, weight, NULL, NULL, 1, takes_best, scores);
+    EACH_TERM(scorer->index->terms, clause) {
+        postings += segment->posting_starts.at[number + 1] - segment->posting_starts.at[number];
+        if (scorer->is_long || segment->has_wide_docs || segment->has_wide_counts)
+            add_postings(norms, segment, number, weight, within, scorer->is_long, 0, takes_best, scores);
+        else if (within) add_postings(norms, segment, number, weight, within, NULL, 1, takes_best, scores);
+        else add_postings(norms, segment, number, weight, NULL, NULL, 1, takes_best, scores);
     }
     return postings;
 }
 
-static inline void settle(Scratch *scratch, Int key) {
-    scratch->scores[key] += scratch->best[key];
-    scratch->best[key] = 0;
-}
-
-// Each document earns the best of the clauses from `first` to `past`.
-static void add_choice(const Index *index, const Flag *is_long, const Clause *first, const Clause *past,
-                       Scratch *scratch) {
-    float *restrict best = scratch->best;
-    Int postings = 0;
+// Each document earns the best of the clauses from `first` up to `past`.
+INLINE void add_choice(const Scorer *scorer, const Clause *first, const Clause *past) {
+    float *restrict best = scorer->best, *restrict scores = scorer->scores;
+    Int postings = 0, size = scorer->size;
     for (const Clause *clause = first; clause < past; clause++) {
-        const Flag *restrict within = clause->within;
+        const Flag *restrict holders = clause->within.at;
         const float weight = clause->weight;
-        postings += within ? index->size : add_term(index, is_long, clause, 1, best);
-        for (Int key = 0, size = within ? index->size : 0; key < size; key++)
-            best[key] = weight * within[key] > best[key] ? weight : best[key];
+        postings += holders ? size : add_term(scorer, clause, 1, best);
+        for (Int doc = 0; holders && doc < size; doc++) best[doc] = larger(weight * holders[doc], best[doc]);
     }
-    // A pass over all keys takes eight at once, and needs no second look in the dictionaries.
-    if (postings > index->size / 16) {
-        float *restrict scores = scratch->scores;
-        for (Int key = 0, size = index->size; key < size; key++) scores[key] += best[key];
-        memset(best, 0, index->size * sizeof *best);
+    // A pass over all documents takes eight at once, and needs no second look in the dictionaries.
+    if (postings > size / 16) {
+        for (Int doc = 0; doc < size; doc++) scores[doc] += best[doc], best[doc] = 0;
         return;
     }
     for (const Clause *clause = first; clause < past; clause++)
-        EACH_ENTRY(index->terms, clause->terms) EACH_POSTING(at) settle(scratch, posted_key(segment, at));
+        EACH_TERM(scorer->index->terms, clause) EACH_IN(segment->posting_starts, at) {
+            Int doc = posted_doc(segment, at);
+            scores[doc] += best[doc], best[doc] = 0;
+        }
 }
 
-// Mark the living documents that hold the term of any of the forms from `first` to `end`.
-EXPORT void mark_stems(const Segment *segment, const Flag *live, Int first, Int end, Flag *restrict holders) {
-    const Segment own = *segment;
-    for (Int form = first; form < end; form++) {
-        Int number = own.form_terms[form];
-        if (form > first && number == own.form_terms[form - 1]) continue;
-        for (Int at = own.posting_starts[number], past = own.posting_starts[number + 1]; at < past; at++)
-            holders[posted_key(&own, at)] |= live[posted_key(&own, at)];
+static void add_field(const Scorer *scorer, const Clause *clause) {
+    EACH_TERM(scorer->index->fields, clause) EACH_IN(segment->posting_starts, at) {
+        Int doc = posted_doc(segment, at);
+        if (part->live.at[doc]) scorer->scores[doc] += (float)clause->weight;
     }
 }
 
-static void add_field(const Index *index, const Clause *clause, float *scores) {
-    EACH_ENTRY(index->fields, clause->terms) EACH_POSTING(at) {
-        uint32_t key = posted_key(segment, at);
-        if (part->live[key]) scores[key] += (float)clause->weight;
-    }
-}
+#define EACH_IN_TITLES(clause) \
+    EACH_TERM(scorer->index->terms, clause) EACH_IN(segment->title_starts, at) \
+        for (Int doc = segment->title_docs.at[at]; doc >= 0; doc = -1)
 
 // A title earns the weight once, however many of the terms it holds, and however often.
-static void add_title(const Index *index, const Clause *clause, Scratch *scratch) {
-    EACH_ENTRY(index->terms, clause->terms) EACH_IN_TITLES(at) {
-        uint32_t key = segment->title_keys[at];
-        scratch->scores[key] += scratch->marks[key] ? 0 : (float)clause->weight;
-        scratch->marks[key] = 1;
+static void add_title(const Scorer *scorer, const Clause *clause) {
+    EACH_IN_TITLES(clause) {
+        scorer->scores[doc] += scorer->marks[doc] ? 0 : (float)clause->weight;
+        scorer->marks[doc] = 1;
     }
-    EACH_ENTRY(index->terms, clause->terms) EACH_IN_TITLES(at) scratch->marks[segment->title_keys[at]] = 0;
+    EACH_IN_TITLES(clause) scorer->marks[doc] = 0;
 }
 
-// The clauses are the query's words in order. A title earns by how many neighbouring pairs of them it holds.
-static void add_phrase(const Index *index, const Clause *first, const Clause *past, Scratch *scratch) {
-    Flag *after = scratch->marks, *pairs = scratch->pairs;
+// The clauses are the query's words in order. A title earns by the fourth power of the share of their neighbouring
+// pairs that it holds, so that a part of the row earns very little.
+static void add_phrase(const Scorer *scorer, const Clause *first, const Clause *past) {
+    Flag *after = scorer->marks, *pairs = scorer->pairs;
     for (const Clause *word = first; word + 1 < past; word++) {
-        EACH_ENTRY(index->terms, word->terms) EACH_IN_TITLES(at)
-            after[segment->title_keys[at]] = segment->title_places[at] + 1;
-        EACH_ENTRY(index->terms, word[1].terms) EACH_IN_TITLES(at) {
-            uint32_t key = segment->title_keys[at];
-            if (after[key] && after[key] == segment->title_places[at]) pairs[key]++, after[key] = 0;
-        }
-        memset(after, 0, index->size);
+        EACH_IN_TITLES(word) after[doc] = segment->title_places.at[at] + 1;
+        EACH_IN_TITLES(word + 1) if (after[doc] && after[doc] == segment->title_places.at[at]) pairs[doc]++, after[doc] = 0;
+        __builtin_memset(after, 0, scorer->size);
     }
-    for (const Clause *word = first + 1; word < past; word++) EACH_ENTRY(index->terms, word->terms) EACH_IN_TITLES(at) {
-        uint32_t key = segment->title_keys[at];
-        if (!pairs[key]) continue;
-        double share = pow((double)pairs[key] / (past - first - 1), PHRASE_POWER);
-        if (scratch->scores[key] > 0) scratch->scores[key] += first->weight * share;
-        pairs[key] = 0;
+    for (const Clause *word = first + 1; word < past; word++) EACH_IN_TITLES(word) {
+        if (!pairs[doc]) continue;
+        double share = (double)pairs[doc] / (past - first - 1);
+        if (scorer->scores[doc] > 0) scorer->scores[doc] += first->weight * (share * share) * (share * share);
+        pairs[doc] = 0;
     }
 }
 
-static void score_all(const Index *index, const Plan *plan, Scratch *scratch) {
-    const Flag *is_long = plan->favour_long ? index->is_long : NULL;
-    const Clause *end = plan->clauses + plan->clause_count;
-    memset(scratch->scores, 0, index->size * sizeof(float));
-    for (const Clause *clause = plan->clauses, *past; clause < end; clause = past) {
-        for (past = clause + 1; past < end && past->continues;) past++;
+INLINE void score_clauses(const Scorer *scorer, const Clause *clause, const Clause *end) {
+    for (const Clause *past; clause < end; clause = past) {
+        for (past = clause + 1; past < end && past->place;) past++;
         switch (clause->kind) {
-            case TERM: add_term(index, is_long, clause, 0, scratch->scores); break;
-            case CHOICE: add_choice(index, is_long, clause, past, scratch); break;
-            case FIELD: add_field(index, clause, scratch->scores); break;
-            case TITLE: add_title(index, clause, scratch); break;
-            case PHRASE: add_phrase(index, clause, past, scratch); break;
+            case TERM: add_term(scorer, clause, 0, scorer->scores); break;
+            case CHOICE: add_choice(scorer, clause, past); break;
+            case FIELD: add_field(scorer, clause); break;
+            case TITLE: add_title(scorer, clause); break;
+            case PHRASE: add_phrase(scorer, clause, past); break;
         }
     }
 }
 
-// Scores are never negative, so their bits order as whole numbers do, and the processor takes many at once.
-typedef int32_t __attribute__((may_alias)) Bits;
-
-static inline Bits keep_allowed(Bits *restrict scores, const Flag *restrict allowed, Int count, Int *total) {
-    int32_t most = 0, matches = 0;
-    for (Int at = 0; at < count; at++) {
-        int32_t score = scores[at] &= -(int32_t)allowed[at];
-        most = score > most ? score : most;
-        matches += score > 0;
-    }
-    *total += matches;
-    return most;
+WIDE static void score_widely(const Scorer *scorer, const Clause *clause, const Clause *end) {
+    score_clauses(scorer, clause, end);
 }
 
-static inline float float_of(int32_t bits) {
-    float number;
-    memcpy(&number, &bits, sizeof number);
-    return number;
-}
-
-// Zero the scores of what is not allowed, count the rest, and put the best of them in `found`, best first. Blocks
-// whose maximum is under that of `depth` other blocks are skipped. Return the best score, which the hits' are shares of.
-static double select_best(const Index *index, const Plan *plan, Scratch *scratch, Heap *found, Int *total) {
-    const Flag *allowed = plan->allowed ? plan->allowed : index->alive;
-    Int size = index->size, blocks = (size + BLOCK - 1) / BLOCK;
-    float *scores = scratch->scores, *maxima = scratch->best;
-    Heap tops = {found->hits, 0, plan->depth};
-    double best = 1 / MICROS;
-    for (Int block = 0; block < blocks; block++) {
-        Int at = block * BLOCK;
-        int32_t most = size - at >= BLOCK ? keep_allowed((Bits *)scores + at, allowed + at, BLOCK, total)
-                                          : keep_allowed((Bits *)scores + at, allowed + at, size - at, total);
-        best = larger(best, maxima[block] = float_of(most));
-        offer(&tops, hit_of_units(most, block));
-    }
-    double bound = tops.count == tops.capacity ? float_of(units_of(tops.hits[0])) : 0;
-    // A score just under the bound may round to the same, and so tie.
-    double floor = larger(bound - NOISE * best, 0);
-    for (Int block = 0; block < blocks; block++) {
-        for (Int key = block * BLOCK, end = fewer(key + BLOCK, size); maxima[block] > floor && key < end; key++)
-            if (scores[key] > floor) offer(found, hit_of(scores[key] / best, key));
-        maxima[block] = 0;
-    }
-    sort_best_first(found->hits, found->count);
-    return best;
+// Write every document's score to the workspace, deleted documents included.
+EXPORT Int score_all(const Index *index, const Clause *clauses, Int count, const uint8_t *listed, Int length,
+                     Int favour_long, const Workspace *space, Int is_wide) {
+    Int size = index->length_norms.count;
+    Int room = fewer(fewer(space->scores.count, space->best.count), fewer(space->marks.count, space->pairs.count));
+    if (room < size || !fits(index->terms, size) || !fits(index->fields, size)) return MISFIT;
+    if ((index->is_long.at && index->is_long.count < size) || (length && !ends_a_line(listed, length))) return MISFIT;
+    for (const Clause *own = clauses; own < clauses + count; own++)
+        if (own->first < 0 || own->past > length || (own->within.at && own->within.count < size)) return MISFIT;
+    Scorer scorer = {index, listed, favour_long ? index->is_long.at : NULL, size,
+                     space->scores.at, space->best.at, space->marks.at, space->pairs.at};
+    __builtin_memset(scorer.scores, 0, size * sizeof(float));
+    if (is_wide) score_widely(&scorer, clauses, clauses + count);
+    else score_clauses(&scorer, clauses, clauses + count);
+    return 0;
 }

@@ -1,129 +1,90 @@
-// What the kernel reads. `layout.py` declares the same structures for Python, in the same order.
-#include <math.h>
+// What the kernel reads. `__init__.py` declares the same structures for Python, in the same order.
+//
+// Every buffer comes with its length. A function returns `MISFIT` if one is too short, and then has touched nothing
+// outside them. The kernel allocates no memory and keeps no state, so any number of threads can call it.
+#include <stddef.h>
 #include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
 
 #ifdef _WIN32
 #define EXPORT __declspec(dllexport)
 #else
 #define EXPORT __attribute__((visibility("default")))
 #endif
+#define INLINE static inline __attribute__((always_inline))
 
 typedef int64_t Int;
 typedef uint8_t Flag;
 
+#define BUFFER(Item) struct { Item *at; Int count; }
+typedef BUFFER(const uint8_t) Bytes;
+typedef BUFFER(const Flag) Mask;
+typedef BUFFER(const Int) Ints;
+typedef BUFFER(const int32_t) Shorts;
+typedef BUFFER(const float) Floats;
+
+// Sorted strings, each followed by a line break. `heads` has the first bytes of each as a number.
 typedef struct {
-    Int count;
-    const uint8_t *data;
-    const Int *starts;
-    const uint64_t *heads;
+    Bytes data;
+    Ints starts;
+    BUFFER(const uint64_t) heads;
 } Dictionary;
 
+// Its arrays agree with each other, since they come from one file with a checksum.
 typedef struct {
     Dictionary terms, forms;
-    // A posting's key is an offset from `first_key`. It and the count are as wide as the segment needs.
-    Int first_key, has_wide_keys, has_wide_counts;
-    const void *posting_keys, *posting_counts;
-    const Int *posting_starts, *title_starts;
-    const uint32_t *title_keys;
-    const uint8_t *title_places;
-    const Int *position_starts;
-    const uint32_t *positions;
-    const int32_t *passage_of, *passage_rows, *form_terms;
-    const Int *keys;
+    // Its documents are from `first_doc` up to `doc_limit`. A posting holds an offset from the first.
+    Int first_doc, doc_limit, has_wide_docs, has_wide_counts;
+    BUFFER(const void) posting_docs, posting_counts;
+    Ints posting_starts, title_starts;
+    BUFFER(const uint32_t) title_docs;
+    Bytes title_places;
+    Ints position_starts;
+    BUFFER(const uint32_t) positions;
+    Shorts passage_of, passage_rows, form_terms, term_forms, term_form_starts;
+    Ints docs;
+    // For each row, and then for the end: the first position of its passages.
+    BUFFER(const uint32_t) row_starts;
+    Floats shapes;
 } Segment;
 
 typedef struct {
     const Segment *segment;
-    const Flag *live;
+    // By document, whether the segment speaks for it.
+    Mask live;
     Int is_whole;
-} TermPart;
+} Part;
 
-typedef struct {
-    Int count;
-    const TermPart *parts;
-} Terms;
+typedef BUFFER(const Part) Terms;
 
-typedef struct {
-    Int first_key, span, cells;
-    const int32_t *first_rows, *places;
-    const uint32_t *keys;
-    const int8_t *rows;
-    const float *scales;
-    const Int *starts;
-    const int8_t *centres;
-    const float *centre_scales;
-} Table;
+enum { MISFIT = -1, STRIDE = 16, SHAPE = 4 };
 
-typedef struct {
-    const Table *table;
-    const Flag *live;
-    Int budget;
-} TablePart;
+INLINE Int fewer(Int a, Int b) { return a < b ? a : b; }
+INLINE Int more(Int a, Int b) { return a > b ? a : b; }
+INLINE float larger(float a, float b) { return a > b ? a : b; }
 
-typedef struct {
-    // The first `whole` of the parts have a row for each whole document, and the others for passages.
-    Int count, whole, width, padded;
-    const TablePart *parts;
-} Tables;
+// Whether every document of the parts has a place in their masks, and in an array of this size.
+static int fits(const Terms *terms, Int size) {
+    for (const Part *part = terms->at; part < terms->at + terms->count; part++)
+        if (part->segment->doc_limit > fewer(size, part->live.count)) return 0;
+    return 1;
+}
 
-typedef struct {
-    const Tables *tables;
-    const float *vector;
-    double share, feedback;
-    Int proposes, is_relative;
-} Query;
+#if defined(__x86_64__)
+#define WIDE __attribute__((target("avx2")))
 
-enum Kind { TERM, CHOICE, FIELD, TITLE, PHRASE };
-
-typedef struct {
-    Int kind;
-    // Terms, each ending in a line break.
-    const char *terms;
-    double weight;
-    const Flag *within;
-    // Whether it belongs to the same choice as the clause before.
-    Int continues;
-} Clause;
-
-typedef struct {
-    Int size;
-    const Flag *alive;
-    const float *length_norm;
-    const Flag *is_long;
-    const Terms *terms, *fields;
-} Index;
-
-typedef struct {
-    Int clause_count;
-    const Clause *clauses;
-    Int favour_long;
-    const Flag *allowed;
-    Int depth, query_count;
-    const Query *queries;
-    Int feedback_hits;
-    double keyword_share, standout, smoothing, budget_share;
-} Plan;
-
-// Arrays by key. The kernel leaves all but `scores` zeroed.
-typedef struct {
-    float *scores, *best;
-    Flag *marks, *pairs;
-} Scratch;
-
-typedef struct {
-    Int *keys;
-    double *scores, *parts;
-    Flag *matches;
-    Int count, total;
-    double divisor;
-} Result;
-
-// The Python reference has each of these under the same name, with its reason.
-static const double MICROS = 1e6, NOISE = 2e-6, K1 = 1.2, LONG_SHARE = 0.6, NEAR = 0.25;
-enum { STRIDE = 16, PHRASE_POWER = 4, MOST_DIMENSIONS = 8192, MOST_CELLS = 2048 };
-enum { MOST_TIES = 4, STANDOUT_PLACE = 5, SMOOTHED = 100, NEIGHBOURS = 5, GRID = 16384 };
-
-static inline double larger(double a, double b) { return a > b ? a : b; }
-static inline Int fewer(Int a, Int b) { return a < b ? a : b; }
+// Whether both the processor and the system support AVX2. The caller passes the answer back as `is_wide`.
+EXPORT Int has_wide_instructions(void) {
+    uint32_t a, b, c, d;
+    __asm__("cpuid" : "=a"(a), "=b"(b), "=c"(c), "=d"(d) : "a"(0), "c"(0));
+    if (a < 7) return 0;
+    __asm__("cpuid" : "=a"(a), "=b"(b), "=c"(c), "=d"(d) : "a"(1), "c"(0));
+    if ((c >> 27 & 3) != 3) return 0;
+    __asm__("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
+    if ((a & 6) != 6) return 0;
+    __asm__("cpuid" : "=a"(a), "=b"(b), "=c"(c), "=d"(d) : "a"(7), "c"(0));
+    return b >> 5 & 1;
+}
+#else
+#define WIDE
+EXPORT Int has_wide_instructions(void) { return 0; }
+#endif

@@ -1,19 +1,20 @@
-// Finding a query's words in a page of texts, and cutting each one's snippet. `text/places.py` and `text/snippets.py`
-// are the reference, and give the reasons. Between the two calls, Python's analyzer says what each distinct chunk holds.
+// Finding a query's words in a page of texts, and cutting each one's snippet. Between the two calls, Python's analyzer
+// says what each distinct chunk holds. `text/places.py` gives the reasons for where to look.
 
 enum { WIDTH = 240, LEAD = 50, SLOTS = 512 };
 
-static inline int is_letter(uint8_t byte) { return (uint8_t)(byte - 'a') < 26; }
-static inline int is_plain(uint8_t byte) { return is_letter(byte) || (uint8_t)(byte - '0') < 10; }
-static inline int is_space(uint8_t byte) { return byte == ' ' || (uint8_t)(byte - '\t') < 5; }
-static inline int starts_character(uint8_t byte) { return (byte & 0xC0) != 0x80; }
+INLINE int is_letter(uint8_t byte) { return (uint8_t)(byte - 'a') < 26; }
+INLINE int is_plain(uint8_t byte) { return is_letter(byte) || (uint8_t)(byte - '0') < 10; }
+INLINE int is_space(uint8_t byte) { return byte == ' ' || (uint8_t)(byte - '\t') < 5; }
+INLINE int starts_character(uint8_t byte) { return (byte & 0xC0) != 0x80; }
 
-static int starts_with_any(const uint8_t *text, const uint8_t *prefixes) {
-    while (*prefixes) {
+// The text ends in a space, which ends every comparison.
+static int starts_with_any(const uint8_t *text, const uint8_t *prefixes, const uint8_t *past) {
+    while (prefixes < past) {
         const uint8_t *at = text;
-        while (*prefixes == *at) at++, prefixes++;
+        while (*prefixes == *at && *at != ' ' && *at != '\n') at++, prefixes++;
         if (*prefixes == '\n') return 1;
-        while (*prefixes++ != '\n') {}
+        prefixes = line_end(prefixes) + 1;
     }
     return 0;
 }
@@ -42,8 +43,8 @@ static int32_t number_of(Chunks *chunks, const uint8_t *chunk, Int length) {
     for (Int at = 0; at < length; at++) slot = (slot * 31 + chunk[at]) % SLOTS;
     Int start = chunks->starts[slot];
     int fits = start + length < chunks->length && chunks->listed[start + length] == ' ';
-    if (!fits || memcmp(chunks->listed + start, chunk, length)) {
-        memcpy(chunks->listed + (chunks->starts[slot] = chunks->length), chunk, length);
+    if (!fits || __builtin_memcmp(chunks->listed + start, chunk, length)) {
+        __builtin_memcpy(chunks->listed + (chunks->starts[slot] = chunks->length), chunk, length);
         chunks->length += length;
         chunks->listed[chunks->length++] = ' ';
         chunks->numbers[slot] = chunks->count++;
@@ -51,18 +52,26 @@ static int32_t number_of(Chunks *chunks, const uint8_t *chunk, Int length) {
     return chunks->numbers[slot];
 }
 
-// Find the chunks of a blanked English text that may hold a word with one of the `prefixes`, which end in line breaks.
+// Find the chunks of a blanked text that may hold a word with one of the `prefixes`. An empty prefix finds them all.
 // List the distinct ones, and write to `found` each one's place in characters and its number in that list, then a -1.
 // Return the list's length.
-EXPORT Int likely_chunks(const uint8_t *text, Int length, const uint8_t *prefixes, uint8_t *listed, int32_t *found) {
+EXPORT Int likely_chunks(const uint8_t *text, Int length, const uint8_t *prefixes, Int prefix_bytes, uint8_t *listed,
+                         Int listed_room, int32_t *found, Int found_room) {
+    if (length < 2 || text[0] != ' ' || text[length - 1] != ' ' || length > INT32_MAX) return MISFIT;
+    if (listed_room < length || found_room < length + 1) return MISFIT;
+    if (prefix_bytes && !ends_a_line(prefixes, prefix_bytes)) return MISFIT;
+    const uint8_t *past = prefixes + prefix_bytes;
     enum { STARTS_WORD = 1, ODD = 2, DOT = 4, STRETCH = 256 };
     uint8_t kinds[256] = {0}, plain[256];
     Chunks chunks = {.listed = listed};
     Int counted = 1, characters = 0;
-    for (const uint8_t *at = prefixes; *at; at = (const uint8_t *)strchr((const char *)at, '\n') + 1) kinds[*at] = STARTS_WORD;
     for (Int byte = 0; byte < 256; byte++) plain[byte] = is_plain(byte);
+    for (const uint8_t *at = prefixes; at < past; at = line_end(at) + 1) {
+        if (*at == '\n') __builtin_memcpy(kinds, plain, sizeof kinds);
+        else if (is_plain(*at)) kinds[*at] = STARTS_WORD;
+    }
     for (Int slot = 0; slot < SLOTS; slot++) chunks.starts[slot] = INT32_MAX;
-    memset(kinds + 128, ODD, 128);
+    __builtin_memset(kinds + 128, ODD, 128);
     kinds['_'] = ODD, kinds['.'] = DOT;
     for (Int base = 1, next = 1; base < length - 1; base += STRETCH) {
         // The places worth a look are listed without a branch, since the processor could not predict one.
@@ -75,7 +84,7 @@ EXPORT Int likely_chunks(const uint8_t *text, Int length, const uint8_t *prefixe
         for (Int number = 0; number < count; number++) {
             Int at = base + places[number], start = at;
             uint8_t kind = kinds[text[at]];
-            if (at < next || (kind == STARTS_WORD && !starts_with_any(text + at, prefixes))) continue;
+            if (at < next || (kind == STARTS_WORD && !starts_with_any(text + at, prefixes, past))) continue;
             if (kind == DOT && !(is_letter(text[at - 1]) && !is_plain(text[at - 2]) && is_letter(text[at + 1]))) continue;
             while (text[start - 1] != ' ') start--;
             for (next = at; text[next] != ' ';) next++;
@@ -102,7 +111,7 @@ typedef struct {
     Int place;
 } Cursor;
 
-static inline uint8_t byte_at(Cursor *cursor, Int place) {
+INLINE uint8_t byte_at(Cursor *cursor, Int place) {
     for (; cursor->place < place; cursor->place++) while (!starts_character(*++cursor->byte)) {}
     for (; cursor->place > place; cursor->place--) while (!starts_character(*--cursor->byte)) {}
     return *cursor->byte;
@@ -149,31 +158,60 @@ static int32_t *write_highlights(const Match *matches, Int count, Match bounds, 
     return next;
 }
 
-// `texts` are titles and texts in turn, with a character between them. Their `lengths` are in characters and end in -1.
-// `held` has, by a chunk's number, where its matches start in `in_chunks`; `found` is from `likely_chunks`.
+typedef struct {
+    // Titles and texts in turn, each followed by one character. Their lengths are in characters.
+    Bytes texts;
+    Shorts lengths;
+    // `found` is from `likely_chunks`. `held` has, by a chunk's number, where its matches start in `in_chunks`.
+    Shorts found, held;
+    BUFFER(const Match) in_chunks;
+    BUFFER(const double) weights;
+} Page;
+
+// Return how many matches the chunks that were found hold.
+EXPORT Int count_matches(const Page *page) {
+    Int count = 0, at = 0;
+    for (; at + 1 < page->found.count && page->found.at[at] >= 0; at += 2) {
+        Int chunk = page->found.at[at + 1];
+        if (chunk < 0 || chunk + 1 >= page->held.count) return MISFIT;
+        Int first = page->held.at[chunk], end = page->held.at[chunk + 1];
+        if (first < 0 || end < first || end > page->in_chunks.count) return MISFIT;
+        count += end - first;
+    }
+    for (Int own = 0; own < page->in_chunks.count; own++)
+        if ((uint32_t)page->in_chunks.at[own].term >= page->weights.count) return MISFIT;
+    return at < page->found.count && page->found.at[at] < 0 ? count : MISFIT;
+}
+
 // Write for a title its highlights; and for a text the snippet's start, end and first match, then its highlights.
-// Return how many numbers that makes, or -1 if there is no memory.
-EXPORT Int cut_snippets(const uint8_t *texts, const int32_t *lengths, const int32_t *found, const int32_t *held,
-                        const Match *in_chunks, const double *weights, Int terms, int32_t *written) {
-    Int room = 0;
-    for (const int32_t *chunk = found; *chunk >= 0; chunk += 2) room += held[chunk[1] + 1] - held[chunk[1]];
-    Match *matches = calloc(room + terms + 1, sizeof *matches);
-    if (!matches) return -1;
-    int32_t *next = written;
-    Cursor cursor = {texts, 0};
-    for (Int number = 0, origin = 0; lengths[number] >= 0; origin += lengths[number++] + 1) {
+// Return how many numbers that makes. The end of `written` is used as scratch space.
+EXPORT Int cut_snippets(const Page *page, int32_t *written, Int room) {
+    Int total = count_matches(page), terms = page->weights.count, characters = 0;
+    for (Int number = 0; number < page->lengths.count; number++) characters += more(page->lengths.at[number], 0) + 1;
+    if (total < 0 || room < 5 * total + 4 * page->lengths.count + terms) return MISFIT;
+    if (!ends_a_line(page->texts.at, page->texts.count)) return MISFIT;
+    if (characters != count_characters(page->texts.at, page->texts.count)) return MISFIT;
+    int32_t *next = written, *seen = written + room - terms;
+    Match *matches = (Match *)(seen - 3 * total);
+    __builtin_memset(seen, 0, terms * sizeof *seen);
+    const int32_t *found = page->found.at, *held = page->held.at;
+    Cursor cursor = {page->texts.at, 0};
+    for (Int number = 0, origin = 0, length; number < page->lengths.count; number++, origin += length + 1) {
         Int count = 0;
-        for (; *found >= 0 && *found < origin + lengths[number]; found += 2)
-            for (const Match *own = in_chunks + held[found[1]]; own < in_chunks + held[found[1] + 1]; own++)
-                matches[count++] = (Match){*found - origin + own->start, *found - origin + own->end, own->term};
-        Match bounds = {0, lengths[number], 0};
+        length = more(page->lengths.at[number], 0);
+        for (; *found >= 0 && *found < origin + length; found += 2)
+            for (const Match *own = page->in_chunks.at + held[found[1]]; own < page->in_chunks.at + held[found[1] + 1]; own++) {
+                Int start = *found - origin + own->start, end = *found - origin + own->end;
+                if (start < 0 || end < start || end > length) return MISFIT;
+                matches[count++] = (Match){start, end, own->term};
+            }
+        Match bounds = {0, length, 0};
         if (number % 2) {
-            Match stretch = best_stretch(matches, count, weights, (int32_t *)(matches + room));
-            bounds = cut(&cursor, origin, lengths[number], stretch);
+            Match stretch = best_stretch(matches, count, page->weights.at, seen);
+            bounds = cut(&cursor, origin, length, stretch);
             *next++ = bounds.start, *next++ = bounds.end, *next++ = stretch.start;
         }
         next = write_highlights(matches, count, bounds, next);
     }
-    free(matches);
     return next - written;
 }

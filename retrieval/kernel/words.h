@@ -1,20 +1,29 @@
-// Looking in a segment's sorted dictionaries: for one string, and for those within a few edits of it.
+// Looking in a segment's dictionaries, for one string or for those within a few edits of it, and finding who holds it.
 
 enum { HEAD_BYTES = 8, LONGEST = 128 };
 
-static inline Int length_at(const Dictionary *dictionary, Int number) {
-    return dictionary->starts[number + 1] - dictionary->starts[number] - 1;
+INLINE Int length_at(const Dictionary *dictionary, Int number) {
+    return dictionary->starts.at[number + 1] - dictionary->starts.at[number] - 1;
+}
+
+// Lists of strings come with a line break after each.
+INLINE int ends_a_line(const uint8_t *text, Int length) { return length > 0 && text[length - 1] == '\n'; }
+
+INLINE const uint8_t *line_end(const uint8_t *text) {
+    while (*text != '\n') text++;
+    return text;
 }
 
 // Return the number of a string, or -1.
-static Int find(const Dictionary *dictionary, const char *wanted, Int length) {
+static Int find(const Dictionary *dictionary, const uint8_t *wanted, Int length) {
     uint64_t head = 0;
-    for (Int at = 0; at < HEAD_BYTES; at++) head = head << 8 | (at < length ? (uint8_t)wanted[at] : 0);
-    for (Int low = 0, high = dictionary->count; low < high;) {
-        Int middle = (low + high) / 2, order = (dictionary->heads[middle] > head) - (dictionary->heads[middle] < head);
+    for (Int at = 0; at < HEAD_BYTES; at++) head = head << 8 | (at < length ? wanted[at] : 0);
+    for (Int low = 0, high = dictionary->heads.count; low < high;) {
+        Int middle = (low + high) / 2;
+        Int order = (dictionary->heads.at[middle] > head) - (dictionary->heads.at[middle] < head);
         if (!order) {
             Int own = length_at(dictionary, middle);
-            order = memcmp(dictionary->data + dictionary->starts[middle], wanted, fewer(own, length));
+            order = __builtin_memcmp(dictionary->data.at + dictionary->starts.at[middle], wanted, fewer(own, length));
             order = order ? order : own - length;
         }
         if (!order) return middle;
@@ -24,18 +33,19 @@ static Int find(const Dictionary *dictionary, const char *wanted, Int length) {
     return -1;
 }
 
-// Read one character of UTF-8, as its bytes side by side.
-static inline uint32_t next_character(const uint8_t **at) {
+// Read one character of UTF-8, as its bytes side by side. Another character always follows it.
+INLINE uint32_t next_character(const uint8_t **at) {
     uint32_t character = *(*at)++;
     while ((**at & 0xC0) == 0x80) character = character << 8 | *(*at)++;
     return character;
 }
 
 static int starts_alike(const Dictionary *dictionary, Int one, Int other, Int bytes) {
-    if (bytes <= HEAD_BYTES) return !((dictionary->heads[one] ^ dictionary->heads[other]) >> 8 * (HEAD_BYTES - bytes));
-    const uint8_t *data = dictionary->data;
+    const uint64_t *heads = dictionary->heads.at;
+    if (bytes <= HEAD_BYTES) return !((heads[one] ^ heads[other]) >> 8 * (HEAD_BYTES - bytes));
+    const uint8_t *data = dictionary->data.at;
     return length_at(dictionary, other) >= bytes &&
-           !memcmp(data + dictionary->starts[one], data + dictionary->starts[other], bytes);
+           !__builtin_memcmp(data + dictionary->starts.at[one], data + dictionary->starts.at[other], bytes);
 }
 
 // Return the first string after `number` that differs from it within so many bytes.
@@ -77,16 +87,18 @@ static Int extend(Speller *speller, Int depth, Int most) {
 
 // List the forms from `first` to `end` whose word, or with `as_prefix` some start of it, is within `most` edits.
 // Sorted strings are a tree of prefixes, and a branch is left as soon as it is too far off.
-EXPORT Int near_words(const Segment *segment, Int first, Int end, const uint8_t *word, Int most, Int as_prefix,
-                      Int *found) {
+EXPORT Int near_words(const Segment *segment, Int first, Int end, const uint8_t *word, Int length, Int most,
+                      Int as_prefix, Int *found, Int room) {
     const Dictionary *forms = &segment->forms;
+    if (first < 0 || end > forms->heads.count || room < end - first || !ends_a_line(word, length)) return MISFIT;
     Speller speller;
     Int count = 0, known = 0;
     most = fewer(most, LONGEST);
-    for (speller.length = 0; *word; speller.length++) speller.wanted[speller.length] = next_character(&word);
+    for (speller.length = 0; *word != '\n' && speller.length < LONGEST; speller.length++)
+        speller.wanted[speller.length] = next_character(&word);
     for (Int at = 0; at <= speller.length; at++) speller.edits[0][at] = at;
     for (Int number = first; number < end;) {
-        const uint8_t *start = forms->data + forms->starts[number], *at = start;
+        const uint8_t *start = forms->data.at + forms->starts.at[number], *at = start;
         Int depth = 0, is_near = 0, is_far = 0;
         while (*at != '\t' && !is_far && !is_near && depth < LONGEST) {
             uint32_t character = next_character(&at);
@@ -104,10 +116,65 @@ EXPORT Int near_words(const Segment *segment, Int first, Int end, const uint8_t 
     return count;
 }
 
-// Mark the living documents that hold any of the forms from `first` to `end`.
-EXPORT void mark_holders(const Segment *segment, const Flag *live, Int first, Int end, Flag *holders) {
-    for (Int at = segment->position_starts[first]; at < segment->position_starts[end]; at++) {
-        Int key = segment->keys[segment->passage_rows[segment->passage_of[segment->positions[at] / STRIDE]]];
-        holders[key] |= live[key];
+INLINE uint32_t posted_doc(const Segment *restrict segment, Int at) {
+    const void *docs = segment->posting_docs.at;
+    return segment->first_doc + (segment->has_wide_docs ? ((const uint32_t *)docs)[at] : ((const uint16_t *)docs)[at]);
+}
+
+INLINE Int posted_count(const Segment *restrict segment, Int at) {
+    const void *counts = segment->posting_counts.at;
+    return segment->has_wide_counts ? ((const uint16_t *)counts)[at] : ((const uint8_t *)counts)[at];
+}
+
+// Runs its body for each segment that has one of the terms from `first` up to `past`, with the `part`, its `segment`
+// and the term's `number`.
+#define EACH_ENTRY(reader, first, past)                                                               \
+    for (const uint8_t *term = (first), *stop; term < (past) && (stop = line_end(term)); term = stop + 1) \
+        for (const Part *part = (reader)->at; part < (reader)->at + (reader)->count; part++)           \
+            for (const Segment *segment = part->segment; segment; segment = NULL)                      \
+                for (Int number = find(&segment->terms, term, stop - term); number >= 0; number = -1)
+
+#define EACH_IN(starts, place) for (Int place = (starts).at[number], end = (starts).at[number + 1]; place < end; place++)
+
+// Write for each term how many living documents hold it, and how often. `within` may be null.
+EXPORT Int count_terms(const Terms *terms, const uint8_t *listed, Int length, const Flag *within, Int size,
+                       Int *counts, Int room) {
+    if (!ends_a_line(listed, length) || !fits(terms, within ? size : INT64_MAX)) return MISFIT;
+    for (const uint8_t *line = listed, *next; line < listed + length; line = next, counts += 2, room -= 2) {
+        if (room < 2) return MISFIT;
+        Int documents = 0, occurrences = 0;
+        next = line_end(line) + 1;
+        EACH_ENTRY(terms, line, next) {
+            if (within || !part->is_whole) {
+                EACH_IN(segment->posting_starts, at) {
+                    Int doc = posted_doc(segment, at), counts_here = part->live.at[doc] && (!within || within[doc]);
+                    documents += counts_here, occurrences += counts_here * posted_count(segment, at);
+                }
+                continue;
+            }
+            documents += segment->posting_starts.at[number + 1] - segment->posting_starts.at[number];
+            EACH_IN(segment->posting_starts, at) occurrences += posted_count(segment, at);
+        }
+        counts[0] = documents, counts[1] = occurrences;
     }
+    return 0;
+}
+
+// Mark the living documents that hold any of some forms. With `by_stem`, any form of their terms will do.
+EXPORT Int mark_holders(const Part *part, const Int *forms, Int count, Int by_stem, Flag *restrict holders, Int size) {
+    const Segment own = *part->segment;
+    const Flag *live = part->live.at;
+    if (own.doc_limit > fewer(size, part->live.count)) return MISFIT;
+    for (Int place = 0, last = -1; place < count; place++) {
+        if (forms[place] < 0 || forms[place] >= own.form_terms.count) return MISFIT;
+        Int number = by_stem ? own.form_terms.at[forms[place]] : forms[place];
+        if (number == last) continue;
+        if (by_stem) EACH_IN(own.posting_starts, at) holders[posted_doc(&own, at)] |= live[posted_doc(&own, at)];
+        else EACH_IN(own.position_starts, at) {
+            Int doc = own.docs.at[own.passage_rows.at[own.passage_of.at[own.positions.at[at] / STRIDE]]];
+            holders[doc] |= live[doc];
+        }
+        last = number;
+    }
+    return 0;
 }

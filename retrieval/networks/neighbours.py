@@ -5,8 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from retrieval.base.arrays import Array, Sparse
-from retrieval.base.norms import unit_rows
+from retrieval.base.arrays import Array, Sparse, unit_rows
 
 TARGET_TEMPERATURE = 0.1
 CODE_TEMPERATURE = 0.2

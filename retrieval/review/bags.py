@@ -15,8 +15,8 @@ import scipy
 
 from retrieval.base.arrays import Array, Keys, Sparse
 from retrieval.documents import Stored
-from retrieval.index.snapshot import Snapshot
 from retrieval.review.judged import in_random_order
+from retrieval.search.view import View
 from retrieval.text import forms
 
 TITLE_LENGTH = 0.5
@@ -41,8 +41,8 @@ class _Tokens(NamedTuple):
 
 
 class Bags:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._origin, self._size = (snapshot.state.epoch, snapshot.analyzer), snapshot.state.size
+    def __init__(self, view: View) -> None:
+        self._origin, self._size = (view.state.epoch, view.analyzer), view.state.size
         self._forms: defaultdict[str, int] = defaultdict(count().__next__)
         self._words: defaultdict[str, int] = defaultdict(count().__next__)
         self._term_numbers: dict[str, int] = {}
@@ -54,23 +54,23 @@ class Bags:
         self._pairs = self._pair_idf = self._frequencies = np.empty(0, dtype=np.int64)
         self._lock = threading.Lock()
 
-    def suits(self, snapshot: Snapshot) -> bool:
+    def suits(self, view: View) -> bool:
         """It starts afresh when it is full, or the collection has changed enough to move the idf."""
         return (
-            self._origin == (snapshot.state.epoch, snapshot.analyzer)
-            and abs(snapshot.state.size - self._size) <= 0.1 * self._size
+            self._origin == (view.state.epoch, view.analyzer)
+            and abs(view.state.size - self._size) <= 0.1 * self._size
             and self._entries < _MOST_ENTRIES
             and len(self._forms) < _MOST_FORMS
         )
 
-    def rows(self, snapshot: Snapshot, keys: Keys) -> Sparse:
+    def rows(self, view: View, keys: Keys) -> Sparse:
         """Empty for a document that was deleted meanwhile."""
         with self._lock:
             if not self._sampled:
-                self._sample(snapshot)
-            unread = snapshot.stream([key for key in keys.tolist() if key not in self._rows])
+                self._sample(view)
+            unread = view.stream([key for key in keys.tolist() if key not in self._rows])
             while block := list(islice(unread, 200)):
-                self._keep(block, self._tokens(snapshot, block, _LONGEST))
+                self._keep(block, self._tokens(view, block, _LONGEST))
             empty = np.empty(0, dtype=np.int32), np.empty(0, dtype=np.float32)
             columns, weights = zip(empty, *(self._rows.get(key, empty) for key in keys.tolist()), strict=True)
             ends, width = np.cumsum([len(own) for own in columns]), len(self._pairs) + 2 * len(self.terms)
@@ -90,9 +90,9 @@ class Bags:
         )
         return dict(islice(((term, weight) for term, weight in ranked if term[0] != forms.STOP), most))
 
-    def _sample(self, snapshot: Snapshot) -> None:
-        documents = list(map(_cut, snapshot.stream(in_random_order(snapshot.alive, SAMPLE, 1))))
-        tokens, self._sampled = self._tokens(snapshot, documents, _SAMPLED_CHARACTERS), max(len(documents), 1)
+    def _sample(self, view: View) -> None:
+        documents = list(map(_cut, view.stream(in_random_order(view.alive, SAMPLE, 1))))
+        tokens, self._sampled = self._tokens(view, documents, _SAMPLED_CHARACTERS), max(len(documents), 1)
         pairs, numbers = np.unique(tokens.pairs, return_inverse=True)
         frequencies = _counts(tokens.pair_passages, numbers, len(documents), len(pairs)).getnnz(axis=0)
         self._pairs, self._pair_idf = pairs[frequencies > 1], self._idf(frequencies[frequencies > 1])
@@ -107,11 +107,11 @@ class Bags:
     def _idf(self, frequencies: Array) -> Array:
         return np.asarray(np.log((1 + self._sampled) / (1 + np.maximum(frequencies, 1))) + 1)
 
-    def _tokens(self, snapshot: Snapshot, documents: Sequence[Stored], longest: int) -> _Tokens:
+    def _tokens(self, view: View, documents: Sequence[Stored], longest: int) -> _Tokens:
         numbers: list[int] = []
         ends = [0]
         for document in documents:
-            analyzer = snapshot.analyzer.for_language(document.language)
+            analyzer = view.analyzer.for_language(document.language)
             for text in (document.title, document.text):
                 numbers += map(self._forms.__getitem__, analyzer.forms(text[:longest]))
                 ends.append(len(numbers))

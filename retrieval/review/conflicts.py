@@ -27,7 +27,7 @@ def conflicts(state: Judged, request: ConflictsRequest) -> Json:
     start = min(request.offset, len(keys))
     listed = [
         excerpt(document) | {"judgements": list(map(shown_judgement, voices(state.judgements(document.id))))}
-        for document in state.snapshot.fetch_latest(keys[start : start + request.limit]).values()
+        for document in state.view.fetch_latest(keys[start : start + request.limit]).values()
     ]
     pooled = {name: value for name, value in agreement(state).items() if name in ("agreement", "kappa")}
     return {
@@ -44,7 +44,7 @@ def agreement(state: Judged) -> Json:
     tables: defaultdict[tuple[str, str], Table] = defaultdict(Counter)
     shared = [id for (id, _), judgements in state.standing.items() if len(judgements) > 1]
     compared = 0
-    for id, key in zip(shared, state.snapshot.keys_of(shared).tolist(), strict=True):
+    for id, key in zip(shared, state.view.doc_ids(shared).tolist(), strict=True):
         pairs = list(_pairs(state.judgements(id))) if key >= 0 and state.passing[key] else []
         compared += bool(pairs)
         for one, other in pairs:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from retrieval.base.arrays import Array, Keys, Mask, splitmix
+from retrieval.base.arrays import Array, Keys, Mask, mask_of, splitmix
 from retrieval.base.requests import Request
 from retrieval.documents.checks import checked_labels
+from retrieval.engine.tree import OneOf
 from retrieval.errors import InvalidInput
-from retrieval.index.ranked import mask_of
-from retrieval.index.snapshot import Snapshot
-from retrieval.search.parser.matching import passing
+from retrieval.search.parser.filters import passing
+from retrieval.search.view import View
 from retrieval.store import events, reviews
 from retrieval.store.collections import State
 from retrieval.store.events import Event
@@ -58,24 +58,23 @@ class Ledger:
 class Judged:
     """Masks by key, of the whole collection. `among` has the documents that were asked about."""
 
-    def __init__(self, snapshot: Snapshot, ledger: Ledger, scope: Scope) -> None:
-        self.snapshot, self.ledger, self.label = snapshot, ledger, checked_label(scope.label)
+    def __init__(self, view: View, ledger: Ledger, scope: Scope) -> None:
+        self.view, self.ledger, self.label = view, ledger, checked_label(scope.label)
         self.warnings: list[str] = []
-        with snapshot.database.reading() as connection:
-            self.settings = reviews.get(connection, snapshot.state.key, self.label)
+        with view.database.reading() as connection:
+            self.settings = reviews.get(connection, view.state.key, self.label)
         self.filter: Mapping[str, Any] | None = scope.filter
-        self.passing = passing(snapshot, scope.filter, self.warnings)
+        self.passing = passing(view, scope.filter, self.warnings)
         self.is_distinct = self.settings.distinct if scope.distinct is None else scope.distinct
         self.accepted = self._holding("labels")
         self.rejected = self._holding("_reviewed") & ~self.accepted
         """A label that a user removed counts too."""
         self.conflict, self.pending = self._holding("_conflict"), self._holding("_pending")
-        self.unreviewed = snapshot.alive & ~self.accepted & ~self.rejected
+        self.unreviewed = view.alive & ~self.accepted & ~self.rejected
         """Those in conflict or waiting for another opinion are among them."""
 
     def _holding(self, field: str) -> Mask:
-        column = self.snapshot.column(field)
-        return column.where(column.among([self.label]))
+        return self.view.mask(OneOf(field, (self.label,)))
 
     @cached_property
     def among(self) -> Mask:
@@ -84,12 +83,12 @@ class Judged:
             return self.passing
         states = (self.accepted, self.conflict, self.rejected, self.pending)
         preferred = [mask for state in states for mask in (state & self.was_read, state)]
-        return self.snapshot.copies.one_of_each(self.passing, *preferred)
+        return self.view.searcher.copies().one_of_each(self.passing, *preferred)
 
     @cached_property
     def standing(self) -> Standing:
-        with self.snapshot.database.reading() as connection:
-            return self.ledger.read(connection, self.snapshot.state, self.label)
+        with self.view.database.reading() as connection:
+            return self.ledger.read(connection, self.view.state, self.label)
 
     def judgements(self, id: str) -> Sequence[Event]:
         return self.standing.get((id, self.label), ())
@@ -110,12 +109,12 @@ class Judged:
         return np.asarray(self.places > 0)
 
     def by_key(self, ids: Sequence[str], values: Array) -> Array:
-        found, keys = np.zeros(len(self.accepted), dtype=values.dtype), self.snapshot.keys_of(ids)
+        found, keys = np.zeros(len(self.accepted), dtype=values.dtype), self.view.doc_ids(ids)
         found[keys[keys >= 0]] = values[keys >= 0]
         return found
 
     def mask(self, ids: Sequence[str]) -> Mask:
-        keys = self.snapshot.keys_of(ids)
+        keys = self.view.doc_ids(ids)
         return mask_of(keys[keys >= 0], len(self.accepted))
 
     def in_order(self, mask: Mask) -> Keys:

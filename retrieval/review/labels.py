@@ -3,17 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from retrieval.base.requests import Request
 from retrieval.documents import Json
 from retrieval.documents.checks import new_labels
+from retrieval.engine.tree import OneOf, Or
 from retrieval.errors import InvalidInput
-from retrieval.index.index import Index
-from retrieval.index.snapshot import Snapshot
 from retrieval.review.judged import checked_label
 from retrieval.review.settings import settings_by_label
 from retrieval.search.selection import Ids, choice, with_copies
+from retrieval.search.view import Index, View
 from retrieval.store import collections, documents, labellings
 from retrieval.store.changes import changing
 from retrieval.store.sql.database import Database
@@ -76,15 +74,14 @@ def rename(database: Database, name: str, index: Index, label: str, to: str, key
     if old == new:
         raise InvalidInput(f"The label is named {old!r} already.")
     # This does the long part of catching up and loading columns, before other writers are shut out.
-    _marked(index.snapshot(), old)
+    _marked(index.view(), old)
     with changing(database, name) as change:
-        snapshot = index.snapshot()
-        entries = documents.entries(change.connection, change.state.key, "key", _marked(snapshot, old))
-        reply = label_renames.rename(change, entries, old, new, bool(_marked(snapshot, new)), key_name)
+        view = index.view()
+        entries = documents.entries(change.connection, change.state.key, "key", _marked(view, old))
+        reply = label_renames.rename(change, entries, old, new, bool(_marked(view, new)), key_name)
         return reply | {"warnings": label_renames.left_behind(change, old)}
 
 
-def _marked(snapshot: Snapshot, label: str) -> list[int]:
+def _marked(view: View, label: str) -> list[int]:
     """Return the keys of the documents that have a label, or are judged or suggested for it."""
-    masks = [column.where(column.among([label])) for column in map(snapshot.column, _LABEL_FIELDS)]
-    return list(np.flatnonzero(np.logical_or.reduce(masks)).tolist())
+    return list(view.docs(Or(tuple(OneOf(field, (label,)) for field in _LABEL_FIELDS))).tolist())

@@ -4,19 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from retrieval.base.arrays import Array, Floats, Keys, Mask
+from retrieval.base.arrays import Array, Floats, Keys, Mask, mask_of, unit
 from retrieval.base.network import ACTIVATIONS
-from retrieval.base.norms import unit
 from retrieval.classify.evidence import MOST_WORDS, as_written
 from retrieval.classify.features import Rows, filled_spaces
 from retrieval.classify.svm import Linear, fit_svm
 from retrieval.documents import Stored
-from retrieval.index.plan import Plan
-from retrieval.index.ranked import mask_of
-from retrieval.index.snapshot import Snapshot
+from retrieval.engine.protocol import Keywords, Nearest, Order, Query, Term
+from retrieval.engine.tree import Among
 from retrieval.review import bags
 from retrieval.review.bags import Bags
 from retrieval.review.judged import in_random_order
+from retrieval.search.view import View
 
 COST = 0.04
 """The mean cost of an example. So low a one keeps the model near the mean of what was accepted."""
@@ -49,24 +48,17 @@ _READ_TERMS = 1_000_000
 _FAINTEST = 0.15
 
 
-def codes(snapshot: Snapshot, keys: Keys) -> dict[str, Floats]:
+def codes(view: View, keys: Keys) -> dict[str, Floats]:
     """Return documents' vectors in each space that the model reads, at the length that the space is given."""
-    lengths = dict(CODE_LENGTHS) if snapshot.vectors else {}
-    lengths |= {space.name: STORED_LENGTH for space in filled_spaces(snapshot)}
-    return {
-        space: length * unit(snapshot.reader(space).lookup(_table(snapshot, space), keys))
-        for space, length in lengths.items()
-    }
-
-
-def _table(snapshot: Snapshot, space: str) -> str:
-    return snapshot.space(space).tables[0]
+    lengths = dict(CODE_LENGTHS) if view.model else {}
+    lengths |= {space.name: STORED_LENGTH for space in filled_spaces(view)}
+    return {space: length * unit(view.vectors(space, keys)) for space, length in lengths.items()}
 
 
 class Learner:
-    def __init__(self, snapshot: Snapshot, bags: Bags, examples: tuple[Mask, Mask], unreviewed: Mask) -> None:
+    def __init__(self, view: View, bags: Bags, examples: tuple[Mask, Mask], unreviewed: Mask) -> None:
         """`examples` are the accepted, of which there must be one, and the rejected."""
-        self._snapshot, self._bags = snapshot, bags
+        self._view, self._bags = view, bags
         # Another seed than the recall sample's, which must play no part in what is found.
         limits = zip((*examples, unreviewed), (MOST_ACCEPTED, MOST_REJECTED, PRESUMED), strict=True)
         keys = [in_random_order(mask, most, 1) for mask, most in limits]
@@ -81,8 +73,8 @@ class Learner:
         self._gap = max(float(margins[:accepted].mean()) - self._low, 1e-6)
 
     def _rows(self, keys: Keys) -> Rows:
-        vectors = np.hstack([np.empty((len(keys), 0), np.float32), *codes(self._snapshot, keys).values()])
-        return Rows(self._bags.rows(self._snapshot, keys), vectors)
+        vectors = np.hstack([np.empty((len(keys), 0), np.float32), *codes(self._view, keys).values()])
+        return Rows(self._bags.rows(self._view, keys), vectors)
 
     def _margins(self, rows: Rows) -> Array:
         """Zero is halfway between the examples' means. The SVM's own lies far down, as the accepted weigh so much."""
@@ -100,21 +92,22 @@ class Learner:
 
     def _candidates(self, waiting: Mask, count: int, order: str) -> Keys:
         """In a large collection the indexes name those worth reading, so the cost does not grow with it."""
-        snapshot, weights = self._snapshot, self._linear.words[:, 0]
-        if waiting.sum() <= max(3 * count, min(15 * SHORTLIST, _READ_TERMS / _mean_length(snapshot))):
+        view, weights = self._view, self._linear.words[:, 0]
+        if waiting.sum() <= max(3 * count, min(15 * SHORTLIST, _READ_TERMS / view.searcher.mean_length)):
             return np.flatnonzero(waiting)
         # Where the label is common, the best matches are all sure, and a sample finds the boundary.
         found = [in_random_order(waiting, count * (3 if order == "uncertain" else 1), 1)]
         positive = np.flatnonzero(weights > 0)
-        if terms := self._bags.strongest(positive, weights[positive], QUERY_TERMS):
-            found.append(snapshot.top(_by_terms(snapshot, terms, waiting, count)).ranked.keys)
+        orders: list[Order] = [
+            _by_terms(view, self._bags.strongest(positive, weights[positive], QUERY_TERMS))
+        ]
         start = 0
-        for space, own in codes(snapshot, found[0][:1]).items():
+        for space, own in codes(view, found[0][:1]).items():
             query, start = unit(self._linear.codes[start : start + own.shape[1], 0]), start + own.shape[1]
             if space != "topic" and query.any():
-                found.append(
-                    snapshot.reader(space).candidates([_table(snapshot, space)], query, count, waiting)
-                )
+                orders.append(Nearest(space, query, is_exact=False))
+        among = Among(np.flatnonzero(waiting))
+        found += [view.searcher.search(Query(among, order, count)).hits.docs for order in orders]
         return np.flatnonzero(mask_of(np.concatenate(found), len(waiting)))
 
     def explained(self, documents: Sequence[Stored]) -> list[tuple[float, list[str]]]:
@@ -130,17 +123,11 @@ class Learner:
                 columns, words.data[start:end] * self._linear.words[columns, 0], MOST_WORDS
             )
             terms = [term for term, weight in added.items() if weight > _FAINTEST * max(added.values())]
-            analyzer = self._snapshot.analyzer.for_language(document.language)
+            analyzer = self._view.analyzer.for_language(document.language)
             found.append((round(float(score), 4), as_written(analyzer, document.full_text, terms)))
         return found
 
 
-def _mean_length(snapshot: Snapshot) -> float:
-    lengths = [part.segment.arrays["lengths"] for part in snapshot.terms.parts]
-    return max(sum(int(one.sum()) for one in lengths) / max(sum(map(len, lengths)), 1), 1)
-
-
-def _by_terms(snapshot: Snapshot, weights: dict[str, float], allowed: Mask, count: int) -> Plan:
-    terms = snapshot.terms
-    weighted = {term: weight * terms.idf(terms.frequency(term)) for term, weight in weights.items()}
-    return Plan(weighted, allowed=allowed, count=count)
+def _by_terms(view: View, weights: dict[str, float]) -> Keywords:
+    pairs = zip(weights.items(), view.lexicon.of(list(weights)), strict=True)
+    return Keywords([Term(term, weight * view.lexicon.idf(own.documents)) for (term, weight), own in pairs])

@@ -9,11 +9,11 @@ from pydantic import Field
 
 from retrieval.base.arrays import Keys, Mask
 from retrieval.documents import PENDING, Entry, Json, Stored
-from retrieval.index.snapshot import Snapshot
 from retrieval.review.bags import Bags
 from retrieval.review.judged import Judged, Ledger, Scope, in_random_order
 from retrieval.review.learner import Learner
 from retrieval.review.record import shown_judgement
+from retrieval.search.view import View
 from retrieval.store import collections, documents, leases
 from retrieval.store.events import Event
 from retrieval.store.leases import Lease
@@ -59,7 +59,7 @@ class Openings:
 
 class Queue:
     def __init__(self, state: Judged, bags: Bags, request: ReviewRequest) -> None:
-        self._state, self._snapshot, self._bags, self._request = state, state.snapshot, bags, request
+        self._state, self._view, self._bags, self._request = state, state.view, bags, request
         self._open = state.unreviewed & ~state.conflict & state.among
         self._leased = 0
 
@@ -74,8 +74,8 @@ class Queue:
         return {
             "label": state.label,
             "order": request.order,
-            "classifier": self._snapshot.state.classifier,
-            "documents": self._shown(self._snapshot.fetch_latest(keys)),
+            "classifier": self._view.state.classifier,
+            "documents": self._shown(self._view.fetch_latest(keys)),
             "counts": {
                 name: state.count(getattr(state, name)) for name in ("accepted", "rejected", "unreviewed")
             },
@@ -89,7 +89,7 @@ class Queue:
 
     @cached_property
     def _pending(self) -> list[str]:
-        return self._snapshot.ids(np.flatnonzero(self._state.pending)) if self._state.pending.any() else []
+        return self._view.ids(np.flatnonzero(self._state.pending)) if self._state.pending.any() else []
 
     @cached_property
     def _examples(self) -> tuple[Mask, Mask]:
@@ -106,9 +106,7 @@ class Queue:
     def _learner(self) -> Learner | None:
         state = self._state
         unread = state.unreviewed & ~state.pending & ~state.conflict
-        return (
-            Learner(self._snapshot, self._bags, self._examples, unread) if self._examples[0].any() else None
-        )
+        return Learner(self._view, self._bags, self._examples, unread) if self._examples[0].any() else None
 
     def _ranked(self, waiting: Mask, count: int) -> Keys:
         if not count or not waiting.any() or self._request.order == "random" or self._learner is None:
@@ -130,8 +128,8 @@ class Queue:
     def _offer(self, reviewer: str, gone: Mask) -> Keys:
         """First come the documents that the reviewer already has, then those that wait for another opinion."""
         state, request = self._state, self._request
-        with self._snapshot.database.reading() as connection:
-            current = leases.current(connection, self._snapshot.state.key, state.label)
+        with self._view.database.reading() as connection:
+            current = leases.current(connection, self._view.state.key, state.label)
         openings = Openings(state, reviewer, state.standing, current)
         full = state.mask([id for id in {*self._pending, *openings.taken} if not openings.has_room(id)])
         taken = self._with_copies(full & state.mask(list(openings.taken)))
@@ -152,13 +150,13 @@ class Queue:
         return np.array(found, dtype=np.int64)
 
     def _with_copies(self, mask: Mask) -> Mask:
-        return self._snapshot.copies.spread(mask) if self._state.is_distinct else mask
+        return self._view.searcher.copies().spread(mask) if self._state.is_distinct else mask
 
     def _claim(self, reviewer: str, keys: Keys) -> Mask:
         """Lease the first that are still free, under the lock that judgements take. Return which were free."""
-        state, ids = self._state, self._snapshot.ids(keys)
-        with self._snapshot.database.writing() as connection:
-            now = collections.get(connection, self._snapshot.state.name, lock=True)
+        state, ids = self._state, self._view.ids(keys)
+        with self._view.database.writing() as connection:
+            now = collections.get(connection, self._view.state.name, lock=True)
             current = leases.current(connection, now.key, state.label)
             openings = Openings(state, reviewer, state.ledger.read(connection, now, state.label), current)
             free = {
@@ -182,7 +180,7 @@ class Queue:
             if state.pending[key] and not is_blind:
                 more["judgements"] = _opinions(state.judgements(document.id))
             if state.is_distinct:
-                more["copies"] = self._snapshot.ids(self._snapshot.copies.others(key))
+                more["copies"] = self._view.ids(self._view.searcher.copies().others(key))
             shown.append(excerpt(document) | more)
         return shown
 
@@ -210,10 +208,8 @@ class ReviewCache:
         self.bags: Bags | None = None
 
 
-def next_documents(
-    snapshot: Snapshot, cache: ReviewCache, request: ReviewRequest, key_name: str | None
-) -> Json:
+def next_documents(view: View, cache: ReviewCache, request: ReviewRequest, key_name: str | None) -> Json:
     request.reviewer = judgements.author(request.reviewer, key_name).reviewer
-    state, bags = Judged(snapshot, cache.ledger, request), cache.bags
-    cache.bags = bags = bags if bags and bags.suits(snapshot) else Bags(snapshot)
+    state, bags = Judged(view, cache.ledger, request), cache.bags
+    cache.bags = bags = bags if bags and bags.suits(view) else Bags(view)
     return Queue(state, bags, request).reply()

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from retrieval.base.requests import Request
 from retrieval.documents import Json
-from retrieval.index.snapshot import Snapshot
 from retrieval.review.judged import Judged, Ledger, Scope, checked_label
+from retrieval.search.view import View
 from retrieval.store import documents, events, reviews
 from retrieval.store.events import Event
 from retrieval.store.rows import timestamp
@@ -51,19 +51,19 @@ def _is_others(event: Event, viewer: str | None) -> bool:
     return viewer is not None and event.is_opinion and event.reviewer != viewer
 
 
-def listed_events(snapshot: Snapshot, ledger: Ledger, request: EventsRequest, viewer: str | None) -> Json:
+def listed_events(view: View, ledger: Ledger, request: EventsRequest, viewer: str | None) -> Json:
     """In a blind review, the `viewer` does not see what others said of documents that are still open."""
     label = None if request.label is None else checked_label(request.label)
-    with snapshot.database.reading() as connection:
-        every = events.every(connection, snapshot.state.key, label, request.after)
+    with view.database.reading() as connection:
+        every = events.every(connection, view.state.key, label, request.after)
         wanted = (event for event in every if request.id in (None, event.document))
         found = list(islice(wanted, request.limit))
         has_more = next(wanted, None) is not None
-        blind = [name for name, own in reviews.every(connection, snapshot.state.key).items() if own.blind]
+        blind = [name for name, own in reviews.every(connection, view.state.key).items() if own.blind]
     shown = list(map(_shown_event, found))
     for name in blind if viewer is not None else ():
-        state = Judged(snapshot, ledger, Scope(label=name))
-        still_open = set(snapshot.ids(np.flatnonzero(state.unreviewed & ~state.conflict)))
+        state = Judged(view, ledger, Scope(label=name))
+        still_open = set(view.ids(np.flatnonzero(state.unreviewed & ~state.conflict)))
         for event, one in zip(found, shown, strict=True):
             if event.label == name and event.document in still_open and event.reviewer not in (None, viewer):
                 one |= _HIDDEN
@@ -80,16 +80,16 @@ class Decisions:
     """Every document of a review, with its `decision`. Those that were read come first, in that order."""
 
     def __init__(self, state: Judged, viewer: str | None) -> None:
-        snapshot, self.label, self.warnings = state.snapshot, state.label, state.warnings
-        # It does not keep the snapshot, which a slow reader would hold open.
-        self._database, self._collection = snapshot.database, snapshot.state.key
+        view, self.label, self.warnings = state.view, state.label, state.warnings
+        # It does not keep the view, which a slow reader would hold open.
+        self._database, self._collection = view.database, view.state.key
         self._standing, self._viewer = state.standing, viewer if state.settings.blind else None
         keys = np.concatenate(
             [state.in_order(state.passing & read) for read in (state.was_read, ~state.was_read)]
         )
         masks = [~state.among, state.accepted, state.rejected, state.conflict, state.pending]
         names = np.select(masks, ["copy", "included", "excluded", "conflict", "pending"], "unread")
-        self._decisions = dict(zip(snapshot.ids(keys), names[keys].tolist(), strict=True))
+        self._decisions = dict(zip(view.ids(keys), names[keys].tolist(), strict=True))
         self._kept = _kept_copies(state) if state.is_distinct else {}
 
     def __len__(self) -> int:
@@ -119,7 +119,7 @@ class Decisions:
 
 def _kept_copies(state: Judged) -> dict[str, str]:
     """Return the id of the document that stands for each copy that is left out."""
-    groups, ids = state.snapshot.copies, state.snapshot.ids
+    groups, ids = state.view.searcher.copies(), state.view.ids
     is_kept, is_left_out = state.among[groups.keys], (state.passing & ~state.among)[groups.keys]
     kept = groups.keys[is_kept][groups.firsts[is_kept].searchsorted(groups.firsts[is_left_out])]
     return dict(zip(ids(groups.keys[is_left_out]), ids(kept), strict=True))

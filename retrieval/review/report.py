@@ -7,6 +7,7 @@ from importlib.metadata import version
 import numpy as np
 
 from retrieval.documents import Json
+from retrieval.engine.tree import Among
 from retrieval.review import learner
 from retrieval.review.conflicts import agreement
 from retrieval.review.judged import Judged
@@ -20,7 +21,7 @@ from retrieval.store.rows import timestamp
 def report(state: Judged, request: StoppingRequest) -> Json:
     test = stopping(state, request)
     return {
-        "collection": state.snapshot.state.name,
+        "collection": state.view.state.name,
         "label": state.label,
         "created_at": timestamp(time.time()),
         "prisma": _prisma(state),
@@ -35,7 +36,7 @@ def report(state: Judged, request: StoppingRequest) -> Json:
 
 def _prisma(state: Judged) -> Json:
     """Found is copies, screened and unread together. Screened is excluded, included, conflicts and pending."""
-    snapshot, files = state.snapshot, state.snapshot.column("_file")
+    view = state.view
     found, distinct = int(state.passing.sum()), int(state.among.sum())
     outcomes = {
         "excluded": state.rejected,
@@ -44,13 +45,9 @@ def _prisma(state: Judged) -> Json:
         "pending": state.pending,
     }
     counts = {name: state.count(mask) for name, mask in outcomes.items()}
-    excluded = snapshot.ids(np.flatnonzero(state.rejected & state.among))
+    excluded = view.ids(np.flatnonzero(state.rejected & state.among))
     reasons = Counter(reason_of(state.judgements(id)) for id in excluded)
-    sources = {
-        value: int(count)
-        for (_, value), count in zip(files.values, files.counts(state.passing), strict=True)
-        if count
-    }
+    sources = view.value_counts("_file", Among(np.flatnonzero(state.passing)))
     return {
         "found": found,
         "sources": sources if len(sources) <= 50 else {},
@@ -63,16 +60,16 @@ def _prisma(state: Judged) -> Json:
 
 
 def _history(state: Judged) -> Json:
-    snapshot, judged = (
-        state.snapshot,
+    view, judged = (
+        state.view,
         [one for own in state.standing.values() for one in own if one.how != "copy"],
     )
-    keys = snapshot.keys_of([one.document for one in judged]).tolist()
+    keys = view.doc_ids([one.document for one in judged]).tolist()
     judged = [one for one, key in zip(judged, keys, strict=True) if key >= 0 and state.passing[key]]
     counts = Counter((one.reviewer or one.key_name, one.kind) for one in judged)
     names = sorted({name for name, _ in counts}, key=lambda name: name or "")
-    with snapshot.database.reading() as connection:
-        every = list(events.every(connection, snapshot.state.key, state.label))
+    with view.database.reading() as connection:
+        every = list(events.every(connection, view.state.key, state.label))
     times, cleared = (
         [one.created_at for one in judged if one.created_at],
         [one.document for one in every if one.kind == "cleared"],
@@ -90,7 +87,7 @@ def _history(state: Judged) -> Json:
             "events": len(every),
             "last_event": every[-1].number if every else None,
             "undone": sum(one.kind == "undo" for one in every),
-            "deleted": int((snapshot.keys_of(list(set(cleared))) < 0).sum()),
+            "deleted": int((view.doc_ids(list(set(cleared))) < 0).sum()),
             "began_at": timestamp(min(times)) if times else None,
             "ended_at": timestamp(max(times)) if times else None,
         },
@@ -98,18 +95,18 @@ def _history(state: Judged) -> Json:
 
 
 def _settings(state: Judged) -> Json:
-    snapshot = state.snapshot
-    with snapshot.database.reading() as connection:
-        changes = reviews.history(connection, snapshot.state.key, state.label)
+    view = state.view
+    with view.database.reading() as connection:
+        changes = reviews.history(connection, view.state.key, state.label)
     return {
         **state.settings.to_json(),
         "distinct": state.is_distinct,
         "filter": state.filter,
         "changes": changes,
         "version": version("nearfold"),
-        "language": snapshot.state.language,
-        "analyzer": snapshot.state.analyzer_version,
-        "model": snapshot.model,
+        "language": view.state.language,
+        "analyzer": view.state.analyzer_version,
+        "model": view.version,
         "learner": learner.SETTINGS,
     }
 
@@ -118,7 +115,7 @@ def _ungrouped(state: Judged) -> list[str]:
     copies = (
         0
         if state.is_distinct
-        else int(state.passing.sum() - state.snapshot.copies.one_of_each(state.passing).sum())
+        else int(state.passing.sum() - state.view.searcher.copies().one_of_each(state.passing).sum())
     )
     return [
         f"Copies that are counted as documents of their own: {copies:,}. `distinct` takes one of each."

@@ -1,31 +1,54 @@
 """From a request to its reply."""
 
+import threading
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from retrieval.base import budget
+from retrieval.base.budget import Budget
 from retrieval.documents import Json, Stored
 from retrieval.documents.vectors import PRETRAINED
+from retrieval.engine.protocol import DECIMALS, Hits, Results
 from retrieval.errors import InvalidInput
-from retrieval.index.plan import Top
-from retrieval.index.ranked import Ranked
-from retrieval.index.snapshot import Snapshot
-from retrieval.search.parser.filters import parse_filter
 from retrieval.search.parser.plain import PROSE_CHARACTERS
 from retrieval.search.ranker import spelling
-from retrieval.search.ranker.planner import plan_for
-from retrieval.search.ranker.reading import intent_of
-from retrieval.search.ranker.vectors import given_vectors
+from retrieval.search.ranker.modes import ranker_for
+from retrieval.search.ranker.orders import given_vectors
+from retrieval.search.ranker.syntaxes import intent_of
 from retrieval.search.requests import Search, Similar
 from retrieval.search.results import duplicates
-from retrieval.search.results.facets import facets
+from retrieval.search.results.facets import page_query, shown_facets
 from retrieval.search.results.hits import Presenter
-from retrieval.search.results.order import grouped_by, sorted_by
 from retrieval.search.results.words import shared_topic_words
+from retrieval.search.view import Index, View
+from retrieval.settings import limits
 from retrieval.text.analyzer import Token
 from retrieval.text.words import Kind
 
+# A search that has waited this long for its turn is behind a slow one, and goes ahead.
+_PATIENCE_SECONDS = 0.05
+_turn = threading.Lock()
 _SHOWN_TOGETHER = 20
+
+
+def answer(index: Index, request: Search | Similar) -> Json:
+    """Searches in one process take turns. Side by side they only pass the GIL around, which slows them all."""
+    started = time.perf_counter()
+    request.check_window()
+    for _ in range(2):
+        view, behind = index.recent()
+        is_our_turn = _turn.acquire(timeout=_PATIENCE_SECONDS)
+        try:
+            with Budget(limits().query_seconds):
+                reply, is_stale = Answer(view, request).reply()
+        finally:
+            if is_our_turn:
+                _turn.release()
+        if behind or not is_stale:
+            break
+    return with_lag(reply, behind) | {"took_ms": round(1000 * (time.perf_counter() - started), 2)}
 
 
 def with_lag(reply: Json, behind: int) -> Json:
@@ -40,7 +63,7 @@ def with_lag(reply: Json, behind: int) -> Json:
 
 @dataclass
 class Answer:
-    snapshot: Snapshot
+    view: View
     request: Search | Similar
     warnings: list[str] = field(default_factory=list)
 
@@ -48,49 +71,39 @@ class Answer:
         request = self.request
         if request.mode == "map":
             raise InvalidInput("The map's points cannot rank a search. Use topic.", "invalid_parameter")
-        has_vectors = self.snapshot.vectors or request.vectors or PRETRAINED in self.snapshot.stored
+        has_vectors = self.view.model or request.vectors or PRETRAINED in self.view.stored
         self.mode = "keyword" if request.mode == "hybrid" and not has_vectors else request.mode
-        self.intent = intent_of(self.snapshot, request, self.warnings)
+        self.intent = intent_of(self.view, request, self.warnings)
         if request.vectors:
-            self.intent.vectors = given_vectors(self.snapshot, request)
-        if request.filter:
-            self.intent.conditions.append(parse_filter(self.snapshot, request.filter, self.warnings))
-        self._plan = plan_for(self.snapshot, self.intent, self.mode, self.warnings)
+            self.intent.vectors = given_vectors(self.view, request)
+        self._query = page_query(self.view, request, None, self.warnings)
+        self._query.min_score = request.min_score
+        self.ranker = ranker_for(self.view, self.intent, self.mode, self.warnings)
 
-    def top(self, count: int | None) -> Top:
+    def results(self, count: int | None) -> Results:
         """Rank so many matches, or all of them."""
-        plan, request = self._plan, self.request
-        plan.count, plan.min_score, plan.wants_matches = count, request.min_score, bool(request.facets)
-        return self.snapshot.top(plan)
+        self._query.count = count
+        return self.ranker.results(self._query)
 
     def reply(self) -> tuple[Json, bool]:
         """Return the reply, and whether a hit changed while it was read."""
-        request = self.request
-        end = request.offset + request.limit
-        is_reordered = request.collapse or request.sort or request.group_by is not None
-        top = self.top(None if is_reordered else end)
-        counted = (
-            facets(self.snapshot, request.facets, top.matches(), self.warnings) if request.facets else {}
-        )
-        ranked, total, is_exact = (
-            sorted_by(self.snapshot, top.ranked, request.sort, self.warnings),
-            top.total,
-            True,
-        )
+        request, end = self.request, self.request.offset + self.request.limit
+        results = self.results(None if request.collapse else end)
+        ranked, total, is_exact = results.hits, results.total, True
+        counted = shown_facets(results.facets, total, self.warnings) if request.facets else {}
         extras: dict[str, Mapping[int, Any]] = {}
-        if request.group_by is not None:
-            ranked, extras["group_size"] = grouped_by(self.snapshot, ranked, request.group_by, self.warnings)
-            total = len(ranked)
+        if results.groups is not None:
+            total, extras["group_size"] = len(results.groups), results.groups
         if request.collapse:
-            ranked, extras["duplicates"], read = duplicates.collapse(self.snapshot, ranked, end)
+            ranked, extras["duplicates"], read = duplicates.collapse(self.view, ranked, end)
             total, is_exact = total - read + len(ranked), read == total
-        hits, is_stale = self._hits(top, ranked[request.offset : end], extras)
+        hits, is_stale = self._hits(ranked[request.offset : end], extras)
         reply = {
             "hits": hits,
             "total": total,
             "total_exact": is_exact,
             "mode": self.mode,
-            "model": self.snapshot.model,
+            "model": self.view.version,
             **self._how_it_was_read(),
             **self._unknown(),
             **counted,
@@ -98,39 +111,32 @@ class Answer:
         }
         return reply, is_stale
 
-    def _hits(
-        self, top: Top, page: Ranked, extras: Mapping[str, Mapping[int, Any]]
-    ) -> tuple[list[Json], bool]:
-        if (
-            self.request.wants_only_ids
-            and not extras
-            and (ids := self.snapshot.ids_if_unchanged(page.keys.tolist()))
-        ):
-            return [
-                {"id": id, "score": score} for id, score in zip(ids, page.scores.tolist(), strict=True)
-            ], False
-        presenter = Presenter(self.snapshot.analyzer, self.intent, self.request)
-        scores = dict(zip(page.keys.tolist(), page.scores.tolist(), strict=True))
+    def _hits(self, page: Hits, extras: Mapping[str, Mapping[int, Any]]) -> tuple[list[Json], bool]:
+        scores = dict(zip(page.docs.tolist(), page.scores.round(DECIMALS).tolist(), strict=True))
+        if self.request.wants_only_ids and not extras and (ids := self.view.ids_if_unchanged(list(scores))):
+            return [{"id": id, "score": score} for id, score in zip(ids, scores.values(), strict=True)], False
+        presenter = Presenter(self.view.analyzer, self.intent, self.request)
         hits, unchanged = [], 0
         for start in range(0, len(page), _SHOWN_TOGETHER):
-            found = self.snapshot.fetch_latest(page.keys[start : start + _SHOWN_TOGETHER])
-            shown = presenter.hits(list(found.values()), [scores[key] for key in found])
-            for (key, document), hit in zip(found.items(), shown, strict=True):
-                unchanged += key == document.key
-                hit |= {name: values[key] for name, values in extras.items()}
+            budget.check()
+            found = self.view.fetch_latest(page.docs[start : start + _SHOWN_TOGETHER])
+            shown = presenter.hits(list(found.values()), [scores[doc] for doc in found])
+            for (doc, document), hit in zip(found.items(), shown, strict=True):
+                unchanged += doc == document.key
+                hit |= {name: values[doc] for name, values in extras.items()}
                 if self.request.explain:
-                    hit["explain"] = self._explanation(presenter, document, top.signals(key, hit["score"]))
+                    hit["explain"] = self._explanation(
+                        presenter, document, self.ranker.signals(doc, hit["score"])
+                    )
                 hits.append(hit)
         return hits, unchanged < len(page)
 
     def _explanation(self, presenter: Presenter, document: Stored, signals: dict[str, float]) -> Json:
-        vectors = self.snapshot.vectors
+        model = self.view.model
         return {
-            "signals": {name: round(part, 6) for name, part in signals.items()},
+            "signals": {name: round(part, DECIMALS) for name, part in signals.items()},
             "matched_terms": presenter.matched_words(document),
-            "topic_words": shared_topic_words(vectors.model, self.intent, document.full_text)
-            if vectors
-            else [],
+            "topic_words": shared_topic_words(model, self.intent, document.full_text) if model else [],
         }
 
     def _how_it_was_read(self) -> Json:
@@ -143,7 +149,7 @@ class Answer:
         """Return the query's words that played no part, and a spelling that would."""
         query = self.request.q if isinstance(self.request, Search) else ""
         unknown = self.intent.missing
-        if self.mode in self.snapshot.stored:
+        if self.mode in self.view.stored:
             unknown = []
         elif self.mode not in ("hybrid", "keyword"):
             unknown = self._unknown_to_encoder()
@@ -153,11 +159,11 @@ class Answer:
             "unknown_terms": list(dict.fromkeys(query[token.start : token.end] for token in unknown))
         }
         words = [token for token in self.intent.missing if token.kind is Kind.WORD]
-        if len(query) <= PROSE_CHARACTERS and (better := spelling.suggestion(self.snapshot, query, words)):
+        if len(query) <= PROSE_CHARACTERS and (better := spelling.suggestion(self.view, query, words)):
             shown["did_you_mean"] = better
         return shown
 
     def _unknown_to_encoder(self) -> list[Token]:
-        model, tokens = self.snapshot.trained(self.mode).model, self.intent.tokens
+        model, tokens = self.view.trained(self.mode), self.intent.tokens
         inputs = model.encoder(self.mode).inputs(model.vocabulary.counts([token.term] for token in tokens))
         return [token for token, known in zip(tokens, inputs.getnnz(axis=1), strict=True) if not known]

@@ -2,17 +2,12 @@
 
 from collections import Counter
 
-import numpy as np
 from pydantic import Field
 
-from retrieval.base.arrays import Mask
 from retrieval.base.requests import Request
 from retrieval.documents import Json
-from retrieval.index.snapshot import Snapshot
-from retrieval.index.terms.lexicon import occurrences
-from retrieval.index.terms.patterns import Exact, Wildcard
-from retrieval.search.parser.matching import matching
-from retrieval.search.parser.tree import TEXT_FIELDS, InFields, Phrase, Slot
+from retrieval.engine.tree import TEXT_FIELDS, Exact, InFields, Node, Phrase, Slot, Wildcard
+from retrieval.search.view import View
 from retrieval.text import forms
 from retrieval.text.words import is_unspaced
 
@@ -27,44 +22,44 @@ class CompletionsRequest(Request):
     limit: int = Field(10, ge=1, le=100)
 
 
-def completions(snapshot: Snapshot, request: CompletionsRequest) -> list[Json]:
+def completions(view: View, request: CompletionsRequest) -> list[Json]:
     """Return them with the number of documents that hold each, the commonest first."""
-    typed = list(map(forms.word, _words(snapshot, request.q)))[-_CONTEXT:]
+    typed = list(map(forms.word, _words(view, request.q)))[-_CONTEXT:]
     if not typed:
         return []
     # After a space, or a character that is a word by itself, the next word has not been begun.
     is_open = not request.q[-1].isspace() and not is_unspaced(typed[-1])
     context, prefix = (typed[:-1], typed[-1]) if is_open else (typed, "")
-    candidates = _phrases(snapshot, context, prefix, 2 * request.limit)
+    candidates = _phrases(view, context, prefix, 2 * request.limit)
     if not context:
-        found = occurrences(snapshot.terms, Wildcard(f"{prefix}*"))
+        found = view.searcher.expand(Wildcard(f"{prefix}*"), TEXT_FIELDS)
         candidates += [(form,) for form, _ in found.most_common(3 * request.limit)]
     counts: dict[str, int] = {}
     for candidate in {tuple(map(forms.word, one)): one for one in reversed(candidates)}.values():
-        count = int(np.count_nonzero(_holding(snapshot, list(map(forms.word, candidate)))))
+        count = view.searcher.count(_holding(list(map(forms.word, candidate))))
         if count > (len(candidate) > len(context) + 1):
             counts[("" if is_unspaced(typed[-1]) else " ").join(map(forms.spelling, candidate))] = count
     best = sorted(counts, key=lambda text: (-counts[text], text))[: request.limit]
     return [{"text": text, "documents": counts[text]} for text in best]
 
 
-def _words(snapshot: Snapshot, text: str) -> list[str]:
-    return [form for form in snapshot.analyzer.forms(text) if not form.endswith(forms.OVERLAY)]
+def _words(view: View, text: str) -> list[str]:
+    return [form for form in view.analyzer.forms(text) if not form.endswith(forms.OVERLAY)]
 
 
-def _holding(snapshot: Snapshot, words: list[str], prefix: str = "") -> Mask:
+def _holding(words: list[str], prefix: str = "") -> Node:
     slots = [Slot(at, Exact(word)) for at, word in enumerate(words)]
     slots += [Slot(len(words), Wildcard(f"{prefix}*"))] if prefix else []
-    return matching(snapshot, InFields(TEXT_FIELDS, Phrase(tuple(slots), len(slots))))
+    return InFields(TEXT_FIELDS, Phrase(tuple(slots), len(slots)))
 
 
-def _phrases(snapshot: Snapshot, context: list[str], prefix: str, count: int) -> list[Forms]:
+def _phrases(view: View, context: list[str], prefix: str, count: int) -> list[Forms]:
     """The index cannot say which word comes next, so a sample of the matching documents proposes them."""
-    keys, size = np.flatnonzero(_holding(snapshot, context, prefix)), len(context)
+    keys, size = view.docs(_holding(context, prefix)), len(context)
     found: Counter[Forms] = Counter()
-    for document in snapshot.fetch(keys[:: len(keys) // _SAMPLE + 1]):
+    for document in view.fetch(keys[:: len(keys) // _SAMPLE + 1]):
         for text in (document.title, document.text[:_SAMPLED_CHARACTERS]):
-            own = _words(snapshot, text)
+            own = _words(view, text)
             words = list(map(forms.word, own))
             for at in range(size, len(own)):
                 if words[at].startswith(prefix) and words[at - size : at] == context:

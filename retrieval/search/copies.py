@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from retrieval.base.arrays import mask_of
 from retrieval.base.requests import Request
 from retrieval.documents import Json, Stored
-from retrieval.index.ranked import mask_of
-from retrieval.index.snapshot import Snapshot
-from retrieval.search.parser.matching import passing
+from retrieval.search.parser.filters import passing
 from retrieval.search.requests import Id
+from retrieval.search.view import View
 from retrieval.writes.edits import not_found
 
 
@@ -24,11 +24,11 @@ class DuplicatesRequest(Request):
     """Only the group of this document."""
 
 
-def duplicates(snapshot: Snapshot, request: DuplicatesRequest) -> Json:
+def duplicates(view: View, request: DuplicatesRequest) -> Json:
     warnings: list[str] = []
-    groups, among = snapshot.copies, passing(snapshot, request.filter, warnings)
+    groups, among = view.searcher.copies(), passing(view, request.filter, warnings)
     if request.id is not None:
-        if (key := snapshot.keys_of([request.id]))[0] < 0:
+        if (key := view.doc_ids([request.id]))[0] < 0:
             raise not_found(request.id)
         among = among & mask_of(key, len(among))
     is_listed = groups.spread(among)[groups.keys]
@@ -36,7 +36,7 @@ def duplicates(snapshot: Snapshot, request: DuplicatesRequest) -> Json:
     starts = np.unique(groups.firsts[is_listed], return_index=True)[1].tolist()
     bounds = [*starts, len(keys)][request.offset : request.offset + request.limit + 1]
     spans = [keys[start:end] for start, end in pairwise(bounds)]
-    listed = [_group(found) for span in spans if (found := list(snapshot.fetch_latest(span).values()))]
+    listed = [_group(found) for span in spans if (found := list(view.fetch_latest(span).values()))]
     return {"groups": listed, "total": len(starts), "copies": len(keys) - len(starts), "warnings": warnings}
 
 

@@ -6,15 +6,16 @@ from typing import Any
 
 from pydantic import AliasChoices, Field
 
+from retrieval.base.arrays import mask_of
 from retrieval.base.requests import Request
 from retrieval.documents import Json, Stored
+from retrieval.engine.protocol import DECIMALS, Query
 from retrieval.errors import InvalidInput
-from retrieval.index.ranked import Ranked, mask_of
-from retrieval.index.snapshot import Snapshot
 from retrieval.search.answer import Answer
-from retrieval.search.parser.matching import passing
+from retrieval.search.parser.filters import parse_filter
 from retrieval.search.requests import Example, Mode, Names, Search, Similar, Syntax
-from retrieval.search.results.order import sorted_by
+from retrieval.search.results.facets import checked_sort
+from retrieval.search.view import View
 from retrieval.store import documents, originals, vectors
 
 
@@ -38,11 +39,12 @@ class ExportRequest(Request):
 
     def ranking(self) -> Search | Similar | None:
         shared = {
-            name: getattr(self, name) for name in ("q", "syntax", "mode", "vectors", "filter", "min_score")
+            name: getattr(self, name)
+            for name in ("q", "syntax", "mode", "vectors", "filter", "min_score", "sort")
         }
         if self.positive or self.negative:
             return Similar.checked({"positive": self.positive, "negative": self.negative, **shared})
-        is_ranked = self.q is not None or bool(self.vectors)
+        is_ranked = bool(self.q and self.q.strip()) or bool(self.vectors)
         if not is_ranked and self.min_score is not None:
             raise InvalidInput("min_score needs a query or examples to score by.")
         return Search.checked(shared | {"typos": self.typos, "prefix": self.prefix}) if is_ranked else None
@@ -51,30 +53,32 @@ class ExportRequest(Request):
 class Export:
     """Which documents is settled when this is made. Each is read as it stands when its turn comes."""
 
-    def __init__(self, snapshot: Snapshot, request: ExportRequest) -> None:
-        # It does not keep the snapshot, which a slow reader would hold open.
-        self._database, self._state, self._with_families = snapshot.database, snapshot.state, request.families
+    def __init__(self, view: View, request: ExportRequest) -> None:
+        # It does not keep the view, which a slow reader would hold open.
+        self._database, self._state, self._with_families = view.database, view.state, request.families
         self.warnings: list[str] = []
         self._sharing: dict[str, bool] = {}
         if ranking := request.ranking():
-            ranked = Answer(snapshot, ranking, self.warnings).top(None).ranked
+            ranked = Answer(view, ranking, self.warnings).results(None).hits
         else:
-            ranked = Ranked.unscored(passing(snapshot, request.filter, self.warnings))
+            match = parse_filter(view, request.filter, self.warnings)
+            ranked = view.searcher.search(
+                Query(match, sort=checked_sort(view, request.sort, self.warnings))
+            ).hits
         if request.distinct:
             ranked = ranked[
-                snapshot.copies.one_of_each(mask_of(ranked.keys, len(snapshot.alive)))[ranked.keys]
+                view.searcher.copies().one_of_each(mask_of(ranked.docs, view.doc_limit))[ranked.docs]
             ]
-        ranked = sorted_by(snapshot, ranked, request.sort, self.warnings)
-        scores = ranked.scores.tolist() if ranking else [None] * len(ranked)
+        scores = ranked.scores.round(DECIMALS).tolist() if ranking else [None] * len(ranked)
         # By id, because a document that is rewritten meanwhile gets a new key.
-        self._scores = dict(zip(snapshot.ids(ranked.keys), scores, strict=True))
+        self._scores = dict(zip(view.ids(ranked.docs), scores, strict=True))
         names = Counter[str]()
         extras = {"_score": ranking is not None, "_review": False, "_suggested": False}
-        for entry in snapshot.entries("id", list(self._scores)):
+        for entry in view.entries("id", list(self._scores)):
             names.update(entry.metadata.keys())
             extras["_review"] |= bool(entry.verdicts)
             extras["_suggested"] |= bool(entry.standing_suggestions)
-        extras["_vectors"] = bool(snapshot.state.supplied_spaces)
+        extras["_vectors"] = bool(view.state.supplied_spaces)
         self.metadata_keys: list[str] = list(names)
         self.metadata_counts = names
         self.extra_fields = [name for name, used in extras.items() if used]

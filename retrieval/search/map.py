@@ -1,19 +1,20 @@
 """Each document's place on a map."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from retrieval.base.arrays import Array, Keys, Mask
+from retrieval.base.arrays import Array, Keys
 from retrieval.base.requests import Request
 from retrieval.documents import Json
+from retrieval.engine.tree import HasVector, all_of
 from retrieval.errors import InvalidInput
-from retrieval.index.snapshot import Snapshot
-from retrieval.index.vectors.reader import CodeReader
-from retrieval.search.parser.matching import passing
-from retrieval.spaces.space import MAPS, WHOLE
+from retrieval.search.parser.filters import parse_filter
+from retrieval.search.view import View
+from retrieval.spaces.space import MAPS
 
 _AXES_SAMPLE = 2000
 
@@ -26,47 +27,49 @@ class MapRequest(Request):
     """Past this many documents, a seeded sample is given."""
 
 
-def points(snapshot: Snapshot, request: MapRequest) -> Json:
+def points(view: View, request: MapRequest) -> Json:
     """Parallel lists, which for 100,000 points are far smaller and quicker than an object each."""
     warnings: list[str] = []
-    keys, places = _places(snapshot, request.space, passing(snapshot, request.filter, warnings))
+    match = parse_filter(view, request.filter, warnings)
+    table, flattened = _plane(view, request.space)
+    keys = view.docs(all_of(match, HasVector(table)))
     total = len(keys)
     if total > request.limit:
         chosen = np.sort(np.random.default_rng(0).choice(total, request.limit, replace=False))
-        keys, places = keys[chosen], places[chosen]
-    ids, places = snapshot.ids(keys), places.astype(np.float64)
-    labels, column = defaultdict(list), snapshot.column("labels")
-    for key, number in zip(column.keys.tolist(), column.numbers.tolist(), strict=True):
-        labels[key].append(column.values[number][1])
+        keys = keys[chosen]
+    blocks = np.array_split(keys, len(keys) // _AXES_SAMPLE + 1)
+    places = np.concatenate([flattened(view.vectors(table, block)) for block in blocks]).astype(np.float64)
+    labels, column = defaultdict(list), view.searcher.values("labels", keys)
+    for key, number in zip(column.docs.tolist(), column.places.tolist(), strict=True):
+        labels[key].append(column.values[number])
     digits = 4 - int(np.floor(np.log10(np.abs(places).max(initial=1e-6))))
     return {
         "space": request.space,
-        "model": snapshot.model,
+        "model": view.version,
         "total": total,
-        "ids": ids,
+        "ids": view.ids(keys),
         "labels": [labels[key] for key in keys.tolist()],
-        "topics": _topics(snapshot.vectors, keys).tolist(),
+        "topics": _topics(view, keys).tolist(),
         "x": places[:, 0].round(digits).tolist(),
         "y": places[:, 1].round(digits).tolist(),
         "warnings": warnings,
     }
 
 
-def _places(snapshot: Snapshot, space: str, allowed: Mask) -> tuple[Keys, Array]:
+def _plane(view: View, space: str) -> tuple[str, Callable[[Array], Array]]:
+    """Return the space that has the points, and what gives each of its vectors two coordinates."""
     if space in MAPS:
-        return snapshot.trained("The map").every(MAPS[space], allowed)
-    if space not in snapshot.stored:
-        known = ", ".join([*MAPS, *snapshot.stored])
+        view.trained("The map")
+        return MAPS[space], np.asarray
+    if space not in view.stored:
+        known = ", ".join([*MAPS, *view.stored])
         raise InvalidInput(f"space: There is no map of {space!r}. Use one of: {known}.", "invalid_parameter")
-    reader = snapshot.stored[space]
     # The axes are those of the whole collection, so that a filter moves no point.
-    held = np.flatnonzero(reader.holding(WHOLE, None))
-    centre, axes = snapshot.remembered(
-        ("axes", space), lambda: _principal_axes(reader.lookup(WHOLE, held[:: len(held) // _AXES_SAMPLE + 1]))
+    held = view.docs(HasVector(space))
+    centre, axes = view.remembered(
+        ("axes", space), lambda: _principal_axes(view.vectors(space, held[:: len(held) // _AXES_SAMPLE + 1]))
     )
-    keys = held[allowed[held]]
-    blocks = np.array_split(keys, len(keys) // _AXES_SAMPLE + 1)
-    return keys, np.concatenate([(reader.lookup(WHOLE, block) - centre) @ axes for block in blocks])
+    return space, lambda rows: (rows - centre) @ axes
 
 
 def _principal_axes(rows: Array) -> tuple[Array, Array]:
@@ -77,6 +80,6 @@ def _principal_axes(rows: Array) -> tuple[Array, Array]:
     return centre, axes
 
 
-def _topics(codes: CodeReader | None, keys: Keys) -> Keys:
+def _topics(view: View, keys: Keys) -> Keys:
     """Without a model, every point is of the one topic 0."""
-    return codes.model.topics.assign(codes.lookup("topic", keys)) if codes else np.zeros_like(keys)
+    return view.model.topics.assign(view.vectors("topic", keys)) if view.model else np.zeros_like(keys)

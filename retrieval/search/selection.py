@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from retrieval.base.arrays import mask_of
 from retrieval.errors import InvalidInput
-from retrieval.index.index import Index
-from retrieval.index.ranked import mask_of
-from retrieval.search.parser.matching import passing
+from retrieval.search.parser.filters import passing
+from retrieval.search.view import Index
 from retrieval.writes.edits import Choice, Chosen
 
 Ids = str | int | Iterable[str | int]
@@ -31,7 +31,7 @@ def choice(index: Index, ids: Ids | None, filter: Mapping[str, Any] | None) -> C
 
     def choose() -> Chosen:
         warnings: list[str] = []
-        return Chosen("key", np.flatnonzero(passing(index.snapshot(), filter, warnings)).tolist(), warnings)
+        return Chosen("key", np.flatnonzero(passing(index.view(), filter, warnings)).tolist(), warnings)
 
     # This does the long part of catching up and loading columns, before other writers are shut out.
     choose()
@@ -40,12 +40,12 @@ def choice(index: Index, ids: Ids | None, filter: Mapping[str, Any] | None) -> C
 
 def with_copies(index: Index, choose: Choice) -> Choice:
     def widened() -> Chosen:
-        chosen, snapshot = choose(), index.snapshot()
-        keys = (
-            snapshot.keys_of(chosen.wanted) if chosen.by == "id" else np.array(chosen.wanted, dtype=np.int64)
+        chosen, view = choose(), index.view()
+        keys = view.doc_ids(chosen.wanted) if chosen.by == "id" else np.array(chosen.wanted, dtype=np.int64)
+        named = mask_of(keys[keys >= 0], view.doc_limit)
+        return chosen._replace(
+            copies=tuple(np.flatnonzero(view.searcher.copies().spread(named) & ~named).tolist())
         )
-        named = mask_of(keys[keys >= 0], len(snapshot.alive))
-        return chosen._replace(copies=tuple(np.flatnonzero(snapshot.copies.spread(named) & ~named).tolist()))
 
     widened()
     return widened

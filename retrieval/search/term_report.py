@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from retrieval.base import budget
 from retrieval.base.arrays import Array, Mask
 from retrieval.base.requests import Request
 from retrieval.documents import Json
+from retrieval.engine.tree import Fuzzy, Node, Not, OneOf, Wildcard, all_of, patterns_in
 from retrieval.errors import BadQuery
-from retrieval.index.snapshot import Snapshot
-from retrieval.index.terms.lexicon import documents_by_form
-from retrieval.index.terms.patterns import Fuzzy, Wildcard
 from retrieval.search.parser.boolean import Boolean, parse_boolean
-from retrieval.search.parser.matching import matching, parts_in, passing
-from retrieval.search.parser.tree import patterns_in
+from retrieval.search.parser.filters import parse_filter
+from retrieval.search.view import View
 from retrieval.text import forms
 
 
@@ -24,32 +23,33 @@ class TermReportRequest(Request):
     filter: dict[str, Any] | None = None
 
 
-def term_report(snapshot: Snapshot, request: TermReportRequest) -> Json:
+def term_report(view: View, request: TermReportRequest) -> Json:
     warnings: list[str] = []
-    scope = passing(snapshot, request.filter, warnings)
-    parsed = [_parsed(snapshot, query, number) for number, query in enumerate(request.queries, 1)]
+    scope, families = parse_filter(view, request.filter, warnings), _Families(view)
+    parsed = [_parsed(view, query, number) for number, query in enumerate(request.queries, 1)]
     # For each document, how many queries find it, and the last of them.
-    finders, finder = np.zeros((2, len(scope)), dtype=np.int32)
+    finders, finder = np.zeros((2, view.doc_limit), dtype=np.int32)
     terms = []
     for number, (text, query) in enumerate(zip(request.queries, parsed, strict=True)):
-        found = matching(snapshot, query.node) & scope
+        budget.check()
+        found = view.mask(all_of(scope, query.node))
         finders += found
         finder[found] = number
         warnings += [f"Query {number + 1}: {warning}" for warning in query.warnings]
-        counts = {"documents": _count(found), "with_families": _count(with_families(snapshot, found))}
+        counts = {"documents": _count(found), "with_families": families.count_with(found)}
         terms.append(
             {
                 "query": text,
                 "parsed": query.parsed,
                 **counts,
-                "expansions": _expansions(snapshot, query, scope),
+                "expansions": _expansions(view, query, scope),
             }
         )
     unique: Array = np.bincount(finder[finders == 1], minlength=len(terms))
     return {
         "total": _count(finders > 0),
-        "with_families": _count(with_families(snapshot, finders > 0)),
-        "searched": _count(scope),
+        "with_families": families.count_with(finders > 0),
+        "searched": view.searcher.count(scope),
         "terms": [term | {"unique": count} for term, count in zip(terms, unique.tolist(), strict=True)],
         "warnings": warnings,
     }
@@ -59,19 +59,25 @@ def _count(mask: Mask) -> int:
     return int(np.count_nonzero(mask))
 
 
-def _parsed(snapshot: Snapshot, query: str, number: int) -> Boolean:
+def _parsed(view: View, query: str, number: int) -> Boolean:
     try:
-        return parse_boolean(snapshot, query)
+        return parse_boolean(view, query)
     except BadQuery as error:
         raise BadQuery(f"Query {number}: {error.cure}", error.position) from None
 
 
-def with_families(snapshot: Snapshot, found: Mask) -> Mask:
-    column = snapshot.column("_family")
-    return found | column.where(column.counts(found) > 0)
+class _Families:
+    def __init__(self, view: View) -> None:
+        self._members, self._numbers, _ = view.searcher.values(
+            "_family", view.docs(Not(OneOf("_family", (None,))))
+        )
+
+    def count_with(self, found: Mask) -> int:
+        is_found = found[self._members]
+        return _count(found) + _count(np.isin(self._numbers, self._numbers[is_found]) & ~is_found)
 
 
-def _expansions(snapshot: Snapshot, query: Boolean, scope: Mask) -> dict[str, list[str]]:
+def _expansions(view: View, query: Boolean, scope: Node) -> dict[str, list[str]]:
     """Return every word in scope that each wildcard or fuzzy word stands for, the commonest first."""
     words: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for leaf in query.leaves:
@@ -80,7 +86,6 @@ def _expansions(snapshot: Snapshot, query: Boolean, scope: Mask) -> dict[str, li
                 own = words[
                     pattern.text if isinstance(pattern, Wildcard) else f"{pattern.word}~{pattern.edits}"
                 ]
-                for part, passages in parts_in(snapshot, leaf.fields):
-                    for form, keys in documents_by_form(part, pattern, passages):
-                        own[forms.word(form)] += _count(scope[keys])
+                for form, count in view.searcher.expand(pattern, leaf.fields, scope).items():
+                    own[forms.word(form)] += count
     return {name: sorted(+own, key=lambda word: (-own[word], word)) for name, own in words.items()}

@@ -3,11 +3,12 @@
 import numpy as np
 from pydantic import Field
 
+from retrieval.base.arrays import Array
 from retrieval.base.requests import Request
 from retrieval.documents import Json
 from retrieval.documents.checks import checked_string
 from retrieval.errors import NotFound
-from retrieval.index.snapshot import Snapshot
+from retrieval.search.view import View
 from retrieval.store import collections, models
 
 
@@ -18,14 +19,13 @@ class Renaming(Request):
     """Whether the number is a subtopic's."""
 
 
-def topics(snapshot: Snapshot) -> list[Json]:
+def topics(view: View) -> list[Json]:
     """Return them with their subtopics, the largest first. `topic` and `subtopic` are the numbers to filter on."""
-    found = snapshot.trained("Listing topics").model.topics
-    with snapshot.database.reading() as connection:
-        names = models.topic_names(connection, snapshot.state.key, snapshot.model or 0)
-    sizes = np.bincount(snapshot.column("_topic").numbers, minlength=len(found.words))
+    found = view.trained("Listing topics").topics
+    with view.database.reading() as connection:
+        names = models.topic_names(connection, view.state.key, view.version or 0)
     parents = found.subtopics.parents
-    inner = np.bincount(snapshot.column("_subtopic").numbers, minlength=len(parents))
+    sizes, inner = _sizes(view, "_topic", len(found.words)), _sizes(view, "_subtopic", len(parents))
 
     def subtopics(topic: int) -> list[Json]:
         own = (number for number in np.argsort(-inner, kind="stable").tolist() if parents[number] == topic)
@@ -50,8 +50,13 @@ def topics(snapshot: Snapshot) -> list[Json]:
     ]
 
 
-def rename(snapshot: Snapshot, number: int, request: Renaming) -> None:
-    found = snapshot.trained("Renaming a topic").model.topics
+def _sizes(view: View, field: str, count: int) -> Array:
+    counts = view.value_counts(field)
+    return np.array([counts.get(number, 0) for number in range(count)], dtype=np.int64)
+
+
+def rename(view: View, number: int, request: Renaming) -> None:
+    found = view.trained("Renaming a topic").topics
     kind, count = (
         ("subtopic", len(found.subtopics.parents)) if request.subtopic else ("topic", len(found.words))
     )
@@ -59,7 +64,7 @@ def rename(snapshot: Snapshot, number: int, request: Renaming) -> None:
         raise NotFound(
             f"There is no {kind} {number}. List the topics to see their numbers.", "topic_not_found"
         )
-    with snapshot.database.writing() as connection:
-        state = collections.get(connection, snapshot.state.name, lock=True)
+    with view.database.writing() as connection:
+        state = collections.get(connection, view.state.name, lock=True)
         name = checked_string(request.name, "name").strip()
-        models.name_topic(connection, state.key, snapshot.model or 0, f"{kind} {number}", name)
+        models.name_topic(connection, state.key, view.version or 0, f"{kind} {number}", name)

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from retrieval.base.arrays import Array, Floats, Keys, Sparse
+from retrieval.base.arrays import Array, Floats, Keys, Sparse, unit, unit_rows
 from retrieval.base.network import ACTIVATIONS, Network
-from retrieval.base.norms import unit, unit_rows
 
 
 def weigh(counts: Sparse, weighting: str, idf: Floats) -> Sparse:

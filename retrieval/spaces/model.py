@@ -9,13 +9,12 @@ from typing import Any, Self
 import numpy as np
 import scipy
 
-from retrieval.base.arrays import Array, Floats, Sparse
+from retrieval.base.arrays import Array, Floats, Sparse, unit
 from retrieval.base.network import Network
-from retrieval.base.norms import unit
 from retrieval.base.tensor_file import pack, unpack
 from retrieval.errors import Conflict, InvalidInput
 from retrieval.spaces.encoder import Encoder, blanked
-from retrieval.spaces.space import PASSAGES, Metric
+from retrieval.spaces.space import Metric
 from retrieval.spaces.topics import Topics
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.vocabulary import Vocabulary, tally
@@ -143,10 +142,6 @@ class LearnedSpace:
     @property
     def metric(self) -> Metric:
         return Metric.HAMMING if self.name == "hash" else Metric.COSINE
-
-    @property
-    def tables(self) -> tuple[str, ...]:
-        return (self.name, PASSAGES) if self.name == "detail" else (self.name,)
 
     def encode(self, texts: Iterable[str]) -> Floats:
         return self.encoder(self.model.counts(texts))

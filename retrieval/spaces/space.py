@@ -6,8 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from retrieval.base.arrays import Array, Floats
-from retrieval.base.norms import unit
+from retrieval.base.arrays import Array, Floats, unit
 
 LEARNED = ("topic", "map", "detail", "hash", "lsa")
 PASSAGES = "passages"
@@ -33,10 +32,6 @@ class Space(Protocol):
 
     @property
     def metric(self) -> Metric: ...
-
-    @property
-    def tables(self) -> tuple[str, ...]:
-        """The index's table of whole documents, and that of passages if long documents have any."""
 
     def encode(self, texts: Iterable[str]) -> Floats:
         """Return a row for each text, which is zero where the space can read none of it."""

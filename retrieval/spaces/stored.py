@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from retrieval.base.arrays import Floats
-from retrieval.base.norms import unit
+from retrieval.base.arrays import Floats, unit
 from retrieval.base.progress import Progress, Step, silent
 from retrieval.documents import Json
 from retrieval.documents.checks import Draft
 from retrieval.documents.vectors import PRETRAINED, check_dimensions
-from retrieval.spaces.space import PASSAGES, WHOLE, Metric
+from retrieval.spaces.space import Metric
 
 if TYPE_CHECKING:
     from retrieval.spaces.pretrained.encoder import PretrainedEncoder
@@ -28,10 +27,6 @@ class StoredSpace:
     @property
     def metric(self) -> Metric:
         return Metric.COSINE
-
-    @property
-    def tables(self) -> tuple[str, ...]:
-        return WHOLE, PASSAGES
 
     @property
     def reads_text(self) -> bool:

@@ -1,13 +1,8 @@
 """The snippets of a page of English hits, cut by the kernel."""
 
-from array import array
 from collections.abc import Mapping, Sequence
-from ctypes import string_at
 
-import numpy as np
-
-from retrieval.kernel.layout import address
-from retrieval.kernel.loading import kernel
+from retrieval import kernel
 from retrieval.text import places
 from retrieval.text.analyzer import Analyzer, blanked
 from retrieval.text.snippets import Snippet
@@ -21,27 +16,21 @@ def page_snippets(
     analyzer: Analyzer, texts: Sequence[str], weights: Mapping[str, float]
 ) -> list[Shown] | None:
     """`texts` are titles and texts in turn, and `weights` those of the wanted terms. None if the kernel cannot."""
-    data = "\n".join(texts).encode(errors="replace")
-    if analyzer.language != "en" or len(data) > _MOST_BYTES or not (compiled := kernel()):
+    data = "\n".join([*texts, ""]).encode(errors="replace")
+    if analyzer.language != "en" or len(data) > _MOST_BYTES:
         return None
-    # A chunk with its space takes two bytes at least, and a highlight with its gap two characters.
-    room = len(data) + 4
-    memory = np.empty(3 * room + 8 * len(texts), dtype=np.int32)
-    found = address(memory, np.int32) or 0
-    listed, written = found + 4 * room, found + 8 * room
-    prefixes = "\n".join([*places.prefixes(weights), ""]).encode(errors="replace")
-    size = compiled.likely_chunks(b" %b " % blanked(data), len(data) + 2, prefixes, listed, found)
+    chunks, found = kernel.likely_chunks(b" " + blanked(data), list(places.prefixes(weights)))
     numbers = {term: number for number, term in enumerate(weights)}
-    held, in_chunks = array("i", [0]), array("i")
-    for matches in analyzer.placed_in(string_at(listed, size).split(), weights.keys()):
+    held, in_chunks = [0], list[int]()
+    for matches in analyzer.placed_in(chunks, weights.keys()):
         for start, end, term in matches:
             if term in numbers:
-                in_chunks.extend((start, end, numbers[term]))
+                in_chunks += start, end, numbers[term]
         held.append(len(in_chunks) // 3)
-    lengths, in_order = array("i", [*map(len, texts), -1]), array("d", weights.values())
-    given = (own.buffer_info()[0] for own in (held, in_chunks, in_order))
-    count = compiled.cut_snippets(data, lengths.buffer_info()[0], found, *given, len(weights), written)
-    return None if count < 0 else _read(memory[2 * room : 2 * room + count].tolist(), texts[1::2])
+    return _read(
+        kernel.cut_snippets(data, list(map(len, texts)), found, held, in_chunks, list(weights.values())),
+        texts[1::2],
+    )
 
 
 def _read(numbers: list[int], texts: Sequence[str]) -> list[Shown]:

@@ -51,7 +51,7 @@ def test_a_new_classifier_renews_them(few):
 
 def test_a_label_given_while_suggesting_is_kept(few, monkeypatch):
     indexer.train_classifier(few, "linear")
-    view_type, fetch = type(few.index.snapshot()), type(few.index.snapshot()).fetch
+    view_type, fetch = type(few.index.view()), type(few.index.view()).fetch
     monkeypatch.setattr(view_type, "fetch", lambda *given: (fetch(*given), few.label("d17", add=["mine"]))[0])
     few.suggest()
     assert (few.get("d17")["labels"], suggested(few, "d17")) == (["mine"], ["bees"])

@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from scipy.stats import entropy
 
-from retrieval.base.norms import unit
+from retrieval.base.arrays import unit
 from retrieval.networks.centres import centre_autoencoder
 from retrieval.networks.graph import CODE_WEIGHT, neighbour_graph
 from retrieval.networks.layers import Stack

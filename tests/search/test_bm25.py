@@ -4,8 +4,7 @@ import bm25s
 import pytest
 
 from retrieval import Library
-from retrieval.index.terms import bm25
-from retrieval.index.terms.segment import TermSegment
+from retrieval.engine.local.term_segment import TermSegment
 from retrieval.text.analyzer import Analyzer
 from tests import corpus, real_text
 from tests.corpus import ids
@@ -28,7 +27,7 @@ def test_scores_equal_bm25s_on_real_text_through_edits_deletions_and_merges(libr
         collection.delete([one["id"] for one in texts[start:end:3]])
     collection.add(new | {"id": old["id"]} for old, new in zip(texts[1::40], texts[1005:], strict=False))
     documents = list(collection.export())
-    assert len(collection.index.snapshot().terms.parts) > 2
+    assert len(collection.index.view().searcher.terms.parts) > 2
     reference = bm25s.BM25(k1=1.2, b=0.75)
     reference.index([Analyzer().terms(f"{d['title']}\n{d['text']}") for d in documents], show_progress=False)
     for query in (
@@ -59,8 +58,7 @@ def test_deleted_documents_leave_no_trace_on_any_replica(trained_library, traine
             assert ids(asked.search(query, mode=mode))[0] == "best"
 
 
-def test_the_best_few_are_those_of_the_whole_order(trained, monkeypatch):
-    monkeypatch.setattr(bm25, "_GROUPS", 16)
+def test_the_best_few_are_those_of_the_whole_order(trained):
     whole = ids(trained.search("pump honey week", mode="keyword", limit=200))
     for count in (1, 5, 16, 24, 25, 100):
         assert ids(trained.search("pump honey week", mode="keyword", limit=count)) == whole[:count]

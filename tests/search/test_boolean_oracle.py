@@ -7,8 +7,8 @@ from functools import cache
 
 import pytest
 
-from retrieval.index import chain
-from retrieval.index.terms.segment import TermSegment
+from retrieval.engine.local import chain
+from retrieval.engine.local.term_segment import TermSegment
 from tests import real_text
 from tests.corpus import ids
 

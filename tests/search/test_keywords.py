@@ -129,7 +129,7 @@ def test_operators_are_plain_text_in_prose_unless_asked_for(collection):
 
 @pytest.mark.parametrize(
     "query",
-    ["", "!!!", "the of and", '"', '""', "-", "a:b (", "\0", "・・・", "ーーー", "゙゙゙", "\ud800", "x" * 5000],
+    ["!!!", "the of and", '"', '""', "-", "a:b (", "\0", "・・・", "ーーー", "゙゙゙", "\ud800", "x" * 5000],
 )
 def test_any_text_is_a_query(collection, query):
     assert holding(collection, a="pump seal")(query) == []

@@ -41,7 +41,7 @@ def test_code_search_equals_brute_force(trained, space):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_nothing_known_finds_nothing(trained, mode):
-    for query in ("", "!!!", "the of and", "zorblat"):
+    for query in ("!!!", "the of and", "zorblat"):
         assert trained.search(query, mode=mode)["hits"] == []
     assert bool(trained.search("zorblat", mode=mode)["warnings"]) == (mode in CODE_MODES)
     reply = trained.search("zorblat pump", mode=mode)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from retrieval import Library
+from retrieval.engine.local import chain
 from retrieval.errors import InvalidInput, NotFound
-from retrieval.index import chain
 from tests import corpus
 
 ROWS = np.random.default_rng(0).normal(size=(300, 24)).astype(np.float32)

@@ -13,7 +13,7 @@ from filelock import FileLock
 from benchmarks.scaling.waits import wait_for
 from retrieval import Library
 from retrieval.base.progress import silent
-from retrieval.index import chain
+from retrieval.engine.local import chain
 from retrieval.writes.imports import Import, Rules
 from tests import corpus
 from tests.corpus import ids

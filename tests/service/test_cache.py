@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from retrieval import Library
+from retrieval.engine.local import chain, engine, segment
 from retrieval.errors import Unavailable
-from retrieval.index import chain, index, segment
 from retrieval.settings import Limits
 from retrieval.text import analyzer
 from tests import corpus
@@ -29,7 +29,7 @@ HARMS = {
 @pytest.fixture(autouse=True)
 def _every_file_mapped(monkeypatch):
     monkeypatch.setattr(segment, "MAPPED_BYTES", 0)
-    monkeypatch.setattr(index, "TRUST_SECONDS", 0)
+    monkeypatch.setattr(engine, "TRUST_SECONDS", 0)
 
 
 def cache_files(cache):
@@ -129,7 +129,7 @@ def test_idle_collections_are_closed(library, monkeypatch):
     for collection in held * 2:
         collection.add({"id": collection.name, "text": "pump"})
         assert corpus.ids(collection.search("pump")) == [collection.name]
-    assert [collection.index.is_loaded for collection in held] == [False] * 16 + [True] * 4
+    assert [collection.index.engine.is_loaded for collection in held] == [False] * 16 + [True] * 4
     assert psutil.Process().num_fds() <= before + 4
 
 

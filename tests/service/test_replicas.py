@@ -10,7 +10,7 @@ from benchmarks.scaling.fleet import Fleet
 from benchmarks.scaling.traffic import Traffic
 from benchmarks.scaling.waits import wait_for
 from retrieval import Library
-from retrieval.index.index import Index
+from retrieval.search.view import Index
 from server import readiness
 from server.app import create_app
 from tests import corpus
@@ -66,8 +66,8 @@ def start_replica(trained_library, tmp_path, monkeypatch):
 
 
 def test_a_new_replica_is_ready_only_once_its_indexes_are_built(start_replica, trained, monkeypatch):
-    real, go_on = Index.snapshot, threading.Event()
-    monkeypatch.setattr(Index, "snapshot", lambda *given: go_on.wait(60) and real(*given))
+    real, go_on = Index.view, threading.Event()
+    monkeypatch.setattr(Index, "view", lambda *given: go_on.wait(60) and real(*given))
     replica, client = start_replica()
     reply = client.get("/health")
     assert (reply.status_code, reply.json["code"]) == (503, "not_ready")
@@ -105,7 +105,7 @@ def test_a_replica_clears_away_what_was_dropped_elsewhere(start_replica, trained
     wait_for(lambda: client.get("/health").status_code == 200)
     assert not left.exists() and list(replica.cache.iterdir())
     trained.drop()
-    wait_for(lambda: not replica.collection("notes").index.is_loaded)
+    wait_for(lambda: not replica.collection("notes").index.engine.is_loaded)
     wait_for(lambda: not list(replica.cache.iterdir()))
 
 

@@ -17,8 +17,9 @@ from hypothesis.stateful import (
 
 from benchmarks.scaling.waits import wait_for
 from retrieval import Library
-from retrieval.index import chain
-from retrieval.index.terms.segment import TermSegment
+from retrieval.engine.local import chain
+from retrieval.engine.local.term_segment import TermSegment
+from retrieval.engine.tree import HasVector
 from tests import corpus
 
 WORDS = ["pump", "honey", "orbit", "invoice", "zorblat"]
@@ -154,9 +155,10 @@ class Machine(RuleBasedStateMachine):
         assert sorted(hit["id"] for hit in hits) == self.having(
             lambda one: set(one["text"].split()) - {"zorblat"}
         )
-        keys, codes = notes.index.snapshot().vectors.every("detail")
+        keys = notes.index.view().docs(HasVector("detail"))
+        codes = notes.index.view().vectors("detail", keys)
         fresh = notes.encode(
-            [self.documents[one.id]["text"] for one in notes.index.snapshot().fetch(keys)], "detail"
+            [self.documents[one.id]["text"] for one in notes.index.view().fetch(keys)], "detail"
         )
         assert np.allclose(codes, fresh / np.linalg.norm(fresh, axis=1, keepdims=True), atol=1e-4)
 

@@ -3,11 +3,11 @@ import shutil
 import numpy as np
 import pytest
 
-from retrieval.admin import index_audit
+from retrieval.engine.local import audit
+from retrieval.engine.local.fields import FieldSegment
+from retrieval.engine.local.term_segment import TermSegment
+from retrieval.engine.local.vectors import VectorSegment
 from retrieval.errors import NotFound
-from retrieval.index.fields import FieldSegment
-from retrieval.index.terms.segment import TermSegment
-from retrieval.index.vectors.chain import VectorSegment
 from tests import corpus
 from tests.service.helpers import answers, run_sql
 
@@ -37,14 +37,14 @@ def test_a_sound_library_is_left_alone(trained_library, trained, cli):
 
 
 def test_writes_during_a_check_are_no_fault(trained_library, trained, monkeypatch):
-    check = index_audit.faults
+    check = audit.faults
 
-    def after_a_write(snapshot):
+    def after_a_write(view):
         trained.delete(["d0", "d1"])
         trained.add(corpus.documents(250, prefix="late"))
-        return check(snapshot)
+        return check(view)
 
-    monkeypatch.setattr(index_audit, "faults", after_a_write)
+    monkeypatch.setattr(audit, "faults", after_a_write)
     assert findings(trained_library) == ("", "")
 
 
@@ -74,6 +74,10 @@ def shifted(array):
     return np.roll(array, 1, axis=0)
 
 
+def with_last_codes_shifted(data):
+    return np.concatenate([data[:-512], np.roll(data[-512:], 4)])
+
+
 def without_a_row(array):
     return np.delete(array, 77, axis=0)
 
@@ -85,10 +89,10 @@ def without_a_row(array):
         ("terms", ["positions"], shifted, "other words"),
         ("terms", ["posting_counts"], shifted, "postings"),
         ("fields", ["keys"], shifted, "other fields"),
-        ("vectors", ["detail.codes"], shifted, "detail codes"),
-        ("vectors", ["hash.codes"], shifted, "hash codes"),
-        ("vectors", ["detail.keys", "detail.codes"], without_a_row, "detail codes"),
-        ("vectors", ["hash.keys", "hash.codes"], without_a_row, "hash codes"),
+        ("vectors", ["detail.flat"], with_last_codes_shifted, "detail codes"),
+        ("vectors", ["hash.flat"], with_last_codes_shifted, "hash codes"),
+        ("vectors", ["detail.keys"], lambda keys: np.where(keys == 7, 8, keys), "detail codes"),
+        ("vectors", ["hash.keys"], without_a_row, "hash codes"),
     ],
 )
 def test_segments_with_good_checksums_are_compared_too(trained_library, trained, kind, names, harm, finding):

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from indexer.cluster.local import map_in_processes
-from retrieval.index.vectors.encoding import Batch, encode
+from retrieval.engine.codes import Batch, encode
 from tests import corpus
 
 
@@ -31,7 +31,7 @@ def test_an_error_reaches_the_caller():
 
 
 def test_codes_equal_those_made_here(trained):
-    model = trained.index.snapshot().vectors.model
+    model = trained.index.view().model
     job, terms = partial(encode, model), [model.packed_columns(one["text"]) for one in corpus.documents(90)]
     batches = [Batch(np.arange(at, at + 10), terms[at : at + 10]) for at in range(0, 90, 10)]
     for there, here in zip(map_in_processes(job, batches, 2), map(job, batches), strict=True):

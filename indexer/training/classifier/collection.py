@@ -19,8 +19,8 @@ from retrieval.classify.stored import autoencoder, model_of
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.errors import Conflict
-from retrieval.index.sampling import shuffled
-from retrieval.index.snapshot import Snapshot
+from retrieval.search.samples import shuffled
+from retrieval.search.view import View
 from retrieval.store import collections, fits
 
 
@@ -67,43 +67,39 @@ def refit(collection: Collection, model: int, progress: Progress) -> None:
 def _fit(
     collection: Collection, model: int | None, options: ClassifierOptions, progress: Progress
 ) -> tuple[Json, bytes]:
-    examples = gather(collection.index.snapshot(progress), model, options, progress)
+    examples = gather(collection.index.view(progress), model, options, progress)
     classifier, info = fit_classifier(examples, options, progress)
     return {"method": options.method, **info, "options": options.model_dump()}, classifier.to_bytes()
 
 
-def gather(
-    snapshot: Snapshot, version: int | None, options: ClassifierOptions, progress: Progress
-) -> Examples:
+def gather(view: View, version: int | None, options: ClassifierOptions, progress: Progress) -> Examples:
     """What there is to learn from, with the codes of the model of that `version`."""
     if version is None and options.method in NETWORKS:
-        snapshot.trained(f"The {options.method} method")
+        view.trained(f"The {options.method} method")
     progress(Step("Reading the examples", 0, 0))
-    model, keys = model_of(snapshot, version), sample_keys(snapshot, options.seed)
-    analyzer = model.analyzer if model else snapshot.analyzer
+    model, keys = model_of(view, version), sample_keys(view, options.seed)
+    analyzer = model.analyzer if model else view.analyzer
     return tabulate(
-        read_examples(snapshot.stream(keys), len(keys), analyzer),
+        read_examples(view.stream(keys), len(keys), analyzer),
         analyzer,
         model,
         options.multilabel,
-        snapshot,
+        view,
     )
 
 
 def train_tangents(collection: Collection, progress: Progress = silent) -> Json:
     """Trains the CAE+H that gives the active model's tangents, unless that is done. It needs no labels."""
-    snapshot = collection.index.snapshot(progress)
-    index = snapshot.trained("Finding tangents")
-    if autoencoder(snapshot, snapshot.model) is None:
-        keys = shuffled(snapshot, seed=0).keys[:MOST_WITH_UNJUDGED]
-        codes = join(lambda space: index.lookup(space, keys))
+    view = collection.index.view(progress)
+    view.trained("Finding tangents")
+    if autoencoder(view, view.version) is None:
+        keys = shuffled(view, seed=0).keys[:MOST_WITH_UNJUDGED]
+        codes = join(lambda space: view.vectors(space, keys))
         codes = codes[codes.any(axis=1)]
         if len(codes) < 2:
             raise Conflict("The model knows too few of these documents. Train a new one.", "too_little_text")
         data = pack(*fit_autoencoder(codes, progress))
         with collection.database.writing() as connection:
             collections.get(connection, collection.name, lock=True)
-            fits.save(
-                connection, snapshot.state.key, "tangents", snapshot.model, {"sample": len(codes)}, data
-            )
-    return {"model": snapshot.model}
+            fits.save(connection, view.state.key, "tangents", view.version, {"sample": len(codes)}, data)
+    return {"model": view.version}

@@ -11,12 +11,11 @@ import numpy as np
 from retrieval.base.arrays import Array, Keys, Mask
 from retrieval.classify.features import Features, Rows, filled_spaces
 from retrieval.documents import Stored
+from retrieval.engine.tree import And, OneOf
 from retrieval.errors import Conflict
-from retrieval.index.ranked import mask_of
-from retrieval.index.sampling import shuffled
-from retrieval.index.snapshot import Snapshot
+from retrieval.search.samples import shuffled
+from retrieval.search.view import View
 from retrieval.spaces.model import Model
-from retrieval.spaces.space import WHOLE
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.vocabulary import Vocabulary
 
@@ -56,14 +55,14 @@ def judged_rows(targets: Array) -> Mask:
     return np.asarray((targets >= 0).any(axis=1))
 
 
-def sample_keys(snapshot: Snapshot, seed: int) -> Keys:
+def sample_keys(view: View, seed: int) -> Keys:
     """In random order: the judged documents, or as many as allowed with none of the labels lost, and some others."""
-    keys, size, column = shuffled(snapshot, seed).keys, len(snapshot.alive), snapshot.column("labels")
-    judged = mask_of(np.concatenate([column.keys, snapshot.column("_reviewed").keys]), size)[keys]
+    keys = shuffled(view, seed).keys
+    judged = ~view.mask(And((OneOf("labels", (None,)), OneOf("_reviewed", (None,)))))[keys]
     chosen = judged & (np.cumsum(judged) <= MOST_JUDGED)
     if judged.sum() > MOST_JUDGED:
-        for number in np.flatnonzero(column.counts(snapshot.alive))[:MOST_LABELS]:
-            holding = column.where(np.arange(len(column.values)) == number)[keys]
+        for label in list(view.value_counts("labels"))[:MOST_LABELS]:
+            holding = view.mask(OneOf("labels", (label,)))[keys]
             chosen |= holding & (np.cumsum(holding) <= KEPT_OF_EACH_LABEL)
     room = max(MOST_WITH_UNJUDGED - chosen.sum(), FEWEST_UNJUDGED)
     return keys[chosen | (~judged & (np.cumsum(~judged) <= room))]
@@ -85,9 +84,9 @@ def tabulate(
     analyzer: Analyzer,
     model: Model | None,
     multilabel: bool | None,
-    snapshot: Snapshot | None = None,
+    view: View | None = None,
 ) -> Examples:
-    """With the `snapshot` that the examples come from, its stored spaces are read too."""
+    """With the `view` that the examples come from, its stored spaces are read too."""
     given = [example for example in given if example.terms]
     labels = sorted({label for example in given for label in example.labels})
     _check_labels(labels, given)
@@ -106,11 +105,9 @@ def tabulate(
             "there is only one label" if len(labels) == 1 else f"{(held > 1).sum():,} documents have several"
         )
         raise Conflict(f"A single-label classifier cannot be trained, because {cause}.", "not_single_label")
-    features = Features(
-        analyzer, _vocabulary(given, len(labels)), model, filled_spaces(snapshot) if snapshot else ()
-    )
+    features = Features(analyzer, _vocabulary(given, len(labels)), model, filled_spaces(view) if view else ())
     keys = np.array([example.key for example in given], dtype=np.int64)
-    vectors = [snapshot.stored[space.name].lookup(WHOLE, keys) for space in features.stored if snapshot]
+    vectors = [view.vectors(space.name, keys) for space in features.stored if view]
     rows = features.of_terms([example.terms for example in given], vectors)
     return Examples(
         features, labels, rows, targets, exclusive, bool(always and not (multilabel and held.max() == 1))

@@ -21,7 +21,7 @@ from retrieval.documents.checks import Draft, drafts_of
 from retrieval.errors import Conflict
 from retrieval.evaluation.classification import Predictions, classification_report
 from retrieval.evaluation.verdict import model_facts
-from retrieval.index.snapshot import Snapshot
+from retrieval.search.view import View
 from retrieval.store import documents, reports
 
 HELD_OUT = 0.25
@@ -38,15 +38,15 @@ def evaluate_classifier(
     **options: Any,
 ) -> Json:
     """A stored report. Takes `method`, `multilabel` and `seed`. The active classifier stays as it is."""
-    chosen, snapshot = ClassifierOptions.checked(options), collection.index.snapshot(progress)
-    examples = gather(snapshot, snapshot.model, chosen, progress)
+    chosen, view = ClassifierOptions.checked(options), collection.index.view(progress)
+    examples = gather(view, view.version, chosen, progress)
     notes: list[str] = []
     if test is None:
         held = _held_out(examples.targets)
         labels, rows, truth = examples.labels, examples.rows[held], examples.targets[held]
         examples = replace(examples, targets=without(examples.targets, held))
     else:
-        labels, rows, truth, notes = _test_set(snapshot, examples, list(drafts_of(test)))
+        labels, rows, truth, notes = _test_set(view, examples, list(drafts_of(test)))
     if not (truth == 1).any():
         advice = "Label more documents, or give test documents that have labels."
         raise Conflict(f"There is no labelled document to test on. {advice}", "labels_needed")
@@ -73,13 +73,11 @@ def evaluate_classifier(
         "collection": collection.name,
         "source": "holdout" if test is None else "test",
         "classifier": info,
-        "models": [model_facts(snapshot.vectors.model.info | {"version": snapshot.model})]
-        if snapshot.vectors
-        else [],
+        "models": [model_facts(view.model.info | {"version": view.version})] if view.model else [],
         "notes": [*notes, *info["notes"]],
     }
     with collection.database.writing() as connection:
-        id = reports.save(connection, snapshot.state.key, report)
+        id = reports.save(connection, view.state.key, report)
     return collection.report(id)
 
 
@@ -90,7 +88,7 @@ def _held_out(targets: Array) -> Array:
 
 
 def _test_set(
-    snapshot: Snapshot, examples: Examples, given: Sequence[Draft]
+    view: View, examples: Examples, given: Sequence[Draft]
 ) -> tuple[list[str], Rows, Array, list[str]]:
     """Labels that the collection lacks come last, and can only be missed."""
     tested = [draft for draft in given if draft.labels or not examples.always]
@@ -100,8 +98,8 @@ def _test_set(
     for row, draft in zip(truth, tested, strict=True):
         row[[columns[label] for label in draft.labels or ()]] = 1
     digests = [digest(draft.title or "", draft.text or "") for draft in tested]
-    with snapshot.database.reading() as connection:
-        entries = documents.entries(connection, snapshot.state.key, "digest", list(set(digests)))
+    with view.database.reading() as connection:
+        entries = documents.entries(connection, view.state.key, "digest", list(set(digests)))
     seen = int(np.isin(digests, [entry.digest for entry in entries if entry.labels]).sum())
     notes = {
         "Test documents left out for having no label: {:,}.": len(given) - len(tested),

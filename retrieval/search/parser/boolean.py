@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
+from retrieval.engine.tree import EVERYTHING, And, InFields, Near, Node, Not, Or, Ordering, Phrase
 from retrieval.errors import BadQuery
-from retrieval.index.snapshot import Snapshot
 from retrieval.search.parser.fields import Field
 from retrieval.search.parser.grammar import Syntax, parse_syntax
-from retrieval.search.parser.tree import EVERYTHING, And, InFields, Near, Node, Not, Or, Ordering, Phrase
 from retrieval.search.parser.words import FARTHEST, check_is_no_operator, unquoted, words_node
 from retrieval.search.requests import check_length
+from retrieval.search.view import View
 
 _FIELD = re.compile(r'["“]?(.*?)["”]?:?([<>]=?)?', re.DOTALL)
 _SHOWN_IN_A_WARNING = 300
@@ -33,9 +33,9 @@ class Boolean:
     warnings: list[str] = field(default_factory=list)
 
 
-def parse_boolean(snapshot: Snapshot, query: str) -> Boolean:
+def parse_boolean(view: View, query: str) -> Boolean:
     check_length(query)
-    reader = _Reader(snapshot)
+    reader = _Reader(view)
     node, parsed = reader.read(parse_syntax(query), None, is_negated=False)
     warnings = []
     if reader.is_mixed:
@@ -45,8 +45,8 @@ def parse_boolean(snapshot: Snapshot, query: str) -> Boolean:
 
 
 class _Reader:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
+    def __init__(self, view: View) -> None:
+        self._view = view
         self.leaves: list[Leaf] = []
         self.is_mixed = False
 
@@ -80,7 +80,7 @@ class _Reader:
 
     def _field(self, syntax: Syntax, is_negated: bool) -> tuple[Node, str]:
         name, ordering = cast(re.Match[str], _FIELD.fullmatch(syntax.text)).groups()
-        field, [value] = Field(self._snapshot, name, syntax.position), syntax.children
+        field, [value] = Field(self._view, name, syntax.position), syntax.children
         label = name if re.fullmatch(r"[^\W\d][\w.-]*", name) else f'"{name}"'
         if ordering:
             if value.kind not in ("word", "phrase"):
@@ -118,7 +118,7 @@ class _Reader:
 
     def _words(self, syntax: Syntax, within: Field | None, is_negated: bool) -> Node:
         check_is_no_operator(syntax)
-        node = words_node(self._snapshot.analyzer, syntax)
+        node = words_node(self._view.analyzer, syntax)
         self.leaves.append(Leaf(unquoted(syntax)[0], node, within.names if within else None, is_negated))
         return node
 

@@ -4,10 +4,10 @@ import re
 from itertools import groupby
 
 from retrieval.errors import BadQuery
-from retrieval.index.snapshot import Snapshot
 from retrieval.search.parser.boolean import Boolean, parse_boolean
 from retrieval.search.parser.fields import field_names
 from retrieval.search.parser.plain import PROSE_CHARACTERS
+from retrieval.search.view import View
 from retrieval.text.analyzer import Analyzer
 
 _QUOTED = re.compile(r'["“„”][^"“„”]*["“”]')
@@ -23,26 +23,26 @@ _LONGEST_RUN = 6
 _CURE = 'To have it count, use the Boolean syntax (`--boolean`, or `syntax: "boolean"`).'
 
 
-def as_boolean(snapshot: Snapshot, query: str, warnings: list[str]) -> Boolean | None:
+def as_boolean(view: View, query: str, warnings: list[str]) -> Boolean | None:
     """Return the query as Boolean if it is one. Either way, a warning says what became of its operators."""
     if not _ANY_SIGN.search(query):
         return None
     bare = _QUOTED.sub('""', query)
     named = {found[1] or found[2] for found in _FIELD.finditer(query) if found[2] or found[0] in bare}
-    fields = sorted(name for name in named if field_names(snapshot, name))
+    fields = sorted(name for name in named if field_names(view, name))
     capitals = _CAPITALS.findall(bare)
     others = [*_PROXIMITY.findall(bare), *_WILDCARD.findall(query), *(f"{name}:" for name in fields)]
     if not capitals and not others:
         if named and len(query) <= PROSE_CHARACTERS:
             warnings.append(f"No document has the field {min(named)!r}, so it was searched for as a word.")
         return None
-    if len(query) > PROSE_CHARACTERS or _is_prose(snapshot.analyzer, bare):
+    if len(query) > PROSE_CHARACTERS or _is_prose(view.analyzer, bare):
         reason = "it reads as prose"
     elif not others and _CAPITALS.sub("", query).isupper():
         reason = "all of it is in capitals"
     else:
         try:
-            read = parse_boolean(snapshot, query)
+            read = parse_boolean(view, query)
         except BadQuery as error:
             warnings.append(
                 f"The query was searched as plain words, since it is no Boolean query. {error.message}"

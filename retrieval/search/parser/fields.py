@@ -5,14 +5,8 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-from retrieval.errors import BadQuery
-from retrieval.index.columns import number_in
-from retrieval.index.dates import span_asked
-from retrieval.index.fields import METADATA, OWN_FIELDS
-from retrieval.index.snapshot import TOPIC_FIELDS, Snapshot
-from retrieval.index.terms.patterns import wildcard_expression
-from retrieval.search.parser.grammar import RANGE, Syntax
-from retrieval.search.parser.tree import (
+from retrieval.engine.fields import METADATA, OWN_FIELDS, TOPIC_FIELDS, number_in, span_asked
+from retrieval.engine.tree import (
     TEXT_FIELDS,
     And,
     Compare,
@@ -23,8 +17,12 @@ from retrieval.search.parser.tree import (
     OneOf,
     Or,
     Ordering,
+    wildcard_expression,
 )
+from retrieval.errors import BadQuery
+from retrieval.search.parser.grammar import RANGE, Syntax
 from retrieval.search.parser.words import unquoted
+from retrieval.search.view import View
 
 _OWN = (*TEXT_FIELDS, *OWN_FIELDS, *TOPIC_FIELDS)
 # These hold unless the user's metadata has a key of that name.
@@ -42,36 +40,35 @@ _ADVICE = {
 }
 
 
-def field_names(snapshot: Snapshot, name: str) -> list[str]:
+def field_names(view: View, name: str) -> list[str]:
     """Return the fields that a name stands for in any letter case, which is none if no document has one."""
     wanted = name.casefold()
     if wanted in _OWN:
         return [wanted]
-    found = _metadata_fields(snapshot).get(wanted.removeprefix(METADATA), [])
-    held = [field for field in found if len(snapshot.column(field).keys)]
+    found = _metadata_fields(view).get(wanted.removeprefix(METADATA), [])
+    held = [field for field in found if view.searcher.types(field)]
     return held or ([_ALIASES[wanted]] if wanted in _ALIASES else [])
 
 
-def _metadata_fields(snapshot: Snapshot) -> dict[str, list[str]]:
+def _metadata_fields(view: View) -> dict[str, list[str]]:
     def by_folded_name() -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
-        for field in sorted({name for part in snapshot.fields.parts for name in part.segment.fields}):
-            if field.startswith(METADATA):
-                found.setdefault(field.removeprefix(METADATA).casefold(), []).append(field)
+        for field in view.searcher.field_names():
+            found.setdefault(field.removeprefix(METADATA).casefold(), []).append(field)
         return found
 
-    return snapshot.remembered("metadata fields", by_folded_name)
+    return view.remembered("metadata fields", by_folded_name)
 
 
 class Field:
-    def __init__(self, snapshot: Snapshot, name: str, position: int) -> None:
-        self._snapshot, self.name, self.names = snapshot, name, tuple(field_names(snapshot, name))
+    def __init__(self, view: View, name: str, position: int) -> None:
+        self._view, self.name, self.names = view, name, tuple(field_names(view, name))
         if not self.names:
             known = [
                 *TEXT_FIELDS,
                 "id",
                 "labels",
-                *(one for one in _metadata_fields(snapshot) if one != name.casefold()),
+                *(one for one in _metadata_fields(view) if one != name.casefold()),
             ]
             likely = difflib.get_close_matches(name.casefold(), known, 3) or known[:12]
             raise BadQuery(
@@ -87,7 +84,7 @@ class Field:
 
     @cached_property
     def _types(self) -> frozenset[str]:
-        return frozenset().union(*(self._snapshot.column(field).types for field in self.names))
+        return frozenset().union(*(self._view.searcher.types(field) for field in self.names))
 
     def _any(self, node: Callable[[str], Node]) -> Node:
         return Or(tuple(map(node, self.names)))

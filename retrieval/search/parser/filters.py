@@ -4,12 +4,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from retrieval.errors import InvalidInput
-from retrieval.index.columns import typed
-from retrieval.index.fields import OWN_FIELDS
-from retrieval.index.snapshot import TOPIC_FIELDS, Snapshot
-from retrieval.search.parser.boolean import parse_boolean
-from retrieval.search.parser.tree import (
+from retrieval.base import budget
+from retrieval.base.arrays import Mask
+from retrieval.engine.fields import OWN_FIELDS, TOPIC_FIELDS, typed
+from retrieval.engine.tree import (
+    EVERYTHING,
     TEXT_FIELDS,
     And,
     Compare,
@@ -21,19 +20,27 @@ from retrieval.search.parser.tree import (
     Ordering,
     phrase_in_each,
 )
+from retrieval.errors import InvalidInput
+from retrieval.search.parser.boolean import parse_boolean
 from retrieval.search.requests import check_length
+from retrieval.search.view import View
 from retrieval.settings import limits
 
 _ORDERINGS: dict[str, Ordering] = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
 _OPERATORS = ("$eq", "$ne", "$in", "$nin", *_ORDERINGS, "$exists", "$not")
 
 
-def parse_filter(snapshot: Snapshot, filter: Mapping[str, Any], warnings: list[str]) -> Node:
-    return _Parser(snapshot, warnings).filter(filter, limits().depth)
+def parse_filter(view: View, filter: Mapping[str, Any] | None, warnings: list[str]) -> Node:
+    return _Parser(view, warnings).filter(filter, limits().depth) if filter else EVERYTHING
 
 
-def warn_if_missing(snapshot: Snapshot, field: str, warnings: list[str]) -> None:
-    if field not in (*OWN_FIELDS, *TOPIC_FIELDS) and not len(snapshot.column(field).keys):
+def passing(view: View, filter: Mapping[str, Any] | None, warnings: list[str]) -> Mask:
+    """Return for each doc id whether it passes a filter."""
+    return view.mask(parse_filter(view, filter, warnings))
+
+
+def warn_if_missing(view: View, field: str, warnings: list[str]) -> None:
+    if field not in (*OWN_FIELDS, *TOPIC_FIELDS) and not view.searcher.types(field):
         warning = f"No document has the key {field!r}."
         warnings += [] if warning in warnings else [warning]
 
@@ -43,8 +50,8 @@ def _refuse(message: str) -> InvalidInput:
 
 
 class _Parser:
-    def __init__(self, snapshot: Snapshot, warnings: list[str]) -> None:
-        self._snapshot, self._warnings = snapshot, warnings
+    def __init__(self, view: View, warnings: list[str]) -> None:
+        self._view, self._warnings = view, warnings
 
     def filter(self, filter: Any, depth: int) -> Node:
         if not isinstance(filter, Mapping):
@@ -54,6 +61,7 @@ class _Parser:
         )
 
     def _clause(self, name: str, operand: Any, depth: int) -> Node:
+        budget.check()
         if name in ("$and", "$or"):
             if not isinstance(operand, list):
                 raise _refuse(f"{name} takes a list of filters.")
@@ -66,20 +74,20 @@ class _Parser:
             return self._query(operand)
         if name.startswith("$"):
             raise _refuse(f"{name} cannot stand here. Use a field's name, $and, $or, $not, $text or $query.")
-        warn_if_missing(self._snapshot, name, self._warnings)
+        warn_if_missing(self._view, name, self._warnings)
         return _condition(name, operand, depth)
 
     def _query(self, text: Any) -> Node:
         if not isinstance(text, str):
             raise _refuse("$query takes a Boolean query, as a string.")
-        query = parse_boolean(self._snapshot, text)
+        query = parse_boolean(self._view, text)
         self._warnings += query.warnings
         return query.node
 
     def _text(self, text: Any) -> Node:
         if isinstance(text, str):
             check_length(text)
-            if phrase := phrase_in_each(self._snapshot.analyzers, text, stemmed=True):
+            if phrase := phrase_in_each(self._view.analyzers, text, stemmed=True):
                 return InFields(TEXT_FIELDS, phrase)
         raise _refuse("$text takes a phrase of at least one word.")
 

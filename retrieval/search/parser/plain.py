@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from retrieval.search.parser.tree import Node, Not, phrase_in_each
+from retrieval.engine.tree import Node, Not, phrase_in_each
 from retrieval.text.analyzer import Analyzer
 
 PROSE_CHARACTERS = 200

@@ -5,10 +5,9 @@ from functools import reduce
 
 import regex
 
+from retrieval.engine.tree import Exact, Fuzzy, Near, Pattern, Phrase, Slot, Wildcard, phrase_of
 from retrieval.errors import BadQuery
-from retrieval.index.terms.patterns import Exact, Fuzzy, Pattern, Wildcard
 from retrieval.search.parser.grammar import Syntax, is_operator
-from retrieval.search.parser.tree import Near, Phrase, Slot, phrase_of
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.words import UNSPACED
 

@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from retrieval.index.plan import Alternative
-from retrieval.index.snapshot import Snapshot
-from retrieval.index.terms.lexicon import occurrences
-from retrieval.index.terms.patterns import Exact, Pattern
+from retrieval.base import budget
+from retrieval.engine.protocol import Alternative
+from retrieval.engine.tree import TEXT_FIELDS, Exact, Pattern, patterns_in
 from retrieval.search.parser.boolean import Boolean
-from retrieval.search.parser.tree import TEXT_FIELDS, patterns_in
 from retrieval.search.ranker.intent import Intent
+from retrieval.search.view import View
 from retrieval.text import forms
 
 _RANKED_EXPANSIONS = 8
@@ -17,19 +16,28 @@ _HIGHLIGHTED_EXPANSIONS = 500
 _RANKED_PATTERNS = 50
 
 
-def from_boolean(snapshot: Snapshot, query: Boolean) -> Intent:
+def from_boolean(view: View, query: Boolean) -> Intent:
     intent = Intent(by_example=False, texts=[], conditions=[query.node], exhaustive=True, parsed=query.parsed)
     words: set[str] = set()
     encoded: list[str] = []
-    terms = snapshot.terms
+    terms = view.lexicon
     for pattern in dict.fromkeys(_wanted_patterns(query)):
+        budget.check()
         if isinstance(pattern, Exact):
-            found = [max(own, key=own.__getitem__)] if (own := occurrences(terms, pattern)) else []
+            found = (
+                [max(sorted(own), key=own.__getitem__)]
+                if (own := view.searcher.expand(pattern, TEXT_FIELDS))
+                else []
+            )
             for term in map(forms.term, found):
                 intent.term_weights[term] = terms.idf(terms.frequency(term))
         else:
-            found = _commonest(occurrences(terms, pattern)) if len(intent.choices) < _RANKED_PATTERNS else []
-            _add_expansions(snapshot, intent, list(dict.fromkeys(map(forms.term, found))))
+            found = (
+                _commonest(view.searcher.expand(pattern, TEXT_FIELDS))
+                if len(intent.choices) < _RANKED_PATTERNS
+                else []
+            )
+            _add_expansions(view, intent, list(dict.fromkeys(map(forms.term, found))))
         encoded += map(forms.spelling, found[:1])
         words.update(map(forms.word, found))
     intent.texts, intent.as_typed = [(" ".join(encoded), 1.0)], frozenset(words)
@@ -46,10 +54,10 @@ def _commonest(found: Counter[str]) -> list[str]:
     return sorted(sorted(found), key=found.__getitem__, reverse=True)[:_HIGHLIGHTED_EXPANSIONS]
 
 
-def _add_expansions(snapshot: Snapshot, intent: Intent, expansions: list[str]) -> None:
+def _add_expansions(view: View, intent: Intent, expansions: list[str]) -> None:
     """All weigh as the commonest does, or a misspelling would outrank the word that was meant."""
     if expansions:
-        weight = snapshot.terms.idf(snapshot.terms.frequency(expansions[0]))
+        weight = view.lexicon.idf(view.lexicon.frequency(expansions[0]))
         intent.choices[expansions[0]] = [
             Alternative(term, weight) for term in expansions[:_RANKED_EXPANSIONS]
         ]

@@ -4,18 +4,20 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
 
 from retrieval.base.arrays import Floats
 from retrieval.documents import Stored
 from retrieval.documents.checks import storable_ids
+from retrieval.engine.protocol import Alternative, Term
+from retrieval.engine.tree import TEXT_FIELDS, Among, InFields, Node, Not, all_of
 from retrieval.errors import InvalidInput, NotFound
-from retrieval.index.plan import Alternative
-from retrieval.index.snapshot import Snapshot
-from retrieval.index.terms.reader import TermReader
 from retrieval.search.parser.plain import PROSE_CHARACTERS, parse_plain
-from retrieval.search.parser.tree import TEXT_FIELDS, InFields, Node
 from retrieval.search.ranker.languages import Reading, readings
 from retrieval.search.requests import Example, Similar, check_length
+from retrieval.search.view import Lexicon, View
 from retrieval.store import documents
 from retrieval.text.analyzer import Token
 from retrieval.text.languages import COMPOUNDING
@@ -42,7 +44,7 @@ class Intent:
     """For BM25, the terms that some document holds, each with its idf in its weight."""
     choices: dict[str, list[Alternative]] = field(default_factory=dict)
     """By the word that they stand for."""
-    confined: list[Alternative] = field(default_factory=list)
+    by_language: list[Term] = field(default_factory=list)
     """In place of `term_weights` where documents have several languages."""
     field_terms: dict[str, float] = field(default_factory=dict)
     tokens: list[Token] = field(default_factory=list)
@@ -50,10 +52,12 @@ class Intent:
     missing: list[Token] = field(default_factory=list)
     """Those of the tokens that match nothing."""
     conditions: list[Node] = field(default_factory=list)
-    left_out: list[int] = field(default_factory=list)
-    """The keys of examples."""
-    example_keys: list[int | None] = field(default_factory=list)
-    """For each of `texts`, the key of the document that it is."""
+    gaps: dict[tuple[str, str], int] = field(default_factory=dict)
+    """For the terms of each two tokens that follow each other, how many words on the second stands."""
+    is_blank: bool = False
+    """Whether nothing is asked, so that everything matches."""
+    example_docs: list[int | None] = field(default_factory=list)
+    """For each of `texts`, the doc id of the document that it is."""
     vectors: dict[str, Floats] = field(default_factory=dict)
     """The request's own, by space."""
     exhaustive: bool = False
@@ -70,57 +74,82 @@ class Intent:
         """The word's own term joins its alternatives, so that a document earns the best of them and not all."""
         group = self.choices.setdefault(word, [])
         group += [Alternative(word, self.term_weights.pop(word))] if word in self.term_weights else []
-        if alternative.within is not None or all(
-            one.term != alternative.term or one.within is not None for one in group
+        if alternative.holders is not None or all(
+            one.term != alternative.term or one.holders is not None for one in group
         ):
             group.append(alternative)
 
+    @property
+    def scope(self) -> Node:
+        return all_of(*self.conditions)
+
+    def plain_weights(self) -> dict[str, float]:
+        """Return the terms that have no alternatives, each at the most that it earns in any language."""
+        return {
+            one.term: one.weight for one in sorted(self.by_language, key=lambda one: one.weight)
+        } | self.term_weights
+
+    def weights_for_spaces(self) -> dict[str, float]:
+        """Weigh the words that match. A model reads every text in one language, and knows no other's stems."""
+        weights = (
+            self.field_terms
+            | self.term_weights
+            | {own[0].term: own[0].weight for own in self.choices.values()}
+        )
+        if own := {one.term: one.weight for one in self.by_language}:
+            mean, missing = sum(own.values()) / len(own), set(self.missing)
+            weights |= {
+                token.term: own.get(token.term, mean) for token in self.tokens if token not in missing
+            }
+        return weights
+
     def every_weight(self) -> dict[str, float]:
-        others = {
-            one.term: one.weight
-            for group in (*self.choices.values(), self.confined)
-            for one in reversed(group)
-        }
-        return self.highlighted | self.field_terms | others | self.term_weights
+        others = {one.term: one.weight for group in self.choices.values() for one in reversed(group)}
+        return self.highlighted | self.field_terms | others | self.plain_weights()
 
 
-def from_query(snapshot: Snapshot, query: str, syntax: bool | None) -> Intent:
-    text, conditions, quoted = parse_plain(snapshot.analyzers, query, syntax)
+def from_query(view: View, query: str, syntax: bool | None) -> Intent:
+    text, conditions, quoted = parse_plain(view.analyzers, query, syntax)
     intent = Intent(by_example=False, texts=[(text, 1.0)], conditions=conditions)
     # In a script without spaces one character is too little to match on: ガス would find カス.
-    tokens = snapshot.analyzer.tokens(text)
+    tokens = view.analyzer.tokens(text)
     intent.tokens = [token for token in tokens if not token.is_stop_word and token.kind is not Kind.CHARACTER]
-    _weigh_in_fields(snapshot, intent)
-    if not (snapshot.other_languages and _weigh_in_each_language(snapshot, intent, text)):
-        weigh_tokens(snapshot, intent, intent.tokens or list(snapshot.analyzer.tokens(quoted)))
+    view.lexicon.of([token.term for token in intent.tokens])
+    _weigh_in_fields(view, intent)
+    if not (view.languages and _weigh_in_each_language(view, intent, text)):
+        weigh_tokens(view, intent, intent.tokens or list(view.analyzer.tokens(quoted)))
     intent.missing = [token for token in intent.missing if token.term not in intent.field_terms]
+    for first, second in pairwise(intent.tokens):
+        intent.gaps.setdefault(
+            (first.term, second.term), 1 + len(text[first.end : second.start].strip("-").split())
+        )
     return intent
 
 
-def _weigh_in_fields(snapshot: Snapshot, intent: Intent) -> None:
+def _weigh_in_fields(view: View, intent: Intent) -> None:
     for term in {token.term: None for token in intent.tokens}:
-        if frequency := snapshot.fields.frequency(term):
-            intent.field_terms[term] = FIELD_WEIGHT * snapshot.terms.idf(
-                frequency + snapshot.terms.frequency(term)
+        if frequency := view.lexicon.in_fields(term):
+            intent.field_terms[term] = FIELD_WEIGHT * view.lexicon.idf(
+                frequency + view.lexicon.frequency(term)
             )
 
 
-def weigh_tokens(snapshot: Snapshot, intent: Intent, tokens: Sequence[Token]) -> None:
-    compounding = snapshot.analyzer.language in COMPOUNDING and len(intent.texts[0][0]) <= PROSE_CHARACTERS
-    intent.term_weights, found = _weights(snapshot.terms, tokens, compounding)
+def weigh_tokens(view: View, intent: Intent, tokens: Sequence[Token]) -> None:
+    compounding = view.analyzer.language in COMPOUNDING and len(intent.texts[0][0]) <= PROSE_CHARACTERS
+    intent.term_weights, found = _weights(view.lexicon, tokens, compounding)
     intent.missing = [token for token in intent.tokens if token.term not in found]
 
 
-def _weigh_in_each_language(snapshot: Snapshot, intent: Intent, text: str) -> bool:
+def _weigh_in_each_language(view: View, intent: Intent, text: str) -> bool:
     """Give each document the query's weights in its own language. Return whether any word was left to weigh."""
     placed, matched = dict[tuple[int, int], Token](), set()
-    for reading in readings(snapshot, text):
+    for reading in readings(view, text):
         compounding = reading.language in COMPOUNDING and len(text) <= PROSE_CHARACTERS
         placed = {token[:2]: token for token in reading.tokens} | placed
-        if compounding or any(reading.count(token.term) for token in reading.tokens):
+        if compounding or any(reading.own.frequency(token.term) for token in reading.tokens):
             weights, found = _weights(reading, reading.tokens, compounding)
-            intent.confined += [
-                Alternative(term, reading.share * weights[term], reading.within) for term in weights
+            intent.by_language += [
+                Term(term, reading.share * weights[term], reading.own.within) for term in weights
             ]
             matched |= {token[:2] for token in reading.tokens if token.term in found}
     intent.tokens = sorted(placed.values(), key=lambda token: token.start)
@@ -129,7 +158,7 @@ def _weigh_in_each_language(snapshot: Snapshot, intent: Intent, text: str) -> bo
 
 
 def _weights(
-    terms: TermReader | Reading, tokens: Sequence[Token], compounding: bool
+    terms: Lexicon | Reading, tokens: Sequence[Token], compounding: bool
 ) -> tuple[dict[str, float], set[str]]:
     """Return the terms' weights, and the tokens' terms that match a document, whole or inside a compound."""
     counts: defaultdict[str, float] = defaultdict(float)
@@ -153,19 +182,20 @@ def _weights(
     return weights, found
 
 
-def from_examples(snapshot: Snapshot, request: Similar) -> Intent:
+def from_examples(view: View, request: Similar) -> Intent:
     if not (request.positive or request.q.strip()):
         raise InvalidInput("Give at least one positive example, by id or by text.")
     examples = (*request.positive, *request.negative)
     for example in examples:
         check_length(example.text or "")
-    found = _stored(snapshot, [example.id for example in examples if example.id is not None])
-    intent = Intent(by_example=True, texts=[], left_out=[one.key for one in found.values()])
+    found = _stored(view, [example.id for example in examples if example.id is not None])
+    intent = Intent(by_example=True, texts=[])
+    intent.conditions += [Not(Among(np.array([one.key for one in found.values()])))] if found else []
 
     def text_of(example: Example, syntax: bool | None) -> str:
         if example.id is not None:
             return found[example.id].full_text
-        text, conditions, _ = parse_plain(snapshot.analyzers, example.text or "", syntax)
+        text, conditions, _ = parse_plain(view.analyzers, example.text or "", syntax)
         intent.conditions += [InFields(TEXT_FIELDS, condition) for condition in conditions]
         return text
 
@@ -178,34 +208,31 @@ def from_examples(snapshot: Snapshot, request: Similar) -> Intent:
     stored = [None] * bool(request.q.strip()) + [
         None if one.id is None else found[one.id] for one in examples
     ]
-    intent.example_keys = [one.key if one else None for one in stored]
+    intent.example_docs = [one.key if one else None for one in stored]
     titles = [one.title if one else "" for one in stored]
-    intent.term_weights = _heaviest_terms(snapshot, intent.texts, titles, _EXAMPLE_TERMS)
+    intent.term_weights = _heaviest_terms(view, intent.texts, titles, _EXAMPLE_TERMS)
     return intent
 
 
-def _stored(snapshot: Snapshot, ids: list[str]) -> dict[str, Stored]:
-    with snapshot.database.reading() as connection:
-        found = {
-            one.id: one for one in documents.stored(connection, snapshot.state.key, "id", storable_ids(ids))
-        }
+def _stored(view: View, ids: list[str]) -> dict[str, Stored]:
+    with view.database.reading() as connection:
+        found = {one.id: one for one in documents.stored(connection, view.state.key, "id", storable_ids(ids))}
     if missing := [id for id in ids if id not in found]:
         raise NotFound(f"There is no document with the id {missing[0]!r}.", "document_not_found")
     return found
 
 
 def _heaviest_terms(
-    snapshot: Snapshot, texts: Sequence[tuple[str, float]], titles: Sequence[str], count: int
+    view: View, texts: Sequence[tuple[str, float]], titles: Sequence[str], count: int
 ) -> dict[str, float]:
     """Return the BM25 weights of the heaviest terms in Rocchio's sum of unit TF-IDF vectors."""
     idf: dict[str, float] = {}
     summed: defaultdict[str, float] = defaultdict(float)
     for (text, share), title in zip(texts, titles, strict=True):
-        terms = snapshot.analyzer_of(text).terms
+        terms = view.analyzer_of(text).terms
         counts = Counter(terms(text) + terms(title) * _TITLE_REPEATS)
-        for term in counts.keys() - idf.keys():
-            frequency = snapshot.terms.frequency(term)
-            idf[term] = snapshot.terms.idf(frequency) if frequency else 0.0
+        for term, own in zip(counts, view.lexicon.of(list(counts)), strict=True):
+            idf[term] = view.lexicon.idf(own.documents) if own.documents else 0.0
         vector = {term: (1 + math.log(n)) * idf[term] for term, n in counts.items() if idf[term]}
         length = math.hypot(*vector.values())
         for term, value in vector.items():

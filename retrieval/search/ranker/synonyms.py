@@ -5,13 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 
-import numpy as np
-
-from retrieval.index.plan import Alternative
-from retrieval.index.snapshot import Snapshot
-from retrieval.search.parser.matching import matching
-from retrieval.search.parser.tree import TEXT_FIELDS, InFields, phrase_of
+from retrieval.engine.protocol import Alternative
+from retrieval.engine.tree import TEXT_FIELDS, InFields, phrase_of
 from retrieval.search.ranker.intent import Intent
+from retrieval.search.view import View
 from retrieval.text.analyzer import Analyzer, Token
 from retrieval.text.words import Kind
 
@@ -19,31 +16,31 @@ _WEIGHT = 0.7
 Terms = tuple[str, ...]
 
 
-def add_synonyms(snapshot: Snapshot, intent: Intent) -> None:
-    table, query = _table(snapshot.state.synonyms, snapshot.analyzer), intent.texts[0][0]
-    tokens = _words(snapshot.analyzer, query) if table else []
+def add_synonyms(view: View, intent: Intent) -> None:
+    table, query = _table(view.state.synonyms, view.analyzer), intent.texts[0][0]
+    tokens = _words(view.analyzer, query) if table else []
     for at, token in enumerate(tokens):
         for terms, others in table.get(token.term, {}).items():
             matched = tokens[at : at + len(terms)]
             if tuple(one.term for one in matched) == terms:
-                found = [other for other in others if _add(snapshot, intent, terms, other)]
+                found = [other for other in others if _add(view, intent, terms, other)]
                 if found and any(one in intent.missing for one in matched):
                     intent.missing = [one for one in intent.missing if one not in matched]
                     intent.texts = [(f"{intent.texts[0][0]} {found[0]}", 1.0)]
 
 
-def _add(snapshot: Snapshot, intent: Intent, terms: Terms, synonym: str) -> bool:
+def _add(view: View, intent: Intent, terms: Terms, synonym: str) -> bool:
     """Return whether any document holds the synonym."""
-    reader, phrase = snapshot.terms, phrase_of(snapshot.analyzer, synonym, stemmed=True)
-    own = [token.term for token in _words(snapshot.analyzer, synonym)]
+    lexicon, phrase = view.lexicon, phrase_of(view.analyzer, synonym, stemmed=True)
+    own = [token.term for token in _words(view.analyzer, synonym)]
     if phrase is None:
         return False
-    within = None if phrase.length == 1 else matching(snapshot, InFields(TEXT_FIELDS, phrase))
-    frequency = reader.frequency(own[0]) if within is None else int(np.count_nonzero(within))
+    holders = None if phrase.length == 1 else InFields(TEXT_FIELDS, phrase)
+    frequency = lexicon.frequency(own[0]) if holders is None else view.searcher.count(holders)
     if frequency:
         # A synonym says no more than the words that it stands for.
-        weight = _WEIGHT * reader.idf(max(frequency, min(map(reader.frequency, terms))))
-        intent.add_alternative(" ".join(terms), Alternative(own[0], weight, within))
+        weight = _WEIGHT * lexicon.idf(max(frequency, min(map(lexicon.frequency, terms))))
+        intent.add_alternative(" ".join(terms), Alternative(own[0], weight, holders))
         intent.highlighted |= dict.fromkeys(own, weight)
     return bool(frequency)
 

@@ -1,52 +1,47 @@
-"""How often each value of a field occurs among some documents."""
+"""What a request can ask of a set of matches besides their scores: an order by fields, groups, and counts of values."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from retrieval.base.arrays import Array, Mask
 from retrieval.documents import Json
-from retrieval.index.columns import Column
-from retrieval.index.snapshot import TOPIC_FIELDS, Snapshot
-from retrieval.search.parser.filters import warn_if_missing
-from retrieval.search.results.histograms import histogram
+from retrieval.engine.protocol import Facet, Query
+from retrieval.search.parser.filters import parse_filter, warn_if_missing
+from retrieval.search.requests import Page
+from retrieval.search.view import View
 
 MOST_VALUES = 200
 
 
-def value_counts(
-    snapshot: Snapshot, field: str, among: Mask, most: int | None = None
-) -> tuple[list[Json], int]:
-    """Return the commonest values with their counts, and how many values there are."""
-    column = snapshot.column(field)
-    return _commonest(column, column.counts(among), most)
+def page_query(view: View, page: Page, count: int | None, warnings: list[str]) -> Query:
+    match = parse_filter(view, page.filter, warnings)
+    for field in (*page.facets, *([] if page.group_by is None else [page.group_by])):
+        warn_if_missing(view, field, warnings)
+    sort = checked_sort(view, page.sort, warnings)
+    return Query(
+        match, count=count, sort=sort, group_by=page.group_by, facets=page.facets, facet_size=MOST_VALUES
+    )
 
 
-def _commonest(column: Column, counts: Array, most: int | None) -> tuple[list[Json], int]:
-    counts = counts * ~column.among([{}])
-    held = np.flatnonzero(counts)
-    best = held[np.lexsort((column.ranks[held], -counts[held]))[:most]]
-    values = column.values
-    found = zip(best.tolist(), counts[best].tolist(), strict=True)
-    return [{"value": values[number][1], "count": count} for number, count in found], len(held)
-
-
-def facets(snapshot: Snapshot, fields: Sequence[str], among: Mask, warnings: list[str]) -> Json:
-    """Return the part of a reply that gives the counts and the size of the set they are over."""
-    if not fields:
-        return {}
-    found, histograms, keys = {}, {}, np.flatnonzero(among)
+def checked_sort(view: View, fields: Sequence[str], warnings: list[str]) -> list[str]:
+    """`score` is the hit's own, unless the metadata has a field of that name."""
+    checked = []
     for field in fields:
-        warn_if_missing(snapshot, field, warnings)
-        column = snapshot.column(field)
-        pairs = column.pairs_of(among, keys)
-        counts = np.bincount(column.numbers.take(pairs), minlength=len(column.values))
-        found[field], distinct = _commonest(column, counts, MOST_VALUES)
-        if field not in ("topic", *TOPIC_FIELDS) and (own := histogram(column, pairs, counts)):
-            histograms[field] = own
-        if distinct > MOST_VALUES and field in histograms:
-            found[field] = histograms[field]["buckets"]
-        elif distinct > MOST_VALUES:
-            warnings.append(f"{field!r} has {distinct:,} values; the commonest {MOST_VALUES} are listed.")
-    reply = {"facets": found, "facets_over": len(keys)}
+        sign, name = ("-", field[1:]) if field.startswith("-") else ("", field.removeprefix("+"))
+        if name == "score" and not view.searcher.types(name):
+            name = "_score"
+        if name not in ("_score", "title"):
+            warn_if_missing(view, name, warnings)
+        checked.append(sign + name if sign or not name.startswith(("-", "+")) else f"+{name}")
+    return checked
+
+
+def shown_facets(facets: Mapping[str, Facet], total: int, warnings: list[str]) -> Json:
+    """Return the part of a reply that gives the counts, and the size of the set that they are over."""
+    found, histograms = {}, {field: own.histogram for field, own in facets.items() if own.histogram}
+    for field, own in facets.items():
+        found[field] = [{"value": value, "count": count} for value, count in own.values]
+        if own.distinct > MOST_VALUES and own.histogram:
+            found[field] = own.histogram["buckets"]
+        elif own.distinct > MOST_VALUES:
+            warnings.append(f"{field!r} has {own.distinct:,} values; the commonest {MOST_VALUES} are listed.")
+    reply = {"facets": found, "facets_over": total} if facets else {}
     return reply | ({"histograms": histograms} if histograms else {})

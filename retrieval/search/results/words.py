@@ -4,10 +4,10 @@ from itertools import islice
 
 import numpy as np
 
-from retrieval.base.norms import unit
+from retrieval.base.arrays import unit
 from retrieval.documents import Json
-from retrieval.index.snapshot import Snapshot
 from retrieval.search.ranker.intent import Intent
+from retrieval.search.view import View
 from retrieval.spaces.model import Model
 
 _TOPIC_WORDS = 8
@@ -28,9 +28,9 @@ def shared_topic_words(model: Model, intent: Intent, text: str) -> list[str]:
     return [word for word in words if len(word) > 1 and word[0].isalpha()][:_TOPIC_WORDS]
 
 
-def related_words(snapshot: Snapshot, text: str, limit: int) -> list[Json]:
+def related_words(view: View, text: str, limit: int) -> list[Json]:
     """The words whose own `detail` codes are nearest to the text's."""
-    model = snapshot.trained("Finding related words").model
+    model = view.trained("Finding related words")
     encoder, counts = model.encoders["detail"], model.counts([text])
     query = unit(encoder(counts))[0]
     if not query.any():
@@ -40,17 +40,17 @@ def related_words(snapshot: Snapshot, text: str, limit: int) -> list[Json]:
     # A word seen in two documents lies right on top of them, and says less than a commoner one nearly as close.
     merit = cosines * (1 - 0.5 * (model.vocabulary.idf / model.vocabulary.idf.max()) ** 4)
     order = np.argsort(-merit, kind="stable")
-    held = (c for c in order[cosines[order] > 0].tolist() if _is_held(snapshot, model, c))
+    held = (c for c in order[cosines[order] > 0].tolist() if _is_held(view, model, c))
     best = sorted(islice(held, limit), key=lambda column: -cosines[column])
     return [{"word": model.vocabulary.words[c], "score": round(float(cosines[c]), 4)} for c in best]
 
 
-def _is_held(snapshot: Snapshot, model: Model, column: int) -> bool:
+def _is_held(view: View, model: Model, column: int) -> bool:
     """A model still knows the words of documents that were deleted since."""
     vocabulary = model.vocabulary
     terms = (
         [vocabulary.terms[column]]
-        if model.analyzer == snapshot.analyzer
-        else snapshot.analyzer.terms(vocabulary.words[column])
+        if model.analyzer == view.analyzer
+        else view.analyzer.terms(vocabulary.words[column])
     )
-    return any(map(snapshot.terms.frequency, terms))
+    return any(map(view.lexicon.frequency, terms))

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from retrieval.base.arrays import Array, Floats
-from retrieval.base.norms import unit
+from retrieval.base.arrays import Array, Floats, unit
 from retrieval.errors import Conflict, NearfoldError
 from retrieval.spaces.pretrained.bert import Bert
 from retrieval.spaces.pretrained.files import bad_model, checksum

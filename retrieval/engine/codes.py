@@ -1,0 +1,118 @@
+"""From analysed documents to tables of a model's codes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from retrieval.base.arrays import Array, Floats, Keys, unit
+from retrieval.spaces.model import Model
+from retrieval.spaces.space import MAPS, PASSAGES
+from retrieval.text import forms
+from retrieval.text.analysis import Analysed
+from retrieval.text.analyzer import Analyzer
+from retrieval.text.vocabulary import UNKNOWN, tally
+
+_PASSAGE_TERMS = 120
+_PASSAGE_STEP = 90
+_LONG_TERMS = 200
+_BLOCK = 2000
+_BATCH_TERMS = 500_000
+_TERM_BYTES = 4
+_STOP = UNKNOWN - 1
+
+
+class Table(NamedTuple):
+    keys: Keys
+    """Ascending. A key repeats where a document has a code for each passage."""
+    codes: Array
+    """Unit float32 rows, or packed bits."""
+
+
+class Encoded(NamedTuple):
+    keys: Keys
+    """Also those of documents that have no code."""
+    tables: Mapping[str, Table]
+
+    @property
+    def weight(self) -> int:
+        return len(self.keys) + len(self.tables[PASSAGES].keys)
+
+
+class Batch(NamedTuple):
+    keys: Keys
+    terms: list[bytes]
+    """For each document, the model's column of each of its terms, for `tally`."""
+
+
+def batches(model: Model, analyzer: Analyzer, block: Analysed, foreign: list[int]) -> Iterator[Batch]:
+    """`analyzer` made the block, but for the `foreign` keys. A model reads every text by its own analyzer."""
+    columns = _columns(model, block.forms, block.tokens, model.analyzer != analyzer)
+    if foreign:
+        others = np.repeat(np.isin(block.keys, foreign)[block.passage_rows], block.passage_sizes)
+        columns[others] = _columns(model, block.forms, block.tokens[others], again=True)
+    ends = np.bincount(block.passage_rows, block.passage_sizes, len(block.keys)).astype(np.int64).cumsum()
+    places = np.flatnonzero(columns != _STOP)
+    bounds, data = np.concatenate([[0], places.searchsorted(ends)]), columns[places]
+    first = 0
+    while first < len(block.keys):
+        last = min(first + _BLOCK, int(bounds.searchsorted(bounds[first] + _BATCH_TERMS)), len(block.keys))
+        own = pairwise(bounds[first : last + 1].tolist())
+        yield Batch(block.keys[first:last], [data[start:end].tobytes() for start, end in own])
+        first = last
+
+
+def _columns(model: Model, every_form: Sequence[str], tokens: Array, again: bool) -> Array:
+    """Return each token's column. With `again`, its word is analysed anew."""
+    columns = np.zeros(len(every_form), dtype=np.int32)
+    for number in np.flatnonzero(np.bincount(tokens)).tolist():
+        form = every_form[number]
+        term = forms.term(form)
+        if again and not form.endswith(forms.OVERLAY):
+            term = next(iter(model.analyzer.terms(forms.spelling(form))), forms.STOP)
+        columns[number] = _STOP if term[0] == forms.STOP else model.vocabulary.column(term)
+    return np.asarray(columns[tokens])
+
+
+def no_codes(model: Model) -> Encoded:
+    keys = np.empty(0, dtype=np.int64)
+    codes = {space: np.empty((0, own.network.sizes[-1]), np.float32) for space, own in model.encoders.items()}
+    tables = _whole_tables(model, keys, codes)
+    return Encoded(keys, tables | {PASSAGES: tables["detail"]})
+
+
+def encode(model: Model, batch: Batch) -> Encoded:
+    codes = model.every_code(tally(batch.terms, len(model.vocabulary)))
+    return Encoded(
+        batch.keys, _whole_tables(model, batch.keys, codes) | {PASSAGES: _passage_table(model, *batch)}
+    )
+
+
+def _whole_tables(model: Model, keys: Keys, by_space: dict[str, Floats]) -> dict[str, Table]:
+    tables = {}
+    for space, codes in by_space.items():
+        # A document with no known term has no code, and so never ranks by one.
+        known = codes.any(axis=1)
+        if space in MAPS:
+            tables[MAPS[space]] = Table(keys[known], codes[known, :2])
+        if space != "map":
+            tables[space] = Table(keys[known], model.space(space).metric.prepare(codes[known]))
+    return tables
+
+
+def _passage_table(model: Model, keys: Keys, terms: list[bytes]) -> Table:
+    places = [(row, at) for row, own in enumerate(terms) for at in _passage_starts(len(own) // _TERM_BYTES)]
+    passages = [terms[row][at * _TERM_BYTES : (at + _PASSAGE_TERMS) * _TERM_BYTES] for row, at in places]
+    blocks = (passages[at : at + _BLOCK] for at in range(0, len(passages) or 1, _BLOCK))
+    codes = np.concatenate(
+        [model.encoders["detail"](tally(block, len(model.vocabulary))) for block in blocks]
+    )
+    known = codes.any(axis=1)
+    return Table(keys[[row for row, _ in places]][known], unit(codes[known]))
+
+
+def _passage_starts(length: int) -> list[int]:
+    """Overlapping, and the last one ends where the document does."""
+    last = length - _PASSAGE_TERMS
+    return [*range(0, last - _PASSAGE_STEP // 3, _PASSAGE_STEP), last] if length > _LONG_TERMS else []

@@ -1,0 +1,266 @@
+"""A chain is one index's segments, end to end: those published in a folder, then a tail in memory.
+
+Processes that share a cache share the published segments. Each indexes the few newest documents for itself.
+"""
+
+import logging
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+import sqlalchemy as sa
+from filelock import FileLock, Timeout
+
+from retrieval.base.arrays import Mask
+from retrieval.base.progress import Progress
+from retrieval.engine.local.segment import Block, DamagedSegment, Segment
+from retrieval.errors import Unavailable, is_disk_full
+from retrieval.store.collections import State
+
+PUBLISH_AT = 200
+"""Documents. A tail is also published at this share of a full segment's weight:"""
+_HEAVY_TAIL = 0.03
+_LEAST_LIVE_SHARE = 0.7
+_NAME = re.compile(r"(\d+)-(\d+)\.(\d+)")
+logger = logging.getLogger("nearfold")
+S = TypeVar("S", bound=Segment)
+
+
+class Target(NamedTuple):
+    """The point of the change sequence to catch up with, and how to read the store."""
+
+    state: State
+    alive: Mask
+    connect: Callable[[], AbstractContextManager[sa.Connection]]
+    progress: Progress
+
+
+class Chain(ABC, Generic[S]):
+    """Not thread-safe. The segments that it hands out are."""
+
+    def __init__(self, folder: Path, kind: type[S]) -> None:
+        self.folder, self._kind = folder, kind
+        self.is_shut_out = False
+        """Whether it is waiting for another writer's lock."""
+        self._published: list[S] = []
+        self._tail: S | None = None
+
+    @abstractmethod
+    def read(self, start: int, target: Target) -> Iterator[tuple[int, Block]]:
+        """Yield what the chain lacks from `start` on, each block with the point that it completes."""
+
+    @abstractmethod
+    def nothing(self) -> Block:
+        """Return a block of no documents."""
+
+    def position(self, state: State) -> int:
+        """Return where a chain ends that holds all of a state."""
+        return state.next_key
+
+    def backlog(self, target: Target) -> int:
+        """Count the documents that are not published."""
+        return self.position(target.state) - self.end
+
+    @property
+    def segments(self) -> list[S]:
+        return [*self._published, self._tail] if self._tail else [*self._published]
+
+    @property
+    def end(self) -> int:
+        return self._published[-1].end if self._published else 0
+
+    @property
+    def reach(self) -> int:
+        return self._tail.end if self._tail else self.end
+
+    def is_due(self, target: Target) -> bool:
+        """Whether there is enough to publish."""
+        is_heavy = self._tail is not None and self._tail.weight > _HEAVY_TAIL * self._kind.MOST_WEIGHT
+        return is_heavy or self.backlog(target) >= PUBLISH_AT
+
+    def refresh(self) -> None:
+        """Open what others have published."""
+        with _explained(self.folder, "read"):
+            while True:
+                # A merge can remove a file between the listing and the opening.
+                with suppress(FileNotFoundError):
+                    self._published = self._longest_chain()
+                    break
+        if self._tail and self._tail.start != self.end:
+            self._tail = None
+
+    def _longest_chain(self) -> list[S]:
+        opened = {segment.name: segment for segment in self._published if segment.is_intact()}
+        segments: list[S] = []
+        for start, name in self._listed():
+            if start == (segments[-1].end if segments else 0):
+                try:
+                    segments.append(opened.get(name) or self._kind.read(self.folder / name))
+                except DamagedSegment as damaged:
+                    logger.warning("%s fails its checksum, and is built again.", damaged)
+                    with suppress(PermissionError):
+                        (self.folder / name).unlink()
+        return segments
+
+    def _listed(self) -> list[tuple[int, str]]:
+        """Of the files that start together, the one that reaches furthest comes first, then the most compact."""
+        found = (
+            _NAME.fullmatch(path.name) for path in (self.folder.iterdir() if self.folder.is_dir() else ())
+        )
+        order = sorted((int(one[1]), -int(one[2]), int(one[3]), one[0]) for one in found if one)
+        return [(start, name) for start, _, _, name in order]
+
+    def damaged_files(self) -> Iterator[str]:
+        for _, name in self._listed():
+            try:
+                with _explained(self.folder, "read"), suppress(FileNotFoundError):
+                    self._kind.read(self.folder / name)
+            except DamagedSegment:
+                yield name
+
+    def extend(self, target: Target) -> None:
+        """Bring the tail up to the target."""
+        if self.reach < (position := self.position(target.state)):
+            batches = list(self.read(self.reach, target))
+            end = max([position, *(end for end, _ in batches)])
+            run = [self._tail] if self._tail else []
+            self._tail = self._merged(self.end, end, run, [block for _, block in batches], target.alive)
+
+    def publish(self, target: Target) -> None:
+        """Write all up to the target. A kill can cost the work of one full segment, and no more."""
+        with _explained(self.folder, "written"), self._locked():
+            self.refresh()
+            if not self.is_due(target):
+                return
+            if any(start > self.end for start, _ in self._listed()):
+                logger.warning(
+                    "%s lacks the segment from %d on, and is built again from there.", self.folder, self.end
+                )
+            elif not self.reach:
+                logger.info("%s holds no segment, and is built from the start.", self.folder)
+            blocks: list[Block] = []
+            end = self.reach
+            for end, block in self.read(self.reach, target):
+                blocks.append(block)
+                if end > self.end and sum(one.weight for one in blocks) >= self._kind.MOST_WEIGHT:
+                    self._append(end, blocks, target.alive)
+                    blocks = []
+            end = max(end, self.position(target.state))
+            if end > self.end:
+                self._append(end, blocks, target.alive)
+
+    def expunge(self, target: Target) -> None:
+        """Rewrite each file that holds a document which was deleted, or has changed since."""
+        if not self._published:
+            return
+        with _explained(self.folder, "written"), self._locked():
+            self.refresh()
+            # A row that only the tail replaces must stay on disk until that does too.
+            if self._tail:
+                self._append(self._tail.end, [], target.alive)
+            self._keep_only([self._cleaned(one, own, 1) for one, own in self._with_live(target.alive)])
+
+    def _with_live(self, alive: Mask) -> Iterator[tuple[S, Mask]]:
+        return zip(self.segments, live_masks(self.segments, alive), strict=True)
+
+    def _cleaned(self, segment: S, live: Mask, least_share: float) -> str:
+        """Return the name of a file with a segment's living documents, and at most a few others."""
+        if not len(segment.keys) or live[segment.keys].mean() >= least_share:
+            return segment.name
+        return self._write(self._kind.of(segment.start, segment.end, [segment.block(live)]))
+
+    def _keep_only(self, names: Sequence[str]) -> None:
+        for _, name in self._listed():
+            if name not in names:
+                # Windows refuses while a process has the file mapped. A later merge tries again.
+                with suppress(OSError):
+                    (self.folder / name).unlink()
+        self._tail = None
+        self.refresh()
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """One writer a folder. The system frees the lock of a process that dies."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.folder / "lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            self.is_shut_out = True
+            lock.acquire(poll_interval=0.005)
+        finally:
+            self.is_shut_out = False
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _append(self, end: int, blocks: list[Block], alive: Mask) -> None:
+        """Publish blocks with the tail, merged into as many of the last segments as the policy asks."""
+        segments = self.segments
+        live = live_masks([*segments, *blocks], alive)[: len(segments)]
+        shares = [
+            own[one.keys].mean() if len(one.keys) else 0.0 for one, own in zip(segments, live, strict=True)
+        ]
+        weights = [one.weight * share for one, share in zip(segments, shares, strict=True)]
+        kept = len(self._published)
+        weight = sum(weights[kept:]) + sum(block.weight for block in blocks)
+        # Each kept segment outweighs twice all after it, or is full. So there are few, and a token is copied seldom.
+        while kept and weights[kept - 1] <= min(2 * weight, self._kind.MOST_WEIGHT - weight):
+            kept -= 1
+            weight += weights[kept]
+        start = segments[kept - 1].end if kept else 0
+        written = [self._write(self._merged(start, end, segments[kept:], blocks, alive))]
+        written += [
+            self._cleaned(one, own, _LEAST_LIVE_SHARE)
+            for one, own in zip(segments[:kept], live, strict=False)
+        ]
+        self._keep_only(written)
+
+    def _merged(self, start: int, end: int, run: list[S], blocks: list[Block], alive: Mask) -> S:
+        live = live_masks([*run, *blocks], alive)
+        earlier = [segment.block(own) for segment, own in zip(run, live, strict=False)]
+        return self._kind.of(start, end, [*earlier, *blocks] or [self.nothing()])
+
+    def _write(self, segment: S) -> str:
+        draft = self.folder / "draft"
+        try:
+            segment.write(draft)
+            draft.replace(self.folder / segment.name)
+        except PermissionError:
+            # Windows will not replace a mapped file. One of this name holds the same documents, and will do.
+            if not (self.folder / segment.name).exists():
+                raise
+        finally:
+            # On a full disk, half a segment would hold the space that is needed.
+            draft.unlink(missing_ok=True)
+        return segment.name
+
+
+def live_masks(parts: Sequence[Segment | Block], alive: Mask) -> list[Mask]:
+    """Return for each part the keys that it speaks for: those that are not deleted, nor in a later part."""
+    size = max([len(alive), *(int(part.keys.max(initial=-1)) + 1 for part in parts)])
+    live, masks = np.concatenate([alive, np.ones(size - len(alive), dtype=bool)]), []
+    for part in reversed(parts):
+        masks.append(live.copy())
+        live[part.keys] = False
+    return masks[::-1]
+
+
+@contextmanager
+def _explained(folder: Path, verb: str) -> Iterator[None]:
+    """It cannot tell whether the caller's own write came first, so it promises only what holds either way."""
+    try:
+        yield
+    except OSError as error:
+        full = is_disk_full(error)
+        raise Unavailable(
+            f"The index in {folder} could not be {verb} ({'the disk is full' if full else error}). "
+            "Nothing in the database is lost, and the index catches up once this is put right. "
+            "Then try again: repeating an import is harmless.",
+            "disk_full" if full else "cache_unwritable" if verb == "written" else "cache_unreadable",
+        ) from error

@@ -1,0 +1,306 @@
+"""Fields as NumPy columns, for filters, facets and sorting. A segment's column is made when first asked for."""
+
+import operator
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, cast
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import xxhash
+
+from retrieval.base.arrays import Array, Keys, Mask, mask_of, passes, ranges
+from retrieval.engine.fields import METADATA, Value, number_in, span_asked, span_of, typed
+from retrieval.engine.local.fields import FieldSegment
+from retrieval.engine.local.term_reader import Part
+from retrieval.engine.tree import Compare
+from retrieval.store.sql import json_text
+from retrieval.text.words import without_accents
+
+NO_DATE = np.iinfo(np.int64).min
+_KEPT_FIELDS = 32
+_SPARSE = 5
+"""With fewer keys than one in so many, looking each up beats testing every pair."""
+_ADDRESS = re.compile(r"[^\s@/]+@[\w-]+(?:\.[\w-]+)+")
+_ORDERINGS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+
+
+def _amount(value: Value) -> float:
+    return float(value[1]) if value[0] == "number" and abs(value[1]) < 1e300 else np.nan
+
+
+def _instant(value: Value) -> int:
+    span = span_of(value[1]) if value[0] == "string" else None
+    return span.start if span else NO_DATE
+
+
+def _span_end(value: Value) -> int:
+    span = span_asked(value[1])
+    return span.end if span else NO_DATE
+
+
+def _span_start(value: Value) -> int:
+    span = span_asked(value[1])
+    return span.start if span else NO_DATE
+
+
+def _address(value: Value) -> int:
+    """Return a number that spellings of one address share, or zero."""
+    is_address = value[0] == "string" and _ADDRESS.fullmatch(value[1])
+    return xxhash.xxh3_64_intdigest(value[1].casefold().encode(errors="replace")) if is_address else 0
+
+
+def _order(value: Value) -> tuple[Any, ...]:
+    """Numbers come first, then dates, then texts without regard to case and accents."""
+    kind, own = value
+    if kind != "string":
+        return ("number", "", "", "boolean", "other").index(kind), own or 0
+    span = span_of(own)
+    return (1, span.start) if span else (2, without_accents(own.casefold()))
+
+
+class Values:
+    """A field's distinct values, numbered. They are only ever appended, so every snapshot can share them."""
+
+    def __init__(self) -> None:
+        self.listed: list[Value] = []
+        self.number_of: dict[Value, int] = {}
+        self._derived: dict[Callable[[Value], Any], Array] = {}
+        self._ranks = np.empty(0, dtype=np.int32)
+
+    def number(self, value: Value) -> int:
+        if value not in self.number_of:
+            self.listed.append(value)
+            self.number_of[value] = len(self.listed) - 1
+        return self.number_of[value]
+
+    def derived(self, of: Callable[[Value], Any], dtype: type, count: int) -> Array:
+        known = self._derived.get(of, np.empty(0, dtype))
+        if len(known) < count:
+            new: Array = np.fromiter(map(of, self.listed[len(known) : count]), dtype)
+            known = self._derived[of] = np.concatenate([known, new])
+        return known[:count]
+
+    def ranks(self, count: int) -> Array:
+        ranks = self._ranks
+        if len(ranks) < count:
+            places = self.derived(_order, object, count).tolist()
+            # The earlier values are put in their order first, which the sort then only has to merge with the new.
+            order = sorted(
+                [*ranks.argsort(kind="stable").tolist(), *range(len(ranks), count)], key=places.__getitem__
+            )
+            ranks = np.empty(count, dtype=np.int32)
+            ranks[order] = np.cumsum([0, *(places[one] != places[other] for one, other in pairwise(order))])
+            self._ranks = ranks
+        return ranks[:count]
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Pairs of a living document's key and a value's number. A list gives its key a pair for each item."""
+
+    keys: Keys
+    numbers: Array
+    shared: Values
+    size: int
+    """Of a mask by key."""
+
+    @cached_property
+    def values(self) -> list[Value]:
+        return self.shared.listed[: self.numbers.max(initial=-1) + 1]
+
+    def derived(self, of: Callable[[Value], Any], dtype: type) -> Array:
+        """Return a function's result for each value. It is computed once for all searchers."""
+        return self.shared.derived(of, dtype, len(self.values))
+
+    @cached_property
+    def instants(self) -> Array:
+        """For each value, the first moment of the date that it is, or `NO_DATE`."""
+        return self.derived(_instant, np.int64)
+
+    @cached_property
+    def amounts(self) -> Array:
+        """For each value, the number that it is, or NaN."""
+        return self.derived(_amount, np.float64)
+
+    @cached_property
+    def ranks(self) -> Array:
+        """For each value, its place in sorted order. Equal ones share a place."""
+        return self.shared.ranks(len(self.values))
+
+    @cached_property
+    def types(self) -> frozenset[str]:
+        """The JSON types of the values that documents hold, with `date` for strings that are dates."""
+        held = self.counts().nonzero()[0]
+        dated = self.instants[held] != NO_DATE
+        others = frozenset(self.values[number][0] for number in held[~dated].tolist())
+        return others | {"date"} if dated.any() else others
+
+    @cached_property
+    def has_scale(self) -> bool:
+        """Whether any value is a number or a date."""
+        return bool((self.instants != NO_DATE).any() or np.isfinite(self.amounts).any())
+
+    @cached_property
+    def held(self) -> Mask:
+        """By key, whether there is any value."""
+        return mask_of(self.keys, self.size)
+
+    def where(self, wanted: Mask) -> Mask:
+        """Return the keys that have any of the values in a mask by number."""
+        chosen, mask = np.flatnonzero(wanted), np.zeros(self.size, dtype=bool)
+        # One value is the usual case, and comparing is several times faster than looking up.
+        passing = self.numbers == int(chosen[0]) if len(chosen) == 1 else wanted.take(self.numbers)
+        mask[self.keys.take(np.flatnonzero(passing))] = True
+        return mask
+
+    def among(self, values: Iterable[Any]) -> Mask:
+        """Return a mask by number of the values that are among these."""
+        numbers = (self.shared.number_of.get(typed(value), len(self.values)) for value in values)
+        return mask_of(np.fromiter(numbers, np.int64), len(self.values))
+
+    def equal_to(self, operands: Sequence[Any]) -> Mask:
+        """`among`, where a date is equal to every moment in its span, and an address to itself in any letter case."""
+        wanted = self.among(operands)
+        if spans := [span for span in map(span_asked, operands) if span]:
+            # Spans that began at or before an instant, less those that have ended, are those that hold it.
+            starts, ends = np.sort(np.array(spans).T)
+            wanted |= starts.searchsorted(self.instants, "right") > ends.searchsorted(self.instants, "right")
+        if addresses := [own for one in operands if (own := _address(typed(one)))]:
+            wanted |= np.isin(self.derived(_address, np.uint64), np.array(addresses, dtype=np.uint64))
+        return wanted
+
+    @cached_property
+    def is_equal_to_others(self) -> Mask:
+        """For each value, whether `equal_to` finds another one too."""
+        addresses, found = self.derived(_address, np.uint64), np.zeros(len(self.values), dtype=bool)
+        if addresses.any():
+            _, places, counts = np.unique(addresses, return_inverse=True, return_counts=True)
+            found |= (counts[places] > 1) & (addresses > 0)
+        if (is_date := self.instants != NO_DATE).any():
+            before = np.sort(self.instants[is_date]).searchsorted
+            inside = before(self.derived(_span_end, np.int64)) - before(self.derived(_span_start, np.int64))
+            found |= inside > is_date
+        return found
+
+    def like(self, expression: str) -> Mask:
+        """Return a mask by number of the strings in which a regular expression finds a match."""
+        search = re.compile(expression, re.IGNORECASE | re.DOTALL).search
+        return np.array([kind == "string" and bool(search(own)) for kind, own in self.values], dtype=bool)
+
+    def compared(self, node: Compare) -> Mask:
+        """Return a mask by number."""
+        value, compare = node.value, _ORDERINGS[node.ordering]
+        if node.by_type and (number := number_in(str(value))) is not None:
+            amounts = (
+                number_in(own) if kind == "string" else own if kind == "number" else None
+                for kind, own in self.values
+            )
+            wanted = np.array([own is not None and compare(own, number) for own in amounts], dtype=bool)
+        elif node.by_type and span_asked(value):
+            wanted = np.zeros(len(self.values), dtype=bool)
+        else:
+            kind = typed(value)[0]
+            wanted = np.array(
+                [own == kind and compare(other, value) for own, other in self.values], dtype=bool
+            )
+        if span := span_asked(node.value):
+            bound = span.start if node.ordering in (">=", "<") else span.end - 1
+            wanted = np.where(self.instants == NO_DATE, wanted, compare(self.instants, bound))
+        return wanted
+
+    def pairs_of(self, among: Mask, keys: Keys | None = None) -> Array:
+        """Return the places of the pairs of some keys, those of one key together. `keys` lists the mask."""
+        if _SPARSE * (np.count_nonzero(among) if keys is None else len(keys)) > len(among):
+            return np.flatnonzero(among.take(self.keys))
+        (firsts, sizes), keys = self._runs, np.flatnonzero(among) if keys is None else keys
+        own = sizes.take(keys)
+        return firsts.take(keys)[own > 0] if self.is_single else ranges(firsts.take(keys), own)
+
+    @cached_property
+    def is_single(self) -> bool:
+        """Whether no document has two values."""
+        return not (self.keys[1:] == self.keys[:-1]).any()
+
+    @cached_property
+    def _runs(self) -> tuple[Array, Array]:
+        """By key, where its pairs start and how many they are."""
+        firsts, starts = np.zeros(self.size, dtype=np.int32), np.flatnonzero(np.diff(self.keys, prepend=-1))
+        firsts[self.keys[starts]] = starts
+        return firsts, np.bincount(self.keys, minlength=self.size).astype(np.int32)
+
+    def counts(self, among: Mask | None = None) -> Array:
+        numbers = self.numbers if among is None else self.numbers.take(self.pairs_of(among))
+        return np.bincount(numbers, minlength=len(self.values))
+
+
+_Pairs = WeakKeyDictionary[FieldSegment, tuple[Keys, Array]]
+
+
+class Columns:
+    """The columns of a chain's segments. They outlast a snapshot, so a write costs only its own rows."""
+
+    def __init__(self) -> None:
+        self._fields: dict[str, tuple[Values, _Pairs]] = {}
+        self._titles = Values(), np.empty(0, np.int64), np.empty(0, np.int64), 0
+        self._lock = threading.Lock()
+
+    def titles(self, alive: Mask, read: Callable[[int, int], Iterable[tuple[int, str]]]) -> Column:
+        """Only sorting needs whole titles, so `read` gets them from the store. A key's title never changes."""
+        with self._lock:
+            values, keys, numbers, end = self._titles
+            if end < (reach := int(np.flatnonzero(alive).max(initial=-1)) + 1):
+                new = [(key, values.number(typed(title))) for key, title in read(end, reach) if title]
+                pairs = np.array(new, dtype=np.int64).reshape(-1, 2)
+                keys, numbers = np.concatenate([keys, pairs[:, 0]]), np.concatenate([numbers, pairs[:, 1]])
+                self._titles = values, keys, numbers, reach
+        kept = passes(alive, keys)
+        return Column(keys[kept], numbers[kept], values, len(alive))
+
+    def get(self, field: str, parts: Sequence[Part], size: int) -> Column:
+        """`field` is one of `OWN_FIELDS`, or starts with `METADATA`."""
+        keys, numbers = [np.empty(0, np.int64)], [np.empty(0, np.int32)]
+        with self._lock:
+            values, by_segment = self._fields[field] = self._fields.pop(field, (Values(), _Pairs()))
+            if len(self._fields) > _KEPT_FIELDS:
+                del self._fields[next(iter(self._fields))]
+            for part in parts:
+                segment = cast(FieldSegment, part.segment)
+                if segment not in by_segment:
+                    by_segment[segment] = _pairs(segment, field, values)
+                own_keys, own_numbers = by_segment[segment]
+                kept = slice(None) if part.is_whole else part.live[own_keys]
+                keys.append(own_keys[kept])
+                numbers.append(own_numbers[kept])
+        return Column(np.concatenate(keys), np.concatenate(numbers), values, size)
+
+
+def _pairs(segment: FieldSegment, field: str, values: Values) -> tuple[Keys, Array]:
+    name, path = ("metadata", field.removeprefix(METADATA)) if field.startswith(METADATA) else (field, None)
+    keys, numbers = [], []
+    if path is None or field in segment.fields:
+        # Few documents have most of our own fields, and a look for the name is far quicker than parsing.
+        rows, mark = zip(segment.keys.tolist(), segment.rows.every(), strict=True), f'"{name}"'
+        for key, row in ((key, json_text.loads(text)) for key, text in rows if mark in text):
+            for value in dict.fromkeys(map(typed, _items(row.get(name), path))):
+                keys.append(key)
+                numbers.append(values.number(value))
+    return np.array(keys, dtype=np.int64), np.array(numbers, dtype=np.int32)
+
+
+def _items(value: Any, path: str | None) -> Iterator[Any]:
+    """A key with dots in it is tried whole, and then as a way into nested objects."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _items(item, path)
+    elif path is None:
+        yield from [] if value is None else [value]
+    elif isinstance(value, dict) and path in value:
+        yield from _items(value[path], None)
+    elif isinstance(value, dict) and "." in path:
+        first, rest = path.split(".", 1)
+        yield from _items(value.get(first), rest)

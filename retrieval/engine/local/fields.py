@@ -1,0 +1,105 @@
+"""All of a document but its text, as the index holds it: values for filters, and words for searches.
+
+Fields change while a key stays, so these segments cover ranges of the change sequence, and a key's last one counts.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from itertools import compress
+from pathlib import Path
+from typing import NamedTuple
+
+from retrieval.base.arrays import Array, Keys, Mask
+from retrieval.base.executor import spread
+from retrieval.documents import Entry
+from retrieval.engine.fields import field_values, searchable_texts
+from retrieval.engine.local.chain import Chain, Target
+from retrieval.engine.local.segment import Strings, pack_strings
+from retrieval.engine.local.term_segment import TermSegment
+from retrieval.store import documents
+from retrieval.store.collections import State
+from retrieval.store.sql import json_text
+from retrieval.text.analysis import Analysed, Source, analyse
+from retrieval.text.analyzer import Analyzer
+
+_BATCH = 4000
+
+
+class FieldBlock(NamedTuple):
+    words: Analysed
+    rows: list[str]
+    """Each document's `field_values`, as JSON."""
+
+    @property
+    def keys(self) -> Keys:
+        return self.words.keys
+
+    @property
+    def weight(self) -> int:
+        return self.words.weight + sum(map(len, self.rows)) // 8
+
+
+def analyse_fields(analyzer: Analyzer, entries: Sequence[Entry]) -> FieldBlock:
+    return FieldBlock(
+        analyse(Source(entry.key, analyzer, searchable_texts(entry)) for entry in entries),
+        [json_text.dumps(field_values(entry, analyzer.language)) for entry in entries],
+    )
+
+
+class FieldSegment(TermSegment):
+    @cached_property
+    def rows(self) -> Strings:
+        return Strings("rows", self.arrays)
+
+    @cached_property
+    def _by_language(self) -> dict[str, Keys]:
+        return {}
+
+    def keys_in(self, language: str) -> Keys:
+        """Return the keys of one language. Reading every row for that would slow each process's start."""
+        if language not in self._by_language:
+            likely = self.rows.containing(json_text.dumps({"_language": language})[1:-1])
+            rows = [row for row in likely if json_text.loads(self.rows[row]).get("_language") == language]
+            self._by_language[language] = self.keys[rows]
+        return self._by_language[language]
+
+    @staticmethod
+    def build(blocks: Sequence[FieldBlock]) -> dict[str, Array]:  # type: ignore[override]
+        rows = [row for block in blocks for row in block.rows]
+        return TermSegment.build([block.words for block in blocks]) | pack_strings("rows", rows)
+
+    def block(self, kept: Mask) -> FieldBlock:  # type: ignore[override]
+        return FieldBlock(super().block(kept), list(compress(self.rows.every(), kept[self.keys])))
+
+
+class FieldChain(Chain[FieldSegment]):
+    def __init__(self, folder: Path, analyzer: Analyzer) -> None:
+        super().__init__(folder, FieldSegment)
+        self._analyzer = analyzer
+
+    def nothing(self) -> FieldBlock:
+        return analyse_fields(self._analyzer, [])
+
+    def position(self, state: State) -> int:
+        return state.sequence
+
+    def backlog(self, target: Target) -> int:
+        in_tail = len(self._tail.keys) if self._tail else 0
+        if self.reach >= target.state.sequence:
+            return in_tail
+        with target.connect() as connection:
+            return in_tail + documents.count_written(connection, target.state.key, self.reach)
+
+    def read(self, start: int, target: Target) -> Iterator[tuple[int, FieldBlock]]:
+        """It reads past the target, since a row that has changed again no longer has the number that it had then."""
+        with target.connect() as connection:
+            written = documents.written(connection, target.state.key, start)
+
+        def batches() -> Iterator[list[Entry]]:
+            for chunk in documents.chunks(written, _BATCH):
+                with target.connect() as connection:
+                    found = documents.entries(connection, target.state.key, "key", [key for _, key in chunk])
+                yield found
+
+        ends = [sequence - 1 for sequence, _ in written[_BATCH::_BATCH]] + [last for last, _ in written[-1:]]
+        return zip(ends, spread(partial(analyse_fields, self._analyzer), batches()), strict=True)

@@ -1,0 +1,136 @@
+"""From a query's tree to the bitmap of the documents that match it."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from retrieval import kernel
+from retrieval.base import budget
+from retrieval.base.arrays import Mask, mask_of
+from retrieval.engine.fields import OWN_FIELDS
+from retrieval.engine.local import spans
+from retrieval.engine.local.fields import FieldSegment
+from retrieval.engine.local.term_reader import Part
+from retrieval.engine.tree import (
+    OTHER_FIELDS,
+    TEXT_FIELDS,
+    Among,
+    And,
+    AnyStem,
+    Compare,
+    Fields,
+    HasVector,
+    InFields,
+    Like,
+    Near,
+    Node,
+    Not,
+    OneOf,
+    Or,
+    Phrase,
+)
+
+if TYPE_CHECKING:
+    from retrieval.engine.local.searcher import LocalSearcher
+
+_FEW_VALUES = 20
+
+
+def matches(searcher: "LocalSearcher", node: Node) -> Mask:
+    """Return living documents. The mask may be a remembered one, and so must never be changed."""
+    match node:
+        case And(children):
+            mask = searcher.alive
+            for child in children:
+                mask = mask & matches(searcher, child)
+            return mask
+        case Among() | Not(Among()):
+            return _evaluate(searcher, node, None) & searcher.alive
+    return searcher.remembered(node, lambda: _evaluate(searcher, node, None) & searcher.alive)
+
+
+def _evaluate(searcher: "LocalSearcher", node: Node, fields: Fields) -> Mask:
+    budget.check()
+    size = len(searcher.alive)
+    match node:
+        case And() | Or():
+            mask = np.full(size, isinstance(node, And))
+            combine = np.logical_and if isinstance(node, And) else np.logical_or
+            for child in node.children:
+                combine(mask, _evaluate(searcher, child, fields), out=mask)
+            return mask
+        case Not():
+            return ~_evaluate(searcher, node.child, fields)
+        case InFields():
+            return _evaluate(searcher, node.child, node.names)
+        case Phrase() | Near():
+            return _holding(searcher, node, fields)
+        case AnyStem():
+            mask = np.zeros(size, dtype=bool)
+            for (segment, live, _), _ in parts_in(searcher, None):
+                kernel.mark_holders(
+                    segment.compiled, live, segment.forms_of(node.pattern), mask, by_stem=True
+                )
+            return mask
+        case Among():
+            return mask_of(node.docs, size)
+        case HasVector():
+            return searcher.readers[node.space].held
+        case OneOf(field="_language") if set(node.values) <= set(searcher.state.other_languages):
+            return _in_languages(searcher, node.values)
+        case OneOf() if len(node.values) > _FEW_VALUES:
+            return _with_values(searcher, node)
+    return searcher.remembered(("values", node), partial(_with_values, searcher, node))
+
+
+def parts_in(searcher: "LocalSearcher", fields: Fields) -> Iterator[tuple[Part, Mask | None]]:
+    """Yield the segments that have some fields, each with a mask of their passages unless that is all."""
+    texts, others = searcher.terms.parts, searcher.fields.parts
+    kinds: dict[Fields, list[Part]] = {None: texts + others, TEXT_FIELDS: texts, OTHER_FIELDS: others}
+    whole = kinds.get(fields)
+    for part in texts + others if whole is None else whole:
+        budget.check()
+        if whole is not None or fields is None:
+            yield part, None
+            continue
+        nested = tuple(f"{name}." for name in fields)
+        wanted = np.array(
+            [name in fields or name.startswith(nested) for name in part.segment.fields], dtype=bool
+        )
+        if wanted.any():
+            yield part, None if wanted.all() else wanted[part.segment.arrays["passage_fields"]]
+
+
+def _holding(searcher: "LocalSearcher", node: Phrase | Near, fields: Fields) -> Mask:
+    mask = np.zeros(len(searcher.alive), dtype=bool)
+    for (segment, live, is_whole), wanted in parts_in(searcher, fields):
+        if wanted is None and isinstance(node, Phrase) and node.length == 1:
+            kernel.mark_holders(segment.compiled, live, segment.forms_of(node.slots[0].pattern), mask)
+        elif len(found := spans.places(segment, node)):
+            passages = segment.passages_at(found)
+            keys = segment.passage_keys.take(passages if wanted is None else passages[wanted[passages]])
+            mask[keys if is_whole else keys[live[keys]]] = True
+    return mask
+
+
+def _in_languages(searcher: "LocalSearcher", languages: tuple[str, ...]) -> Mask:
+    """For rare languages, this is far cheaper than the column."""
+    mask = np.zeros_like(searcher.alive)
+    for segment, live, _ in searcher.fields.parts:
+        for keys in map(cast(FieldSegment, segment).keys_in, languages):
+            mask[keys[live[keys]]] = True
+    return mask
+
+
+def _with_values(searcher: "LocalSearcher", node: OneOf | Like | Compare) -> Mask:
+    column = searcher.column(node.field)
+    if isinstance(node, Like):
+        return column.where(column.like(node.expression))
+    if isinstance(node, Compare):
+        return column.where(column.compared(node))
+    # An id or a label is only ever equal to itself, even if it looks like a date or an address.
+    equal_to = column.among if node.field in OWN_FIELDS else column.equal_to
+    mask = column.where(equal_to([value for value in node.values if value is not None]))
+    return mask | ~column.held if None in node.values else mask

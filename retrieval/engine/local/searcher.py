@@ -1,0 +1,281 @@
+"""The local engine's `Searcher`: its segments at one point of the change sequence."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from retrieval import kernel
+from retrieval.base.arrays import Array, Keys, Mask, mask_of, passes
+from retrieval.copies.groups import CopyFinder, Groups
+from retrieval.engine.fields import METADATA, OWN_FIELDS, TOPIC_FIELDS, typed
+from retrieval.engine.local import order as orders
+from retrieval.engine.local.columns import Column, Columns, Values
+from retrieval.engine.local.facets import facet
+from retrieval.engine.local.fields import FieldSegment
+from retrieval.engine.local.matcher import matches, parts_in
+from retrieval.engine.local.segment import Segment
+from retrieval.engine.local.term_reader import Bm25, TermReader
+from retrieval.engine.local.vectors import VectorReader
+from retrieval.engine.protocol import (
+    DECIMALS,
+    FieldValues,
+    Hits,
+    Keywords,
+    Occurrences,
+    Order,
+    Query,
+    Results,
+    Statistics,
+)
+from retrieval.engine.tree import EVERYTHING, Fields, Node, Pattern
+from retrieval.spaces.model import Model
+from retrieval.store import documents, splits
+from retrieval.store.collections import State
+from retrieval.store.sql import json_text
+from retrieval.store.sql.database import Database
+
+_BLOCK = 20_000
+_KEPT_RESULTS = 64
+_FEW_IDS = 5
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class LocalSearcher:
+    database: Database
+    state: State
+    alive: Mask
+    """By key. Every mask of this searcher is as long."""
+    terms: TermReader
+    """The words of titles and texts."""
+    fields: TermReader
+    """The words of metadata."""
+    readers: Mapping[str, VectorReader]
+    model: Model | None
+    version: int | None
+    lacking: int
+    """How many of the state's changes it does not hold."""
+    columns: Columns
+    finder: CopyFinder
+    segments: Sequence[Segment]
+    _results: dict[Hashable, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.size, self.doc_limit = int(np.count_nonzero(self.alive)), len(self.alive)
+        self._bm25 = Bm25(self.terms, self.fields)
+
+    @property
+    def mean_length(self) -> float:
+        return self._bm25.mean_length
+
+    def search(self, query: Query) -> Results:
+        allowed = self._mask(query.match)
+        if query.is_plain and not len(query.head):
+            return Results(*self._top(query, allowed, query.count))
+        if query.order is not None and not query.exhaustive:
+            allowed = allowed & (self._held(query.order) | mask_of(query.head.docs, self.doc_limit))
+        if query.min_score is not None:
+            allowed = mask_of(self._down_to(query, allowed, query.min_score), self.doc_limit)
+        hits, groups = self._page(query, allowed)
+        keys = np.flatnonzero(allowed)
+        facets = {
+            name: facet(name, self.column(name), allowed, keys, query.facet_size) for name in query.facets
+        }
+        return Results(hits, len(keys), facets, groups)
+
+    def _page(self, query: Query, members: Mask) -> tuple[Hits, dict[int, int] | None]:
+        if query.group_by is not None:
+            ranked = orders.sorted_by(self, self._ranked(query, members, None), query.sort)
+            hits, groups = orders.grouped_by(self.column(query.group_by), ranked)
+            return hits[: query.count], groups
+        if not query.sort:
+            return self._ranked(query, members, query.count), None
+        if query.count is not None:
+            members = orders.first_by_field(self, members, query.sort[0], query.count)
+        return orders.sorted_by(self, self._ranked(query, members, None), query.sort)[: query.count], None
+
+    def _down_to(self, query: Query, members: Mask, min_score: float) -> Keys:
+        depth = 256
+        while True:
+            hits = self._ranked(query, members, depth)
+            is_kept = hits.scores.round(DECIMALS) >= min_score
+            if len(hits) < depth or not is_kept[-1]:
+                return hits.docs[is_kept]
+            depth *= 8
+
+    def _ranked(self, query: Query, members: Mask, count: int | None) -> Hits:
+        """Return the first of some documents: the head, those that the order holds, and then the rest."""
+        hits = query.head[passes(members, query.head.docs)]
+        if count is None or len(hits) < count:
+            tail = self._top(query, members, count)[0]
+            # The cap is that of the whole head, so that no score depends on which documents were asked about.
+            tail.scores = np.minimum(tail.scores, query.head.scores.min(initial=np.inf))
+            hits = orders.followed_by(hits, tail)
+        if query.exhaustive and query.order is not None and (count is None or len(hits) < count):
+            rest = np.flatnonzero(members & ~mask_of(hits.docs, self.doc_limit))[:count]
+            hits = orders.followed_by(hits, Hits(rest, np.zeros(len(rest))))
+        return hits[:count]
+
+    def _top(self, query: Query, allowed: Mask, count: int | None) -> tuple[Hits, int]:
+        """Return the first that the order holds, and how many it holds."""
+        order, count = query.order, self.size if count is None else min(count, self.size)
+        if order is None:
+            keys = np.flatnonzero(allowed)
+            return Hits(keys[:count], np.zeros(len(keys[:count]))), len(keys)
+        if isinstance(order, Keywords):
+            keys, scores, total = kernel.select(self._bm25.scores(order, self._mask), allowed, count)
+            return Hits(keys, query.scale * scores), total
+        reader = self.readers[order.space]
+        hits = reader.top(order, count, None if allowed is self.alive else allowed)
+        return Hits(hits.docs, query.scale * hits.scores), int(np.count_nonzero(reader.held & allowed))
+
+    def _held(self, order: Order) -> Mask:
+        if isinstance(order, Keywords):
+            return self._bm25.scores(order, self._mask) > 0
+        return self.readers[order.space].held
+
+    def _mask(self, node: Node) -> Mask:
+        return self.alive if node == EVERYTHING else matches(self, node)
+
+    def scan(self, match: Node) -> Iterator[Keys]:
+        yield np.flatnonzero(self._mask(match))
+
+    def count(self, match: Node) -> int:
+        return int(np.count_nonzero(self._mask(match)))
+
+    def scores(self, order: Order, docs: Keys) -> Array:
+        if isinstance(order, Keywords):
+            return self._bm25.scores(order, self._mask).take(docs).astype(np.float64)
+        return self.readers[order.space].scores(order, docs)
+
+    def occurrences(self, terms: Sequence[str], docs: Keys) -> Occurrences:
+        return Occurrences(*kernel.occurrences(self.terms.compiled, terms, docs))
+
+    def statistics(self, terms: Sequence[str], within: Node = EVERYTHING) -> list[Statistics]:
+        mask = None if within == EVERYTHING else self._mask(within)
+        in_texts, in_fields = (
+            kernel.count_terms(own.compiled, terms, mask) for own in (self.terms, self.fields)
+        )
+        return list(map(Statistics, in_texts[::2], in_texts[1::2], in_fields[::2]))
+
+    def expand(
+        self, pattern: Pattern, fields: Fields, within: Node = EVERYTHING, most: int | None = None
+    ) -> Counter[str]:
+        found, mask = Counter[str](), None if within == EVERYTHING else self._mask(within)
+        for part, passages in parts_in(self, fields):
+            found.update(part.occurrences(pattern, passages, mask, most))
+        return found
+
+    def vectors(self, space: str, docs: Keys) -> Array:
+        return self.readers[space].lookup(docs)
+
+    def field_names(self) -> list[str]:
+        return self._field_names
+
+    @cached_property
+    def _field_names(self) -> list[str]:
+        names = {name for part in self.fields.parts for name in part.segment.fields}
+        return sorted(name for name in names if name.startswith(METADATA))
+
+    def types(self, field: str) -> frozenset[str]:
+        return self.column(field).types
+
+    def values(self, field: str, docs: Keys) -> FieldValues:
+        column = self.column(field)
+        pairs = column.pairs_of(mask_of(docs, self.doc_limit))
+        numbers, places = np.unique(column.numbers[pairs], return_inverse=True)
+        return FieldValues(column.keys[pairs], places, [column.values[one][1] for one in numbers.tolist()])
+
+    def ids(self, docs: Keys) -> list[str]:
+        if len(docs) <= _FEW_IDS:
+            return list(map(self._id, docs.tolist()))
+        column = self.column("id")
+        numbers = np.zeros(self.doc_limit, dtype=np.int32)
+        numbers[column.keys] = column.numbers
+        return [column.values[number][1] for number in numbers[docs].tolist()]
+
+    def _id(self, key: int) -> str:
+        """This spares a search that needs one id the loading of them all."""
+        for segment, _, _ in reversed(self.fields.parts):
+            for row in np.flatnonzero(segment.keys == key).tolist():
+                return str(json_text.loads(cast(FieldSegment, segment).rows[row])["id"])
+        raise KeyError(key)
+
+    def doc_ids(self, ids: Sequence[str]) -> Keys:
+        if not ids:
+            return np.empty(0, dtype=np.int64)
+        column = self.column("id")
+        numbers = np.array([column.shared.number_of.get(("string", id), -1) for id in ids])
+        keys = np.full(max(column.numbers.max(initial=0), numbers.max()) + 2, -1, dtype=np.int64)
+        keys[column.numbers] = column.keys
+        return np.asarray(keys[numbers])
+
+    def copies(self) -> Groups:
+        return self.remembered("copies", self._groups)
+
+    def _groups(self) -> Groups:
+        with self.database.reading() as connection:
+            split = splits.parts(connection, self.state.key)
+        keys, parts = self.doc_ids(list(split)), np.zeros(self.doc_limit, dtype=np.int64)
+        parts[keys[keys >= 0]] = np.array(list(split.values()))[keys >= 0]
+        names = [name.removeprefix(METADATA) for name in self.field_names()]
+        return self.finder.groups(
+            lambda: [part.segment.sketches for part in self.terms.parts],
+            self.alive,
+            names,
+            lambda name: self.column(METADATA + name),
+            parts,
+        )
+
+    def remembered(self, name: Hashable, compute: Callable[[], T]) -> T:
+        """Paging repeats a filter, so results are kept for as long as the searcher is."""
+        results = self._results
+        if (result := results.pop(name, None)) is None:
+            result = compute()
+            if len(results) >= _KEPT_RESULTS:
+                # The dictionary is in the order of last use. Threads share it, so its names are copied in one step.
+                for stale in list(results)[: _KEPT_RESULTS // 4]:
+                    results.pop(stale, None)
+        results[name] = result
+        return cast(T, result)
+
+    def column(self, name: str) -> Column:
+        """A user's own `topic` or `suggested` field comes before ours, which `_topic` and `_suggested` always mean."""
+        if name in TOPIC_FIELDS:
+            return self.remembered(name, partial(self._topics, name))
+        if name == "_copies":
+            return self.remembered(name, self._fullest_copies)
+        full = name if name in OWN_FIELDS or name.startswith(METADATA) else METADATA + name
+        own = self.remembered(
+            ("column", full), lambda: self.columns.get(full, self.fields.parts, self.doc_limit)
+        )
+        return self.column(f"_{name}") if name in ("topic", "suggested") and not len(own.keys) else own
+
+    def titles(self) -> Column:
+        with self.database.reading() as connection:
+            return self.columns.titles(self.alive, partial(documents.titles, connection, self.state.key))
+
+    def _fullest_copies(self) -> Column:
+        groups, values = self.copies(), Values()
+        numbers = [values.number(typed(id)) for id in self.ids(groups.fullest)]
+        return Column(groups.keys, np.array(numbers, dtype=np.int32), values, self.doc_limit)
+
+    def _topics(self, name: str) -> Column:
+        keys = numbers = np.empty(0, dtype=np.int64)
+        if model := self.model:
+            keys = np.flatnonzero(self.readers["topic"].held)
+            numbers = model.topics.assign(self.vectors("topic", keys))
+            if name == "_subtopic":
+                blocks = [slice(at, at + _BLOCK) for at in range(0, len(keys) or 1, _BLOCK)]
+                assign = model.topics.subtopics.assign
+                numbers = np.concatenate(
+                    [assign(numbers[one], self.vectors("detail", keys[one])) for one in blocks]
+                )
+        values = Values()
+        for number in range(numbers.max(initial=-1) + 1):
+            values.number(typed(number))
+        return Column(keys[numbers >= 0], numbers[numbers >= 0], values, self.doc_limit)

@@ -1,0 +1,271 @@
+"""The inverted index of some documents, kept up with the store: postings by term, and positions by form."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import count
+from mmap import mmap
+from pathlib import Path
+
+import numpy as np
+
+from retrieval import kernel
+from retrieval.base.arrays import Array, Mask, ranges
+from retrieval.base.executor import spread
+from retrieval.base.progress import Step
+from retrieval.copies.sketches import Sketches, sketch
+from retrieval.engine.local.chain import Chain, Target
+from retrieval.engine.local.segment import Dictionary, Segment, native, pack_dictionary
+from retrieval.engine.places import STRIDE, Places, places_of, shapes_of
+from retrieval.engine.tree import (
+    Compound,
+    Exact,
+    Fuzzy,
+    FuzzyPrefix,
+    Pattern,
+    Stem,
+    Wildcard,
+    wildcard_expression,
+)
+from retrieval.store import documents
+from retrieval.text import forms
+from retrieval.text.analysis import Analysed, Source, analyse, joined
+from retrieval.text.analyzer import Analyzer
+
+_LAST_PLACE = 250
+_MOST_COUNT = np.iinfo(np.uint16).max
+_SHORTEST_PART = 4
+_WILD = re.compile(r"[*?]+")
+
+
+class TermSegment(Segment):
+    MOST_WEIGHT = 8_000_000
+
+    def __init__(self, start: int, end: int, arrays: Mapping[str, Array], mapped: mmap | None = None) -> None:
+        super().__init__(start, end, arrays, mapped)
+        self.terms, self.forms = Dictionary("terms", arrays), Dictionary("forms", arrays)
+        self.position_starts = native(arrays["position_starts"])
+
+    @cached_property
+    def fields(self) -> list[str]:
+        # A field's name may hold any character but NUL.
+        return self.arrays["fields"].tobytes().decode().split("\0")[:-1]
+
+    @cached_property
+    def compiled(self) -> kernel.Record:
+        return kernel.segment(self.arrays)
+
+    @cached_property
+    def sketches(self) -> Sketches:
+        return sketch(self.block(np.ones(self.arrays["key_range"][1], dtype=bool)))
+
+    def postings(self, term: str) -> tuple[Array, Array]:
+        """Return the keys that hold a term, ascending, and how often each does."""
+        arrays, number = self.arrays, self.terms.find(term)
+        own = slice(0) if number is None else slice(*arrays["posting_starts"][number : number + 2])
+        return arrays["posting_keys"][own] + arrays["key_range"][0], arrays["posting_counts"][own]
+
+    def forms_of(self, pattern: Pattern) -> Sequence[int]:
+        """Return the numbers of the forms that a pattern stands for, ascending."""
+        match pattern:
+            case Exact(word):
+                return self.forms.starting(word[: forms.LONGEST] + forms.SEPARATOR)
+            case Stem(term):
+                return self._forms_of_terms([] if (number := self.terms.find(term)) is None else [number])
+            case Compound(term):
+                return self._forms_of_terms(self._compounds(term))
+            case Wildcard(text):
+                return self._words_among(self._wild(text))
+            case Fuzzy(word, edits, same_start):
+                among = self.forms.starting(word[:1] if same_start else "")
+                return self._words_among(
+                    kernel.near_words(self.compiled, among, word, edits, as_prefix=False)
+                )
+            case FuzzyPrefix(text):
+                among = self.forms.starting(text[:1])
+                return self._words_among(kernel.near_words(self.compiled, among, text, 1, as_prefix=True))
+
+    def _forms_of_terms(self, numbers: Iterable[int]) -> list[int]:
+        starts, own = self.arrays["term_form_starts"], self.arrays["term_forms"]
+        return sorted(form for term in numbers for form in own[starts[term] : starts[term + 1]].tolist())
+
+    def _compounds(self, term: str) -> set[int]:
+        if len(term) < _SHORTEST_PART - 1 or not term.isalpha():
+            return set()
+        found = set(self.terms.containing(f"{term}\n"))
+        # Three letters end a compound often enough (Haustür), but start too many other words.
+        found.update(self.terms.starting(term) if len(term) >= _SHORTEST_PART else ())
+        return {one for one in found if len(other := self.terms[one]) > len(term) + 2 and other[0].isalnum()}
+
+    def _wild(self, text: str) -> Sequence[int]:
+        prefix, *pieces = _WILD.split(text)
+        numbers: Sequence[int] = (starting := self.forms.starting(prefix))
+        if text == f"{prefix}*":
+            return numbers
+        piece = max([*pieces[:-1], pieces[-1] and pieces[-1] + forms.SEPARATOR], key=len)
+        if not prefix and len(piece) > 1:
+            numbers = list(self.forms.containing(piece))
+            found = list(map(self.forms.__getitem__, numbers))
+        else:
+            found = self.forms.between(starting)
+        matches = wildcard_expression(text).fullmatch
+        return [number for number, form in zip(numbers, found, strict=True) if matches(forms.word(form))]
+
+    def _words_among(self, numbers: Sequence[int]) -> Sequence[int]:
+        """Leave out overlays: a whole identifier, or a pair of characters, is no word of the text."""
+        advances = self.arrays["advances"]
+        if isinstance(numbers, range) and advances[numbers.start : numbers.stop].all():
+            return numbers
+        is_word = advances.data
+        return [number for number in numbers if is_word[number]]
+
+    def positions(self, numbers: Sequence[int]) -> Array:
+        """Return where some forms stand. The positions of one form are ascending."""
+        starts, positions = self.arrays["position_starts"], self.arrays["positions"]
+        if not len(numbers):
+            return positions[:0]
+        if numbers[-1] - numbers[0] == len(numbers) - 1:
+            return positions[starts[numbers[0]] : starts[numbers[-1] + 1]]
+        chosen = np.asarray(numbers)
+        return np.asarray(positions[ranges(starts[chosen], starts[chosen + 1] - starts[chosen])])
+
+    def passages_at(self, positions: Array) -> Array:
+        return self.arrays["passage_of"].take(positions // STRIDE)
+
+    @cached_property
+    def passage_keys(self) -> Array:
+        return np.asarray(self.keys[self.arrays["passage_rows"]])
+
+    @staticmethod
+    def build(blocks: Sequence[Analysed]) -> dict[str, Array]:
+        whole = joined(blocks)
+        places = places_of(whole)
+        return {
+            **pack_dictionary("forms", whole.forms),
+            "fields": np.frombuffer("\0".join([*whole.fields, ""]).encode(), np.uint8),
+            "passage_fields": whole.passage_fields,
+            "passage_rows": whole.passage_rows.astype(np.int32),
+            "is_long": whole.is_long,
+            **_by_term(whole, places),
+            **_by_form(whole, places),
+        }
+
+    def block(self, kept: Mask) -> Analysed:
+        arrays, rows = self.arrays, kept[self.keys]
+        passages, own_forms = rows[arrays["passage_rows"]], self.forms.every()
+        numbers = np.repeat(np.arange(len(own_forms), dtype=np.int32), np.diff(arrays["position_starts"]))
+        # An overlay comes just before the token whose position it shares.
+        slots = np.full((len(arrays["passage_of"]), 2 * STRIDE), -1, dtype=np.int32)
+        slots.ravel()[2 * arrays["positions"].astype(np.int64) + arrays["advances"][numbers]] = numbers
+        strides = passages[arrays["passage_of"]]
+        slots = slots if strides.all() else slots[strides]
+        return Analysed(
+            own_forms,
+            slots[slots >= 0],
+            self.fields,
+            arrays["passage_fields"][passages],
+            arrays["passage_sizes"][passages].astype(np.int64),
+            (rows.cumsum() - 1)[arrays["passage_rows"][passages]],
+            self.keys[rows],
+            arrays["is_long"][rows],
+        )
+
+
+class TermChain(Chain[TermSegment]):
+    """Its segments cover ranges of keys."""
+
+    def __init__(self, folder: Path, analyzer: Analyzer) -> None:
+        super().__init__(folder, TermSegment)
+        self._analyzer = analyzer
+
+    def nothing(self) -> Analysed:
+        return analyse([])
+
+    def read(self, start: int, target: Target) -> Iterator[tuple[int, Analysed]]:
+        state = target.state
+        batches = documents.text_batches(target.connect, state.key, start, state.next_key)
+        for block in spread(partial(analyse_texts, self._analyzer), batches):
+            end = int(block.keys[-1]) + 1
+            target.progress(Step("Indexing keywords", end, state.next_key))
+            yield end, block
+
+
+def analyse_texts(analyzer: Analyzer, texts: Sequence[documents.Text]) -> Analysed:
+    return analyse(
+        Source(key, analyzer.for_language(language), (("title", title), ("text", text)))
+        for key, title, text, language in texts
+    )
+
+
+def _by_term(whole: Analysed, places: Places) -> dict[str, Array]:
+    own_terms = list(map(forms.term, whole.forms))
+    terms = dict(zip(sorted(dict.fromkeys(own_terms)), count()))
+    form_terms = np.fromiter(map(terms.__getitem__, own_terms), np.int32, len(own_terms))
+    keys = np.repeat(whole.keys[whole.passage_rows].astype(np.uint32), whole.passage_sizes)
+    pairs = _sorted_pairs(form_terms.take(whole.tokens), keys)
+    firsts = np.flatnonzero(np.concatenate([np.ones(len(pairs[:1]), bool), pairs[1:] != pairs[:-1]]))
+    counts, pairs = np.diff(firsts, append=len(pairs)), pairs[firsts]
+    first = int(whole.keys.min()) if len(whole.keys) else 0
+    offsets, starts = pairs.astype(np.uint32) - np.uint32(first), _starts(pairs, len(terms))
+    is_content = np.repeat(
+        np.fromiter((term[0] != forms.STOP for term in terms), bool, len(terms)), np.diff(starts)
+    )
+    rows = np.zeros(int(whole.keys.max(initial=-1)) + 1 - first, dtype=np.int32)
+    rows[whole.keys - first] = np.arange(len(whole.keys))
+    return {
+        **pack_dictionary("terms", list(terms)),
+        **_of_titles(whole, form_terms, len(terms)),
+        "form_terms": form_terms,
+        "term_forms": form_terms.argsort(kind="stable").astype(np.int32),
+        "term_form_starts": np.concatenate([[0], np.bincount(form_terms).cumsum()]).astype(np.int32),
+        "shapes": shapes_of(whole, places, rows.take(offsets[is_content]), counts[is_content]),
+        "posting_starts": starts,
+        "key_range": np.array([first, int(whole.keys.max(initial=-1)) + 1]),
+        "posting_keys": _narrowed(offsets, np.uint16, np.uint32),
+        "posting_counts": _narrowed(np.minimum(counts, _MOST_COUNT), np.uint8, np.uint16),
+    }
+
+
+def _narrowed(numbers: Array, narrow: type, wide: type) -> Array:
+    """Postings are most of what a server keeps in memory, and most segments need only half the bits."""
+    return numbers.astype(narrow if numbers.max(initial=0) <= np.iinfo(narrow).max else wide)
+
+
+def _of_titles(whole: Analysed, form_terms: Array, terms: int) -> dict[str, Array]:
+    titles = np.flatnonzero(
+        np.array([name == "title" for name in whole.fields], dtype=bool)[whole.passage_fields]
+    )
+    sizes = whole.passage_sizes[titles]
+    tokens = whole.tokens[ranges((whole.passage_sizes.cumsum() - whole.passage_sizes)[titles], sizes)]
+    own_terms, places = form_terms[tokens], ranges(np.zeros_like(sizes), sizes)
+    order = own_terms.argsort(kind="stable")
+    return {
+        "title_starts": own_terms[order].searchsorted(np.arange(terms + 1)),
+        "title_keys": np.repeat(whole.keys[whole.passage_rows[titles]], sizes)[order].astype(np.uint32),
+        "title_places": np.minimum(places[order], _LAST_PLACE).astype(np.uint8),
+    }
+
+
+def _by_form(whole: Analysed, places: Places) -> dict[str, Array]:
+    pairs = _sorted_pairs(whole.tokens, places.positions)
+    return {
+        "advances": places.advances,
+        "position_starts": _starts(pairs, len(whole.forms)),
+        "positions": pairs.astype(np.uint32),
+        "row_starts": places.row_starts,
+        "passage_of": np.repeat(np.arange(len(places.widths), dtype=np.int32), places.strides),
+        "passage_sizes": whole.passage_sizes.astype(np.int32),
+    }
+
+
+def _sorted_pairs(high: Array, low: Array) -> Array:
+    """Two 32-bit numbers in one, since a plain sort is several times faster than an `argsort`."""
+    pairs = high.astype(np.uint64)
+    pairs <<= np.uint64(32)
+    pairs |= low
+    pairs.sort()
+    return pairs
+
+
+def _starts(pairs: Array, groups: int) -> Array:
+    return pairs.searchsorted(np.arange(groups + 1, dtype=np.uint64) << np.uint64(32))

@@ -1,0 +1,166 @@
+"""Keeping vectors up with the store: a model's codes, which are made from the index of terms, and stored spaces."""
+
+import json
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+
+from retrieval.base.arrays import Array, Mask, unit
+from retrieval.base.executor import spread
+from retrieval.base.progress import Step
+from retrieval.base.tensor_file import unpack
+from retrieval.engine.codes import Batch, Encoded, Table, batches, encode, no_codes
+from retrieval.engine.local.chain import Chain, Target, live_masks
+from retrieval.engine.local.segment import MAPPED_BYTES, DamagedSegment, Segment
+from retrieval.engine.local.term_segment import TermSegment
+from retrieval.engine.local.vectors import VectorReader, VectorSegment
+from retrieval.spaces.model import Model
+from retrieval.spaces.space import PASSAGES, WHOLE
+from retrieval.store import documents, vectors
+from retrieval.store.collections import State
+
+_BATCH = 2000
+
+
+class Weights(Segment):
+    """A model as a file that the processes which serve it share. It is a segment for the checksum and the map."""
+
+    @staticmethod
+    def build(blocks: Sequence[Any]) -> NoReturn:
+        raise TypeError("Weights are not built from documents.")
+
+    def block(self, kept: Mask) -> NoReturn:
+        raise TypeError("Weights hold no documents.")
+
+    @property
+    def model(self) -> Model:
+        return Model.from_arrays(json.loads(self.arrays["header"].tobytes()), self.arrays)
+
+
+def shared_weights(folder: Path, read: Callable[[], bytes]) -> Weights:
+    """Return the weights of a stored model. If the cache cannot hold them, this process keeps its own."""
+    path = folder / "weights"
+    with suppress(OSError, DamagedSegment):
+        return Weights.read(path)
+    header, arrays = unpack(data := read())
+    extra: dict[str, Array] = {"keys": np.empty(0, np.int64), "weight": np.zeros(1, np.int64)}
+    own = Weights(0, 0, arrays | extra | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
+    if len(data) < MAPPED_BYTES:
+        return own
+    draft = folder / f"weights.{secrets.token_hex(4)}"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        own.write(draft)
+        draft.replace(path)
+        return Weights.read(path)
+    except OSError:
+        with suppress(OSError):
+            draft.unlink()
+        return own
+
+
+class CodeChain(Chain[VectorSegment]):
+    """Its segments cover ranges of keys."""
+
+    def __init__(
+        self, folder: Path, weights: Weights, version: int, terms: Callable[[], Sequence[TermSegment]]
+    ) -> None:
+        """`terms` gives segments that reach as far as any target."""
+        super().__init__(folder, VectorSegment)
+        self.weights, self.model, self.version, self.terms = weights, weights.model, version, terms
+        self._empty = no_codes(self.model).tables
+
+    def nothing(self) -> Encoded:
+        return no_codes(self.model)
+
+    def readers(self, alive: Mask) -> dict[str, VectorReader]:
+        """Return one for each space, and for each map."""
+        parts = [(segment, alive) for segment in self.segments]
+        return {
+            name: VectorReader(empty.codes, parts, name, PASSAGES if name == "detail" else None, len(alive))
+            for name, empty in self._empty.items()
+            if name != PASSAGES
+        }
+
+    def read(self, start: int, target: Target) -> Iterator[tuple[int, Encoded]]:
+        next_key = target.state.next_key
+        for block in spread(partial(encode, self.model), self._batches(start, target)):
+            end = int(block.keys[-1]) + 1
+            target.progress(Step("Encoding", end, next_key))
+            yield end, block
+        target.progress(Step("Encoding", next_key, next_key))
+
+    def _batches(self, start: int, target: Target) -> Iterator[Batch]:
+        for segment in self.terms():
+            if segment.end > start:
+                wanted = np.zeros(max(segment.end, len(target.alive)), dtype=bool)
+                wanted[start : len(target.alive)] = target.alive[start:]
+                state, foreign = target.state, []
+                if state.other_languages:
+                    with target.connect() as connection:
+                        foreign = documents.keys_in_other_languages(
+                            connection, state.key, state.language, max(start, segment.start), segment.end
+                        )
+                yield from batches(self.model, state.analyzer, segment.block(wanted), foreign)
+
+
+class StoredSegment(VectorSegment):
+    MOST_WEIGHT = 100_000
+
+
+class StoredChain(Chain[StoredSegment]):
+    """A document's vector can change while its key stays, so these segments cover ranges of the change sequence."""
+
+    def __init__(self, folder: Path, space: str, dimensions: int) -> None:
+        super().__init__(folder, StoredSegment)
+        self._space, self._dimensions = space, dimensions
+
+    def nothing(self) -> Encoded:
+        return self._block([])
+
+    def position(self, state: State) -> int:
+        return state.sequence
+
+    def backlog(self, target: Target) -> int:
+        in_tail = len(self._tail.keys) if self._tail else 0
+        return in_tail + (len(self._written(self.reach, target)) if self.reach < target.state.sequence else 0)
+
+    def _written(self, since: int, target: Target) -> list[tuple[int, int]]:
+        with target.connect() as connection:
+            return vectors.written(connection, target.state.key, self._space, since)
+
+    def read(self, start: int, target: Target) -> Iterator[tuple[int, Encoded]]:
+        """It reads past the target, since a row that has changed again no longer has the number that it had then."""
+        written = self._written(start, target)
+        ends = [sequence - 1 for sequence, _ in written[_BATCH::_BATCH]] + [last for last, _ in written[-1:]]
+        for end, chunk in zip(ends, documents.chunks(written, _BATCH), strict=True):
+            with target.connect() as connection:
+                found = vectors.of_keys(
+                    connection, target.state.key, [self._space], [key for _, key in chunk]
+                )
+            yield end, self._block([(key, own[self._space]) for key, own in found.items()])
+
+    def _block(self, rows: Sequence[tuple[int, bytes]]) -> Encoded:
+        """A row of another length is a removal, or belongs to a later definition of the space."""
+        keys = np.array([key for key, _ in rows], dtype=np.int64)
+        size = self._dimensions * vectors.NUMBER.itemsize
+        blobs = [b"" if len(blob) % size else blob for _, blob in rows]
+        counts = np.array([len(blob) // size for blob in blobs], dtype=np.int64)
+        numbers = np.frombuffer(b"".join(blobs), vectors.NUMBER).reshape(-1, self._dimensions)
+        # Scaled first, since the squares of numbers that float32 holds can overflow or vanish.
+        codes = unit(numbers / np.maximum(np.abs(numbers).max(axis=1, keepdims=True), np.float32(1e-38)))
+        is_first = np.zeros(len(codes), dtype=bool)
+        is_first[(counts.cumsum() - counts)[counts > 0]] = True
+        owners = np.repeat(keys, counts)
+        tables = {WHOLE: is_first, PASSAGES: ~is_first}
+        return Encoded(keys, {name: Table(owners[own], codes[own]) for name, own in tables.items()})
+
+    def reader(self, alive: Mask) -> VectorReader:
+        segments = self.segments
+        parts = list(zip(segments, live_masks(segments, alive), strict=True))
+        return VectorReader(self.nothing().tables[WHOLE].codes, parts, WHOLE, PASSAGES, len(alive))
