@@ -52,5 +52,5 @@ class Client:
                 is_served = state == _ESTABLISHED and connection.getsockname()[1] == int(
                     self._environ["SERVER_PORT"]
                 )
-                return is_served and before > -_SLACK_MILLISECONDS and is_owed
+                return bool(is_served and before > -_SLACK_MILLISECONDS and is_owed)
         return False

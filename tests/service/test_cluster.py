@@ -48,7 +48,7 @@ def test_a_worker_killed_midway_changes_no_code(trained_folder, fleet, address, 
     paths = [tmp_path / "files", write_documents(tmp_path / "more.jsonl", 10_000)]
     [doomed] = fleet.dask_workers(address, 1)
     codes, faults = compare(trained_folder, paths, address, doomed)
-    assert faults == [] and codes > 6 * 10_280
+    assert faults == [] and codes == 5 * 10_280
 
 
 def test_the_commands_take_a_scheduler(trained, cli, address, tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ from retrieval import Library
 from server.api import ROUTES
 from server.api.openapi import describe_api
 from server.app import create_app
-from tests.fixtures.make import CURRENT, FOLDER
+from tests.fixtures.make import FOLDER
 from tests.helpers import copy_model
 
 OPERATIONS = [
@@ -125,7 +125,7 @@ def test_awkward_values_in_an_otherwise_sound_request(client, route):
 
 def test_every_route_gives_just_what_its_model_names(tmp_path):
     """The stored library has a row in every table, so every route has something to give."""
-    (tmp_path / "nearfold.db").write_bytes(lzma.decompress((FOLDER / f"{CURRENT}.db.xz").read_bytes()))
+    (tmp_path / "nearfold.db").write_bytes(lzma.decompress(max(FOLDER.glob("*.db.xz")).read_bytes()))
     given = SOUND | {
         "id": "bee/1",
         "ids": ["bee/2"],

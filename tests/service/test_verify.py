@@ -75,7 +75,7 @@ def shifted(array):
 
 
 def with_last_codes_shifted(data):
-    return np.concatenate([data[:-512], np.roll(data[-512:], 4)])
+    return np.concatenate([data[: -512 * 2], np.roll(data[-512 * 2 :], 4)])
 
 
 def without_a_row(array):
