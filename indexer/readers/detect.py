@@ -98,10 +98,15 @@ _JSON_MARKS = {
         ),
         "slack": (r"\A\s*\[", r'"type"\s*:\s*"message"', r'"ts"\s*:\s*"\d{9,}\.\d+"'),
         "telegram": (
-            r'\A\s*\{\s*"(?:about"\s*:\s*"[^"]*Telegram|(?:about|name|type|id|chats)"(?s:.*)"(?:from|actor)_id"\s*:)',
-            r'Telegram|"messages"\s*:\s*\[\s*\{\s*"id"',
+            r"\A\s*\{",
+            r'\A\s*\{\s*"about"\s*:\s*"[^"]*Telegram|"(?:from|actor)_id"\s*:\s*"(?:user|channel)\d',
+            r'"(?:messages|chats|personal_information)"\s*:',
         ),
-        "messenger": (r'\A\s*\{\s*"participants"\s*:\s*\[', r'"sender_?[nN]ame"\s*:|"thread_path"\s*:'),
+        "messenger": (
+            r'\A\s*\{\s*"(?:participants|messages|title|thread\w+|is_still_participant)"',
+            r'"sender_name"\s*:(?s:.*)"timestamp_ms"|"senderName"\s*:|"thread_path"\s*:',
+            r'"messages"\s*:\s*\[',
+        ),
         "csl": (
             r'\A\s*\[(?!(?s:.*)"(?:text|metadata)"\s*:)',
             r'"(?:date-parts|container-title|family)"\s*:',

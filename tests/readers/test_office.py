@@ -252,6 +252,10 @@ def test_a_star_in_the_middle_of_an_rtf_group_hides_nothing(read_file):
     assert read_file("a.rtf", rtf).records[0]["text"] == "Agreed: the slipway"
 
 
+def test_utf_8_in_rtf(read_file):
+    assert read_file("a.rtf", r"{\rtf1\ansi Größe 契約 🙂\par}").records[0]["text"] == "Größe 契約 🙂"
+
+
 def test_without_libreoffice_an_old_file_still_gives_its_words(load, written, monkeypatch, without):
     monkeypatch.setenv("PATH", "")
     assert "港の桟橋工事" in load(written / "contract.doc").records[0]["text"]

@@ -151,8 +151,8 @@ def _telegram_post(message: dict[str, Any]) -> Post:
     if instant := message.get("date_unixtime"):
         offset = timedelta(seconds=time.replace(tzinfo=UTC).timestamp() - int(instant))
         time = time.replace(tzinfo=timezone(offset)) if abs(offset) < timedelta(days=1) else time
-    parts = message.get("text", "")
-    text = "".join(part if isinstance(part, str) else part.get("text", "") for part in parts)
+    parts = message.get("text") or ""
+    text = "".join(part if isinstance(part, str) else part.get("text") or "" for part in parts)
     sender = message.get("from") or message.get("actor") or message.get("from_id") or ""
     return Post(time, str(sender), _said(text, message))
 
@@ -162,12 +162,15 @@ def _messenger(entry: Entry, text: str, notes: list[str]) -> list[Conversation]:
     posts = [
         Post(
             datetime.fromtimestamp((one.get("timestamp_ms") or one["timestamp"]) / 1000, UTC),
-            _mended(one.get("sender_name") or one.get("senderName", "")),
+            _mended(one.get("sender_name") or one.get("senderName") or ""),
             _said(_mended(one.get("content") or one.get("text") or ""), one, _mended),
         )
         for one in reversed(chat["messages"])
     ]
-    members = [_mended(one if isinstance(one, str) else one["name"]) for one in chat["participants"]]
+    members = [
+        _mended(one if isinstance(one, str) else one.get("name") or "")
+        for one in chat.get("participants", ())
+    ]
     name = _mended(chat.get("title") or chat.get("threadName") or "") or ", ".join(members)
     return [
         Conversation(chat.get("thread_path", name), name, sorted(posts, key=lambda post: post.time), members)

@@ -42,7 +42,8 @@ class Scanned:
             if reason := self._take(scan, job):
                 failures.setdefault((reason, scan.needed), []).append(scan.number + 1)
         for (reason, needed), numbers in failures.items():
-            if needed or reason != _NOTHING:
+            # A picture without words in a document that has text is no loss.
+            if reason != _NOTHING or (needed and not self.found.text):
                 (self.found.gaps if needed else self.found.notes).append(
                     f"{self._unread(numbers, needed)} {reason}"
                 )

@@ -10,6 +10,7 @@ _MARKS = re.compile("[\ufffe\x02\xad]")
 _ENDING = re.compile(r"[a-z]?(ing|ed|er|ion|ment|ness|ly|ity|ive|ical|ous|ance|ence|ure|ate|ize|ies|able)s?")
 _COMBINING = "\u0308\u0301\u0300\u0302\u0303\u030c\u0306\u0307\u030a\u030b\u0304\u0327\u0328"
 _ACCENTS = dict(zip("¨´`ˆ˜ˇ˘˙˚˝¯¸˛", _COMBINING, strict=True))
+_ACCENT = re.compile(f"[{''.join(_ACCENTS)}]")
 # People type ´ and ` for apostrophes and quotes, as in "it´s", so those two take only the letters that TeX gives them.
 _ACCENTED = re.compile(
     r"(?P<under>[cCsS])¸|(?P<before>[¨ˆ˜ˇ˘˙˚˝¯¸˛]|´(?=[aeiıouycnzAEIOUSZ])|(?<=\w)`(?=[aeiıou])|`(?=a ))"
@@ -19,12 +20,12 @@ _ACCENTED = re.compile(
 
 def mended(pages: list[str]) -> list[str]:
     """Return the pages with whole words."""
-    pages = [_ACCENTED.sub(_accented, page) for page in pages]
+    pages = [_ACCENTED.sub(_accented, page) if _ACCENT.search(page) else page for page in pages]
     if not any(map(_MARKS.search, pages)):
         return pages
     whole = " ".join(pages).casefold()
     known = {*re.findall(r"[\w\ufffe\x02]+", whole), *re.findall(r"(?<!\w)(?=(\w+-\w+))", whole)}
-    return [_joined(page, known) for page in pages]
+    return [_joined(page, known) if _MARKS.search(page) else page for page in pages]
 
 
 def _accented(match: re.Match[str]) -> str:

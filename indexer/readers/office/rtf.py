@@ -1,6 +1,7 @@
 """RTF. The converter keeps only the body and footnotes, so the rest is rewritten as those before it runs."""
 
 import re
+from array import array
 from collections.abc import Iterator
 
 from indexer.readers.containers.wrappers import packaged, unwrapped
@@ -29,12 +30,13 @@ _RUBY = re.compile(
     re.DOTALL,
 )
 _CREATED = re.compile(rb"\\creatim\\yr(\d{4})\\mo(\d\d?)\\dy(\d\d?)")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _CODE_PAGE = re.compile(rb"\\ansicpg\d+")
 _BETWEEN, _BETWEEN_ESCAPED = "\u2561", rb"{\uc0\u9569 }"
 
 
 def extract(data: bytes, encoding: str | None) -> Extracted:
-    data = _STRAY_STAR.sub(lambda found: found[1] or b"", data[data.find(b"{") :])
+    data = _STRAY_STAR.sub(lambda found: found[1] or b"", _escaped(data[data.find(b"{") :]))
     data = _RUBY.sub(_ruby, _ASIDES.sub(rb"{\\footnote ", data))
     drawn = b"".join(rb"\par{%s}" % text for text in dict.fromkeys(_SHAPE_TEXT.findall(data)))
     end = data.rfind(b"}")
@@ -51,6 +53,20 @@ def extract(data: bytes, encoding: str | None) -> Extracted:
     describe(found, pairs, zip(texts[len(stated) :: 2], texts[len(stated) + 1 :: 2], strict=False))
     set_aside(found, comment_authors=(value for name, value in pairs if name == "atnauthor"))
     return found
+
+
+def _escaped(data: bytes) -> bytes:
+    """RTF has no place for UTF-8, but scripts that fill in a template write it anyway."""
+    try:
+        text = "" if data.isascii() or b"\\bin" in data else data.decode()
+    except UnicodeDecodeError:
+        return data
+    return _NOT_ASCII.sub(_escapes, text).encode() or data
+
+
+def _escapes(letters: re.Match[str]) -> str:
+    units = array("h", letters[0].encode("utf-16")[2:])
+    return "{\\uc0" + "".join(f"\\u{unit} " for unit in units) + "}"
 
 
 def _ruby(found: re.Match[bytes]) -> bytes:

@@ -56,12 +56,17 @@ def extract(data: bytes, encoding: str | None, kind: str) -> Extracted:
     return whole
 
 
+def _trimmed(text: str) -> str:
+    """An editor may leave spaces at the ends of lines. Those before a fold are a part of the value."""
+    return re.sub(r" +(?=\n(?![ \t])|\Z)", "", tidy(text)).lstrip("\ufeff \n")
+
+
 def _events(data: bytes, encoding: str | None) -> Cards:
     import icalendar
 
     # A line may be folded in the middle of a character.
     text, notes = decode(data if b"\0" in data[:4] else _FOLD.sub(b"", data), encoding)
-    calendars = icalendar.Calendar.from_ical(tidy(text).lstrip("\ufeff \n").encode(), multiple=True)
+    calendars = icalendar.Calendar.from_ical(_trimmed(text).encode(), multiple=True)
     events = [
         one for whole in calendars for one in whole.walk() if one.name in ("VEVENT", "VTODO", "VJOURNAL")
     ]
@@ -134,7 +139,7 @@ def _contacts(data: bytes, encoding: str | None) -> Cards:
 
     text, notes = decode(data, encoding)
     cards, gaps = [], []
-    for number, source in enumerate(_CARD.findall(tidy(text).lstrip("\ufeff")), 1):
+    for number, source in enumerate(_CARD.findall(_trimmed(text)), 1):
         try:
             # Pictures are cut out first, since phones write them in ways that the parser refuses.
             source = re.sub(r"(?im)^(?:PHOTO|LOGO|SOUND)[;:].*\n(?:[^:\n]*\n)*", "", source)

@@ -25,7 +25,7 @@ Parsed = Iterator[tuple[int, Tags | str]]
 
 # For each dialect: a line with a tag, the tag that starts a record, and each field's tags, the best first.
 _DIALECTS = {
-    "ris": (r"([A-Z][A-Z0-9]) {1,2}-(?: +(.*)|$)", "TY",
+    "ris": (r"([A-Z][A-Z0-9])\s{1,2}[-–](?:\s+(.*)|$)", "TY",
             "TI T1 CT BT|AB+N2|AU A1|PY Y1 DA|JF T2 JO JA J2 J1|DO DI|KW|VL|IS|SP|UR|TY|N1"),
     "nbib": (r"(?=.{4}-)([A-Z]{2,4}) *-(?: (.*)|$)", "PMID",
              "TI BTI TT|AB+OAB|FAU AU CN|DP|JT TA|doi|OT+MH|VI|IP|PG|URL|PT|GN"),
