@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from indexer.training.classifier.collection import train_classifier, train_tangents
     from indexer.training.classifier.learning_curve import evaluate_classifier
     from indexer.training.collection import train
+    from indexer.watcher import watch
 
 __all__ = [
     "evaluate_classifier",
@@ -22,6 +23,7 @@ __all__ = [
     "train",
     "train_classifier",
     "train_tangents",
+    "watch",
     "write",
 ]
 __getattr__ = exports(
@@ -33,5 +35,6 @@ __getattr__ = exports(
     train="indexer.training.collection",
     train_classifier="indexer.training.classifier.collection",
     train_tangents="indexer.training.classifier.collection",
+    watch="indexer.watcher",
     write="indexer.export.formats",
 )

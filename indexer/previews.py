@@ -1,22 +1,21 @@
 """Looking before importing, and afterwards: a table's first rows, and an original's pages as pictures."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from indexer.ingest import Reading, read, read_located
 from indexer.processes import Crashed, TimedOut, isolated
 from indexer.readers.documents.page_images import drawn
 from indexer.readers.entry import Unreadable
-from indexer.readers.options import ReadOptions
-from indexer.readers.sources import Source, at_path, read_file
 from indexer.readers.tables.table import Preview
-from indexer.remembered import read_options
+from retrieval.base.progress import silent
 from retrieval.collection import Collection
 from retrieval.documents import Json
-from retrieval.documents.records import Skip
+from retrieval.documents.records import Skip, Target
 from retrieval.errors import InvalidInput, TooLarge
 from retrieval.settings import limits
+from retrieval.store import collections
 from retrieval.writes.account import printable
 
 ROWS = 5
@@ -30,18 +29,18 @@ class Picture(NamedTuple):
 
 def preview(collection: Collection, path: str | Path, **options: Any) -> Json:
     """Return the first rows of each table at a path, and the columns that an import would choose. Store nothing."""
-    reading = preview_options(collection, options)
-    return tables_in([at_path(path, reading)], reading)
+    return tables_in(collection, read(path, **options))
 
 
-def preview_options(collection: Collection, given: Mapping[str, Any]) -> ReadOptions:
-    return replace(read_options(collection, given), preview_rows=ROWS)
-
-
-def tables_in(sources: Iterable[Source], options: ReadOptions) -> Json:
+def tables_in(collection: Collection, reading: Reading) -> Json:
+    with collection.database.reading() as connection:
+        state = collections.find(connection, collection.name)
     tables, skipped = [], []
-    for file in (file for source in sources for file in source.files):
-        for item in read_file(file, options):
+    for file in reading.located(
+        Target(collection.database, state.key if state else -1, True, False, (), silent)
+    ):
+        file.passes = [replace(options, preview_rows=ROWS) for options in file.passes]
+        for item in read_located(file):
             if not isinstance(item, Preview | Skip):
                 continue
             place = {"source": printable(item.origin.source), "file": printable(item.origin.file)}

@@ -11,8 +11,6 @@ from retrieval.base.progress import Progress, silent
 from retrieval.classify import predictions, stored, suggestions
 from retrieval.classify.predictions import Texts
 from retrieval.documents import Json
-from retrieval.documents.checks import items_of
-from retrieval.documents.records import Reading
 from retrieval.review import labels
 from retrieval.review import settings as review_settings
 from retrieval.review.conflicts import ConflictsRequest, agreement, conflicts
@@ -34,7 +32,7 @@ from retrieval.search.term_report import TermReportRequest, term_report
 from retrieval.search.view import Index
 from retrieval.store.originals import Download, download
 from retrieval.store.sql.database import Database
-from retrieval.writes import edits, import_log, judgements, prunes
+from retrieval.writes import deletions, edits, history, import_log, judgements, prunes
 from retrieval.writes.imports import Rules
 
 Filter = Mapping[str, Any]
@@ -80,26 +78,26 @@ class Collection:
         force: bool = False,
         dry_run: bool = False,
         replace: bool = False,
+        keep_both: bool = False,
         no_originals: bool = False,
+        part_of: int | None = None,
+        unattended: bool = False,
         sources: Sequence[str] = (),
         progress: Progress = silent,
     ) -> Json:
-        """Upserts, and returns once the documents are durable and searchable. Bad ones are listed as `skipped`."""
-        rules = Rules(overwrite_labels, prune, force, dry_run, replace)
-        if isinstance(documents, Reading):
-            more = {
-                "language": language,
-                "no_originals": no_originals,
-                "sources": sources,
-                "progress": progress,
-            }
-            return documents.import_into(self, **vars(rules), **more)
+        """Returns once the documents are durable and searchable. Bad ones are listed as `skipped`.
+
+        Plain records are upserts. A file replaces a text only if it is the same file or an edit, or with `replace`.
+        """
+        rules = Rules(
+            overwrite_labels, prune, force, dry_run, replace, keep_both, no_originals, part_of, unattended
+        )
         return contents.add(
             self.database,
             self.name,
             self.index,
             self._classifier,
-            items_of(documents),
+            documents,
             rules,
             language,
             sources,
@@ -118,9 +116,21 @@ class Collection:
         return contents.update(self.database, self.name, self.index, self._classifier, id, changes, key_name)
 
     def delete(
-        self, ids: Ids | None = None, *, filter: Filter | None = None, key_name: str | None = None
+        self,
+        ids: Ids | None = None,
+        *,
+        filter: Filter | None = None,
+        attachments: bool = False,
+        key_name: str | None = None,
     ) -> Json:
-        return edits.delete(self.database, self.name, choice(self.index, ids, filter), key_name)
+        """Their versions and notes go too. The reply names their `attachments`, which go only if that is asked."""
+        return deletions.delete(
+            self.database, self.name, choice(self.index, ids, filter), attachments, key_name
+        )
+
+    def versions(self, id: str | int) -> list[Json]:
+        """What a document was before imports changed or pruned it, newest first."""
+        return history.listed(self.database, self.name, id)
 
     # Imports and sources
 
@@ -132,6 +142,19 @@ class Collection:
 
     def import_account(self, number: int) -> Json:
         return import_log.get(self.database, self.name, number)
+
+    def undo_import(self, number: int, *, key_name: str | None = None, **parameters: Any) -> Json:
+        """Take an import back. Documents changed or judged since are `kept`, unless `force`. Takes `dry_run`."""
+        request = contents.UndoRequest.checked(parameters)
+        return contents.undo_import(
+            self.database, self.name, self.index, self._classifier, number, request, key_name
+        )
+
+    def doubtful_files(self, files: Iterable[Mapping[str, Any]]) -> Json:
+        """Of the files of a planned upload, the `paths` that could clash with stored documents."""
+        return import_log.doubtful(
+            self.database, self.name, import_log.Announcement.checked({"files": list(files)})
+        )
 
     def announce(self, files: Iterable[Mapping[str, Any]]) -> Json:
         """Open the account of an upload in several requests. Each file has its `path` and `size`."""

@@ -1,7 +1,9 @@
 """A database and a cache folder, holding collections."""
 
+import glob
 import shutil
 import threading
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -29,16 +31,32 @@ class Library:
         self.cache = self.path / "cache"
         self.url = database
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
+            self.path.mkdir(0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise InvalidInput(f"{self.path} cannot be the library's folder: {error.strerror}.") from error
         self.database = Database(database or self.path / FILE_NAME)
+        if self.database.is_upgraded:
+            self._make_private()
         self.keys = AccessKeys(self.database)
         self.serving = threading.Event()
         """A server sets it. Its searches never wait past their deadline, not even for a first build."""
         self._open: WeakValueDictionary[str, Collection] = WeakValueDictionary()
         self._recent: dict[str, Collection] = {}
         self._lock = threading.Lock()
+
+    def _make_private(self) -> None:
+        """This happens when a library is made or upgraded. A folder that also holds other things keeps its mode."""
+        file = self.database.file
+        with suppress(OSError):
+            self.cache.mkdir(0o700, exist_ok=True)
+            is_ours = all(one == self.cache or one.name.startswith(FILE_NAME) for one in self.path.iterdir())
+            own = [
+                self.cache,
+                *[self.path] * is_ours,
+                *(file.parent.glob(f"{glob.escape(file.name)}*") if file else ()),
+            ]
+            for path in own:
+                path.chmod(path.stat().st_mode & 0o700)
 
     def collection(self, name: str) -> Collection:
         """It need not exist yet: `add` creates it."""

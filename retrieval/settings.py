@@ -80,6 +80,15 @@ def cluster_seconds() -> float:
     return _seconds("NEARFOLD_CLUSTER_SECONDS", 60)
 
 
+def version_days() -> float:
+    """How long earlier versions are kept, and an import can be undone."""
+    value = os.environ.get("NEARFOLD_VERSION_DAYS") or 30
+    with suppress(ValueError):
+        if 0 <= float(value) <= 36_500:
+            return float(value)
+    raise InvalidInput(f"NEARFOLD_VERSION_DAYS must be a number of days from 0 to 36500, not {value!r}.")
+
+
 def _seconds(name: str, default: float) -> float:
     value = os.environ.get(name) or default
     with suppress(ValueError):

@@ -58,7 +58,10 @@ def _view(route: Route, library: Library, public: bool) -> Callable[..., Respons
         grant = guard.admit(request.environ, library.keys, public, route.role, name) if route.role else None
         offered = {"library": library, "grant": grant, "asked": route.asked(), **parts}
         if name is not None:
-            offered["collection"] = library.collection(name)
+            offered["collection"] = collection = library.collection(name)
+            if request.headers.get("If-Match") == "*":
+                # A page that was opened before its collection was dropped must not create it again.
+                collection.index.state()
         # A write goes on without its client, which may not learn whether it was made.
         with Budget(is_wanted=Client(request.environ).is_waiting if route.role == "read" else None):
             result = route.handler(**{wanted: offered[wanted] for wanted in route.wants})

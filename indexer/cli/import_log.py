@@ -5,7 +5,7 @@ from typing import IO, Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import command, open_collection
+from indexer.cli.common import SKIPPED_INPUT, command, open_collection
 from indexer.cli.imports import place_of, reading_options
 
 
@@ -14,15 +14,56 @@ from indexer.cli.imports import place_of, reading_options
 @click.argument("number", type=int, required=False)
 @click.option("--limit", type=click.IntRange(1, 1000), default=20, show_default=True)
 @click.option("--offset", type=click.IntRange(0), default=0, help="Imports to pass over.")
-def imports(name: str, number: int | None, limit: int, offset: int) -> None:
-    """List the latest imports, or give the whole account of one."""
+@click.option("--undo", is_flag=True, help="Take this import back.")
+@click.option("--force", is_flag=True, help="With --undo: also documents that were changed or judged since.")
+@click.option("--dry-run", is_flag=True, help="With --undo: say what would change, and change nothing.")
+def imports(name: str, number: int | None, limit: int, offset: int, undo: bool, **how: Any) -> None:
+    """List the latest imports, give the whole account of one, or undo one."""
+    if (undo and number is None) or (any(how.values()) and not undo):
+        raise click.UsageError("To take an import back, give its NUMBER and --undo.")
     collection = open_collection(name)
-    if number is None:
+    if undo and number is not None:
+        reply = collection.undo_import(number, **how)
+        output.show(reply, _print_undone)
+        if reply["kept"]:
+            click.get_current_context().exit(SKIPPED_INPUT)
+    elif number is None:
         output.show(
             {"imports": collection.imports(limit, offset)}, lambda one: _print_imports(one["imports"])
         )
     else:
         output.show(collection.import_account(number), _print_account)
+
+
+def _print_undone(reply: dict[str, Any]) -> None:
+    for one in reply["kept"]:
+        output.warn(f"Left {one['id']} as it is. {one['reason']}")
+    for one in reply["overwritten"]:
+        output.warn(f"Took back later work on {one['id']}. {one['reason']}")
+    if reply["kept"]:
+        output.warn("--force takes those back too, and keeps their present texts as versions.")
+    told = f"Import {reply['number']}: {reply['removed']:,} removed, {reply['restored']:,} restored."
+    output.say(told + (" This was a dry run." if reply["dry_run"] else ""))
+
+
+@command()
+@click.argument("name")
+@click.argument("id")
+def versions(name: str, id: str) -> None:
+    """Show what a document was before imports changed or pruned it, newest first."""
+    output.show({"versions": open_collection(name).versions(id)}, _print_versions)
+
+
+def _print_versions(found: dict[str, Any]) -> None:
+    for one in found["versions"]:
+        by = f" by import {one['import']}" if one["import"] else ""
+        output.say(
+            f"{one['cause'].capitalize()}{by} at {one['replaced_at']}, and kept until {one['kept_until']}:"
+        )
+        for line in [*filter(None, [one["title"]]), *one["text"].splitlines()]:
+            output.say(f"  {line}")
+    if not found["versions"]:
+        output.say("No earlier version is kept.")
 
 
 def _print_imports(found: list[dict[str, Any]]) -> None:
@@ -39,7 +80,11 @@ def _print_imports(found: list[dict[str, Any]]) -> None:
     )
     rows = (
         (
-            *(one["number"], one["created_at"], "yes" if one["finished"] else "no"),
+            *(
+                one["number"],
+                one["created_at"],
+                "undone" if one["undo"] == "done" else "yes" if one["finished"] else "no",
+            ),
             *(
                 one["added"],
                 one["updated"],
@@ -60,6 +105,7 @@ def _print_account(account: dict[str, Any]) -> None:
         *([f"It failed: {account['error']}"] if account["error"] else []),
         *account["notices"],
         *(f"Skipped {place_of(skip)}: {skip['reason']}" for skip in account["skipped"]),
+        *(f"Kept both {one['id']} and {one['kept_as']}" for one in account["clashes"]),
         *(f"Not sent: {path}" for path in account["unsent"]),
         *(f"Came more than once: {id}" for id in account["repeated"]),
         *(f"Pruned {id}" for id in account["pruned"]),
@@ -120,4 +166,4 @@ def _print_previews(found: dict[str, Any]) -> None:
         output.warn("No table was found.")
 
 
-COMMANDS = (imports, sources, prune, preview)
+COMMANDS = (imports, versions, sources, prune, preview)

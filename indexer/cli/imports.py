@@ -1,5 +1,7 @@
 """Commands that take documents in."""
 
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +35,7 @@ reading_options = options(
         "--text-column", "text_columns", metavar="NAME", multiple=True, help="A column of text; repeatable."
     ),
     click.option("--label-column", metavar="NAME", help="The column of labels."),
-    click.option("--sheet", metavar="NAME", help="Read only this sheet of a workbook."),
+    click.option("--sheet", metavar="NAME", help="Read only this sheet of a workbook; * for every sheet."),
     click.option("--folder-labels", is_flag=True, help="Label each file with its subfolder's name."),
     click.option("--format", metavar="NAME", help="Such as csv or jsonl, whatever the files are named."),
     click.option("--encoding", metavar="NAME", help="Such as cp1252, where it is guessed wrong."),
@@ -41,7 +43,7 @@ reading_options = options(
     click.option("--header-row", type=click.IntRange(0), help="The line of a table's header; 0 for none."),
     click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="How to read 03/04/2025."),
     click.option("--decimal", type=click.Choice(["point", "comma"]), help="How to read 1.234."),
-    click.option("--id-prefix", metavar="TEXT", help="Starts files' ids, in place of the folder's name."),
+    click.option("--id-prefix", metavar="TEXT", help="Starts the ids, in place of the folder's name."),
     click.option(
         "--ocr", type=click.Choice(["auto", "always", "never"]), help="Which pages OCR reads. [default: auto]"
     ),
@@ -49,15 +51,25 @@ reading_options = options(
         "--ocr-language", metavar="NAME", help="Tesseract's name, such as deu or deu+eng. [default: eng]"
     ),
 )
-_adding_options = options(
+path_options = options(
     click.argument("name"),
     click.argument("paths", metavar="PATH...", nargs=-1, required=True),
     reading_options,
-    click.option("--language", help="Such as de or German, for all documents; `auto` gives each its own."),
     click.option(
-        "--replace", is_flag=True, help="Let rows replace unrelated rows of another table with their ids."
+        "--include", metavar="GLOB", multiple=True, help="Read only these files of a folder; repeatable."
     ),
+    click.option(
+        "--exclude", metavar="GLOB", multiple=True, help="Leave out these files of a folder; repeatable."
+    ),
+    click.option("--language", help="Such as de or German, for all documents; `auto` gives each its own."),
     click.option("--no-originals", is_flag=True, help="Keep no copy of the files."),
+)
+_adding_options = options(
+    path_options,
+    click.option(
+        "--replace", is_flag=True, help="Where an id belongs to a different text, replace that text."
+    ),
+    click.option("--keep-both", is_flag=True, help="Keep both, as is the default, without a notice."),
     click.option(
         "--overwrite-labels", is_flag=True, help="Let imported labels replace those that users set."
     ),
@@ -73,7 +85,7 @@ _adding_options = options(
 def add(name: str, paths: tuple[str, ...], **given: Any) -> None:
     """Add or update documents from files, folders and archives; - is standard input."""
     summary = _import(open_library(), name, paths, given)
-    output.show(summary, _print_summary)
+    output.show(summary, print_summary)
     _exit_by(summary)
 
 
@@ -86,10 +98,34 @@ def index(name: str, paths: tuple[str, ...], **given: Any) -> None:
     library = open_library()
     summary = _import(library, name, paths, given)
     if not output.wants_json():
-        _print_summary(summary)
+        print_summary(summary)
     model = None if summary["dry_run"] else _train_if_needed(library.collection(name), training)
     output.show(summary | {"model": model}, lambda _: print_model(model) if model else None)
     _exit_by(summary)
+
+
+@command()
+@path_options
+@click.option(
+    "--force", is_flag=True, help="Prune even labelled documents, and a folder that has been emptied."
+)
+@click.option(
+    "--no-train", is_flag=True, help="Never train, however far the collection drifts from its model."
+)
+def watch(name: str, paths: tuple[str, ...], no_train: bool, **given: Any) -> None:
+    """Keep a collection in step with folders, until Ctrl-C."""
+    from indexer.watcher import watch
+
+    if "-" in paths:
+        raise click.UsageError("Standard input cannot be watched. Name files or folders.")
+    with suppress(KeyboardInterrupt):
+        for summary in watch(open_library().collection(name), paths, train=not no_train, **given):
+            if not summary["model"]:
+                warn_of(summary)
+            output.show(
+                summary, lambda one: print_model(one["model"]) if one["model"] else print_summary(one)
+            )
+            sys.stdout.flush()
 
 
 @command()
@@ -124,23 +160,18 @@ def _train_if_needed(collection: "Collection", training: dict[str, Any]) -> dict
 
 
 def _import(library: "Library", name: str, paths: tuple[str, ...], given: dict[str, Any]) -> dict[str, Any]:
-    from indexer.ingest import ingest
-    from indexer.readers.sources import at_path
+    from indexer.ingest import read_paths, split_options
     from indexer.tasks.follower import followed
 
     use_scheduler()
+    reading, rules = split_options(given)
     with output.progress_shown() as shown, followed(library, name, shown) as progress:
-        summary = ingest(
-            library.collection(name),
-            lambda reading: [at_path(path, reading) for path in paths],
-            given,
-            progress,
-        )
-    _warn_of(summary)
+        summary = library.collection(name).add(read_paths(paths, reading), **rules, progress=progress)
+    warn_of(summary)
     return summary
 
 
-def _warn_of(summary: dict[str, Any]) -> None:
+def warn_of(summary: dict[str, Any]) -> None:
     for notice in summary["notices"]:
         output.warn(notice)
     for skip in summary["skipped"][:_MOST_LISTED]:
@@ -157,11 +188,15 @@ def place_of(skip: dict[str, Any]) -> str:
     return str(skip["file"] or skip["source"]) + (f", line {skip['line']}" if skip["line"] else "")
 
 
-def _print_summary(summary: dict[str, Any]) -> None:
+def print_summary(summary: dict[str, Any]) -> None:
     counts = {outcome: summary[outcome] for outcome in ("added", "updated", "unchanged")}
     counts |= {outcome: len(summary[outcome]) for outcome in ("pruned", "skipped") if summary[outcome]}
     told = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items())
     output.say(f"{summary['collection']}: {told}." + (" This was a dry run." if summary["dry_run"] else ""))
+    if clashes := sum(clash["documents"] for clash in summary["clashes"]):
+        output.say(f"{output.counted(clashes, 'id')} belonged to different texts, and both were kept.")
+    if summary["number"] and (summary["updated"] or summary["pruned"] or summary["clashes"]):
+        output.say(f"`nearfold imports {summary['collection']} {summary['number']} --undo` takes this back.")
     files = {name.replace("_", " "): count for name, count in summary["files"].items()}
     seen = output.counted(files.pop("seen"), "file")
     output.say(f"{seen} seen: {', '.join(f'{count:,} {outcome}' for outcome, count in files.items())}.")
@@ -174,4 +209,4 @@ def _exit_by(summary: dict[str, Any]) -> None:
         click.get_current_context().exit(SKIPPED_INPUT)
 
 
-COMMANDS = (add, index, original)
+COMMANDS = (add, index, watch, original)

@@ -61,14 +61,14 @@ def evaluate(name: str, test: str | None, queries: str | None, qrels: str | None
 
 def read_leniently(collection: "Collection", path: str, given: dict[str, Any]) -> tuple[list[Any], bool]:
     """The good documents, and whether any input was skipped. Each skip is named on standard error."""
+    from indexer.ingest import last_options
     from indexer.readers.sources import read_path
-    from indexer.remembered import read_options
     from retrieval.documents.checks import drafts_of
     from retrieval.documents.records import Notice
     from retrieval.errors import InvalidInput
 
     good, skipped = [], False
-    for item in read_path(path, read_options(collection, given)):
+    for item in read_path(path, last_options(collection, given)):
         try:
             good += [item for _ in drafts_of([item])]
         except InvalidInput as error:

@@ -185,13 +185,13 @@ def encode(name: str, path: str, space: str, out: Path, **given: Any) -> None:
     """Write a row of codes for each document in PATH, storing nothing."""
     import numpy as np
 
+    from indexer.ingest import last_options
     from indexer.readers.sources import read_path
-    from indexer.remembered import read_options
 
     use_scheduler()
     collection = open_collection(name)
     with written(out) as stream:
-        codes = collection.encode(read_path(path, read_options(collection, given)), space)
+        codes = collection.encode(read_path(path, last_options(collection, given)), space)
         np.save(stream, codes)
     result = {"out": str(out), "space": space, "shape": codes.shape, "dtype": str(codes.dtype)}
     output.show(

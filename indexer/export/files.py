@@ -1,7 +1,6 @@
 """Writing a command's output file."""
 
 import io
-import os
 import re
 import sys
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
+from retrieval.base.drafts import replacing
 from retrieval.errors import InvalidInput
 
 # Every control character but tab and the end of a line, in UTF-8.
@@ -42,11 +42,5 @@ def written(path: Path | None) -> Iterator[BinaryIO]:
     else:
         if not path.parent.is_dir():
             raise InvalidInput(f"{path} cannot be written: there is no folder {path.parent}.")
-        target = path.resolve()
-        draft = target.with_name(f".{target.name}.{os.getpid()}.part")
-        try:
-            with draft.open("wb") as stream:
-                yield stream
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(path.resolve()) as stream:
+            yield stream

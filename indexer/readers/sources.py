@@ -4,7 +4,7 @@ import os
 import stat
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -98,10 +98,14 @@ def of_uploads(uploads: Iterable[tuple[str, IO[bytes]]], options: ReadOptions) -
         if rest:
             folders.setdefault(top, []).append(File(top, "/".join(rest), "", stream))
         else:
-            yield of_stream(stream, top, options)
+            # A browser's user picks files by the hundred, and has not named a hidden one as a command line would.
+            source = of_stream(stream, top, options)
+            source.files[0].refusal = left_out([top], top).get(top)
+            yield source
     for top, files in folders.items():
-        for file in _folder(top, top, sorted(files, key=lambda file: file.name.split("/")), options).files:
-            yield Source(Scope(top, file.name), [file], is_folder=True)
+        yield replace(
+            _folder(top, top, sorted(files, key=lambda file: file.name.split("/")), options), notices=[]
+        )
 
 
 def _folder(source: str, name: str, files: list[File], options: ReadOptions) -> Source:
@@ -117,16 +121,17 @@ def _prefix(options: ReadOptions, default: str) -> str:
 
 
 def read_path(path: str | Path, options: ReadOptions) -> Iterator[Read]:
-    return _read_source(at_path(path, options), options)
+    return read_sources([at_path(path, options)], options)
 
 
 def read_stream(stream: IO[bytes], name: str, options: ReadOptions) -> Iterator[Read]:
-    return _read_source(of_stream(stream, name, options), options)
+    return read_sources([of_stream(stream, name, options)], options)
 
 
-def _read_source(source: Source, options: ReadOptions) -> Iterator[Read]:
-    yield from condensed(finished(item for file in source.files for item in read_file(file, options)))
-    yield from source.notices
+def read_sources(sources: Iterable[Source], options: ReadOptions) -> Iterator[Read]:
+    for source in sources:
+        yield from condensed(finished(item for file in source.files for item in read_file(file, options)))
+        yield from source.notices
 
 
 def read_file(file: File, options: ReadOptions) -> Iterator[Any]:

@@ -1,21 +1,31 @@
 """Adding, reading and updating documents, with the vectors and suggestions that follow each write."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from retrieval.admin import lifecycle, spaces
-from retrieval.base.progress import Progress
+from retrieval.base.progress import Progress, silent
+from retrieval.base.requests import Request
 from retrieval.classify.stored import ClassifierCache
 from retrieval.classify.suggestions import suggest_for_new
 from retrieval.documents import Json
+from retrieval.documents.checks import items_of
+from retrieval.documents.records import Reading, Target
 from retrieval.errors import Conflict, Unavailable
 from retrieval.search.view import Index
-from retrieval.store import vectors
+from retrieval.store import collections, imports, vectors
+from retrieval.store.changes import changing
 from retrieval.store.collections import State
 from retrieval.store.drop_guard import noticing_drop
 from retrieval.store.sql.database import Database
-from retrieval.writes import edits
+from retrieval.writes import edits, history, import_log
 from retrieval.writes.imports import Import, Rules
+
+
+class UndoRequest(Request):
+    force: bool = False
+    """Also take back the documents that were changed or judged since."""
+    dry_run: bool = False
 
 
 def add(
@@ -23,22 +33,61 @@ def add(
     name: str,
     index: Index,
     cache: ClassifierCache,
-    items: Iterable[object],
+    documents: Any,
     rules: Rules,
     language: str | None,
     sources: Sequence[str],
     progress: Progress,
 ) -> Json:
+    reading = documents if isinstance(documents, Reading) else None
+    names = reading.names() if reading else []
+    items = reading.items_for(_target(database, name, rules, progress)) if reading else items_of(documents)
     if rules.dry_run:
-        return Import(database, name, rules, sources).run(items, progress)
+        return Import(database, name, rules, sources).run(items, progress) | {"number": None}
     if language or not index.exists():
         lifecycle.create(database, name, index, language)
     with noticing_drop(database, name):
         # Only before the sequence moves on can a cache that is ahead of its database be noticed.
         before = index.view(progress).state
-        summary = Import(database, name, rules, sources).run(items, progress)
-        summary["notices"] += _follow_up(database, index, cache, before, progress)
-        return summary
+        # Records with no source, as programs send all day, get no account.
+        number = rules.part_of or (_open_account(database, name, names) if names else 0)
+        with import_log.noting_failure(database, name, number):
+            summary = Import(database, name, rules, sources, number).run(items, progress)
+            summary["notices"] += _follow_up(database, index, cache, before, progress)
+        if rules.unattended and number and index.state().sequence == before.sequence:
+            import_log.discard(database, name, number)
+            number = 0
+        if reading and (number or reading.choices):
+            import_log.record(database, name, number, summary, reading.uploaded, reading.choices)
+        return summary | {"number": number or None}
+
+
+def _target(database: Database, name: str, rules: Rules, progress: Progress) -> Target:
+    with database.reading() as connection:
+        state = collections.find(connection, name)
+    announced = [] if rules.part_of is None else import_log.announced(database, name, rules.part_of)
+    rereads = rules.replace or rules.overwrite_labels
+    return Target(database, state.key if state else -1, rereads, not rules.no_originals, announced, progress)
+
+
+def _open_account(database: Database, name: str, sources: Sequence[str]) -> int:
+    with changing(database, name) as change:
+        history.expire(change)
+        return imports.add(change.connection, change.state.key, import_log.blank(sources))
+
+
+def undo_import(
+    database: Database,
+    name: str,
+    index: Index,
+    cache: ClassifierCache,
+    number: int,
+    request: UndoRequest,
+    key_name: str | None,
+) -> Json:
+    before = index.state()
+    reply = history.undo(database, name, number, request.force, request.dry_run, key_name)
+    return reply | {"notices": _follow_up(database, index, cache, before, silent)}
 
 
 def _follow_up(

@@ -27,8 +27,11 @@ class Message(NamedTuple):
     topics: list[str]
     """The bare subject with each pair of the sender and a recipient."""
 
-    def tokens(self) -> list[int]:
-        return [digest("", text) for text in (*self.message_id, *self.ancestors, *self.topics)]
+    def id_tokens(self) -> list[int]:
+        return [digest("", text) for text in (*self.message_id, *self.ancestors)]
+
+    def topic_tokens(self) -> list[int]:
+        return [digest("", text) for text in self.topics]
 
 
 def is_message(entry: Entry) -> bool:
@@ -87,6 +90,22 @@ def threads_of(messages: Iterable[Message]) -> dict[str, str]:
             roots[second] = first
         last_on |= dict.fromkeys(message.topics, number)
     return {message.id: _name(ordered[root(number)]) for number, message in enumerate(ordered)}
+
+
+def threads_joined(message: Message, neighbours: list[Message]) -> list[Message] | None:
+    """Return the neighbours whose threads a new message joins, or None if it could change any other's links.
+
+    They are the earliest messages with each of its ids, and the latest on each of its topics.
+    """
+    on_topic = [other for other in neighbours if not set(other.topics).isdisjoint(message.topics)]
+    if any(other > message and not (other.ancestors and message.ancestors) for other in on_topic):
+        return None
+    ids = {*message.message_id, *message.ancestors}
+    joined = [other for other in neighbours if not ids.isdisjoint((*other.message_id, *other.ancestors))]
+    if on_topic and _follows(message, max(on_topic)):
+        joined.append(max(on_topic))
+    # The earliest message names its thread.
+    return joined if joined and min(joined) < message else None
 
 
 def _follows(message: Message, previous: Message) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from retrieval.store.rows import as_json
-from retrieval.store.schema import access_keys, flags
+from retrieval.store.schema import access_keys, flags, revocations
 
 
 class Grant(NamedTuple):
@@ -54,7 +54,29 @@ def add(connection: sa.Connection, hash: str, grant: Grant) -> None:
 
 
 def remove(connection: sa.Connection, name: str) -> bool:
-    return bool(connection.execute(access_keys.delete().where(access_keys.c.name == name)).rowcount)
+    hash = connection.scalar(
+        access_keys.delete().where(access_keys.c.name == name).returning(access_keys.c.hash)
+    )
+    if hash is not None:
+        revoke_again(connection, {hash: time.time()})
+    return hash is not None
+
+
+def revoked(live: sa.Connection, backup: sa.Connection) -> dict[str, float]:
+    """Return when the live library revoked each key that it has, by the key's hash."""
+    found: dict[str, float] = dict(live.execute(revocations.select()).all())
+    # Revocations from before they were recorded are known only by the keys that are missing.
+    if until := found.get("*"):
+        older = backup.scalars(sa.select(access_keys.c.hash).where(access_keys.c.created_at < until))
+        found |= dict.fromkeys(set(older) - guard(live).grants.keys(), until)
+    return found
+
+
+def revoke_again(connection: sa.Connection, times: dict[str, float]) -> None:
+    for hash, revoked_at in times.items():
+        connection.execute(access_keys.delete().where(access_keys.c.hash == hash))
+        connection.execute(revocations.delete().where(revocations.c.hash == hash))
+        connection.execute(revocations.insert(), {"hash": hash, "revoked_at": revoked_at})
 
 
 def described(connection: sa.Connection) -> list[dict[str, Any]]:

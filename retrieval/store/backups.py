@@ -1,7 +1,6 @@
 """A backup is one SQLite file with the library's schema, whichever database it came from."""
 
 import os
-import secrets
 import sqlite3
 import sys
 import time
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from retrieval.base.drafts import draft_of
 from retrieval.base.progress import Progress
 from retrieval.documents import Json
 from retrieval.errors import Conflict, InvalidInput, Unavailable
@@ -77,8 +77,10 @@ def restore(database: Database, file: Path, scratch: Path, force: bool, progress
         if faults := integrity.damage(target):
             raise damaged(faults[0])
         was_guarded = access_keys.guard(target).needs_key
+        revoked = access_keys.revoked(target, source)
         transfer.replace_all(source, target, progress)
-        if was_guarded:
+        access_keys.revoke_again(target, revoked)
+        if was_guarded or revoked:
             access_keys.close(target)
         tasks.fail_unfinished(target)
         summary = _contents(target)
@@ -161,7 +163,7 @@ def _upgraded(file: Path, scratch: Path) -> Iterator[sa.Connection]:
 @contextmanager
 def _draft(file: Path) -> Iterator[Path]:
     """Beside `file`, and readable by its owner alone, since it holds every document."""
-    draft = file.with_name(f".{file.name}.{secrets.token_hex(4)}.part")
+    draft = draft_of(file)
     try:
         draft.touch(0o600, exist_ok=False)
         yield draft

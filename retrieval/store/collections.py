@@ -106,8 +106,11 @@ def update(connection: sa.Connection, collection: int, **values: Any) -> None:
     connection.execute(collections.update().where(collections.c.key == collection), values)
 
 
-def read_options(connection: sa.Connection, name: str) -> dict[str, Any]:
-    return connection.scalar(sa.select(collections.c.read_options).where(collections.c.name == name)) or {}
+def read_options(connection: sa.Connection, collection: int) -> dict[str, Any]:
+    """Return the latest choices of any import."""
+    return (
+        connection.scalar(sa.select(collections.c.read_options).where(collections.c.key == collection)) or {}
+    )
 
 
 def drop(connection: sa.Connection, collection: int) -> None:

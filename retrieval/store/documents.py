@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
 from retrieval.documents import Entry, Stored
+from retrieval.documents.records import Place
 from retrieval.store.schema import deletions, documents, texts
 from retrieval.store.sql import json_text, postgresql
 from retrieval.store.sql.database import Database
@@ -90,6 +91,26 @@ def sequences(connection: sa.Connection, collection: int, ids: Sequence[str]) ->
     """Return the sequence number at which each of the ids was last written."""
     query = sa.select(documents.c.id, documents.c.sequence).where(_OWN, documents.c.id.in_(_WANTED))
     return dict(_rows(connection, query, collection, ids))
+
+
+def some_ids(
+    connection: sa.Connection, collection: int, digests: Sequence[int], most: int
+) -> list[tuple[str, int]]:
+    """Return the id and digest of up to so many documents that have one of a few texts."""
+    query = (
+        sa.select(documents.c.id, documents.c.digest).where(_OWN, documents.c.digest.in_(_WANTED)).limit(most)
+    )
+    return [(id, own) for id, own in _rows(connection, query, collection, digests)]
+
+
+def places_with(
+    connection: sa.Connection, collection: int, digests: Sequence[int], below: int
+) -> list[tuple[int, Place]]:
+    """Return each of some digests with every file that gave it, among the keys `below` one."""
+    query = sa.select(*documents.c["digest", "source", "file"]).distinct()
+    # The sum keeps SQLite from walking the keys in place of the index of digests.
+    query = query.where(_OWN, documents.c.digest.in_(_WANTED), documents.c.key + 0 < below)
+    return [(own, Place(source, file)) for own, source, file in _rows(connection, query, collection, digests)]
 
 
 def from_source(connection: sa.Connection, collection: int, source: str) -> Iterator[Entry]:

@@ -1,4 +1,4 @@
-"""The record of judgements. Rows are only ever added."""
+"""The record of judgements. Rows are never removed, and only a deletion or a purge changes any."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -15,7 +15,8 @@ _PAGE = 5000
 
 class Event(NamedTuple):
     kind: str
-    """`judgement`, `resolution`, `undo`, or `cleared` where all earlier ones cease to count."""
+    """`judgement`, `resolution`, `undo`, or `cleared` where all earlier ones cease to count. After `outdated` they
+    are of a text that has changed much, and after `reinstated` that text is back."""
     document: str
     label: str
     labelling: int = 0
@@ -31,6 +32,8 @@ class Event(NamedTuple):
     before: list[Any] | None = None
     """Whether the document had the label, and its verdict, before any judgement stood."""
     number: int = 0
+    is_outdated: bool = False
+    """It is not stored, but follows from later events."""
 
     @property
     def is_opinion(self) -> bool:
@@ -43,7 +46,7 @@ class Event(NamedTuple):
 
 
 _EVENTS = (
-    sa.select(*(events.c["note_digest" if name == "note" else name] for name in Event._fields))
+    sa.select(*(events.c["note_digest" if name == "note" else name] for name in Event._fields[:-1]))
     .where(events.c.collection == sa.bindparam("collection"))
     .order_by(events.c.number)
 )
@@ -62,6 +65,7 @@ def append(connection: sa.Connection, collection: int, new: Sequence[Event]) -> 
             new[at]._asdict() | {"collection": collection, "number": first + at} for at in chunk
         ]
         for row in rows:
+            del row["is_outdated"]
             row["note_digest"] = digests.get(row.pop("note"))
         connection.execute(events.insert().values(collection=collection), rows)
 
@@ -85,8 +89,7 @@ def _read(connection: sa.Connection, collection: int, rows: Sequence[Any]) -> li
     at = Event._fields.index("note")
     texts = _notes(connection, collection, list({row[at] for row in rows} - {None}))
     return [
-        Event._make(row if row[at] is None else (*row[:at], texts.get(row[at]), *row[at + 1 :]))
-        for row in rows
+        Event(*(row if row[at] is None else (*row[:at], texts.get(row[at]), *row[at + 1 :]))) for row in rows
     ]
 
 
@@ -107,6 +110,10 @@ def of_documents(
     return sorted(_read(connection, collection, rows), key=lambda event: event.number)
 
 
+def last_number(connection: sa.Connection, collection: int) -> int:
+    return next_number(connection, events.c.number, events.c.collection == collection) - 1
+
+
 def documents_of(connection: sa.Connection, collection: int, labelling: int) -> list[str]:
     query = sa.select(events.c.document, events.c.number).where(
         events.c.collection == collection, events.c.labelling == labelling
@@ -121,3 +128,25 @@ def every(connection: sa.Connection, collection: int, label: str | None, after: 
     while rows := connection.execute(query, {"collection": collection, "after": after}).all():
         yield from _read(connection, collection, rows)
         after = rows[-1].number
+
+
+def lose_notes(connection: sa.Connection, collection: int, ids: Sequence[str]) -> None:
+    """Remove what reviewers wrote about some documents, since a note can quote its document."""
+    own = events.c.collection == collection
+    written = own & events.c.kind.in_(("judgement", "resolution")) & events.c.note_digest.is_not(None)
+    lost = 0
+    for chunk in chunks(ids):
+        update = events.update().where(written, events.c.document.in_(chunk))
+        lost += connection.execute(update, {"note_digest": None}).rowcount
+    if lost:
+        used = sa.select(events.c.note_digest).where(own, events.c.note_digest.is_not(None))
+        connection.execute(
+            notes.delete().where(notes.c.collection == collection, notes.c.digest.not_in(used))
+        )
+
+
+def lose_documents(connection: sa.Connection, collection: int, ids: Sequence[str]) -> None:
+    """Blank the events of some documents. The rows stay, so that the record has no gap in its numbers."""
+    for chunk in chunks(ids):
+        own = events.update().where(events.c.collection == collection, events.c.document.in_(chunk))
+        connection.execute(own, {"document": "", "kind": "purged", "decision": None, "reason": None})

@@ -1,53 +1,53 @@
-"""What each imported file was and what it gave, so that the next import can pass over it."""
+"""What each imported file was and what it gave. The row with no `file` holds the choices for a whole source."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
 from retrieval.documents import digest
+from retrieval.documents.records import Imported, Place
 from retrieval.store.documents import chunks
 from retrieval.store.schema import files
 
 _NAME_CHARACTERS = 200
-
-
-class Imported(NamedTuple):
-    """The fields up to `ocr` are those of `FileStart`."""
-
-    source: str
-    file: str
-    path: str
-    id: str
-    stamp: str
-    checksum: str
-    options: str
-    ocr: str
-    sequence: int
-    """The collection's, once the file's documents were written."""
-    digest: int
-    """Of those documents as they then stood."""
-    ids: list[str]
-    remarks: list[list[Any]]
-    """Each skip and notice, as whether it is a skip, its file, its line and its text."""
-
-
 _ROWS = sa.select(*(files.c[name] for name in Imported._fields))
 
 
-def _where(connection: sa.Connection, collection: int, condition: sa.ColumnElement[bool]) -> list[Imported]:
-    return list(
-        map(Imported._make, connection.execute(_ROWS.where(files.c.collection == collection, condition)))
-    )
+def _where(connection: sa.Connection, collection: int, *conditions: sa.ColumnElement[bool]) -> list[Imported]:
+    query = _ROWS.where(files.c.collection == collection, *conditions)
+    return list(map(Imported._make, connection.execute(query)))
 
 
-def at(connection: sa.Connection, collection: int, source: str, file: str) -> list[Imported]:
-    return _where(connection, collection, files.c.place == digest(source, file))
+def _among(connection: sa.Connection, collection: int, column: str, values: Sequence[Any]) -> list[Imported]:
+    return [
+        one for chunk in chunks(values) for one in _where(connection, collection, files.c[column].in_(chunk))
+    ]
 
 
-def named_like(connection: sa.Connection, collection: int, file: str) -> list[Imported]:
-    """Return those with the same name, in any folder."""
-    return _where(connection, collection, files.c.name == _name(file))
+def any_in(connection: sa.Connection, collection: int) -> bool:
+    return connection.execute(_ROWS.where(files.c.collection == collection).limit(1)).first() is not None
+
+
+def every(connection: sa.Connection, collection: int) -> list[Imported]:
+    return _where(connection, collection, files.c.file != "")
+
+
+def at(connection: sa.Connection, collection: int, places: Sequence[Place]) -> list[Imported]:
+    return _among(connection, collection, "place", [digest(*place) for place in places])
+
+
+def named(connection: sa.Connection, collection: int, names: Sequence[str]) -> list[Imported]:
+    """Return those that came with one of some names, in any folder."""
+    return _among(connection, collection, "name", list(set(map(name_of, names))))
+
+
+def with_checksums(connection: sa.Connection, collection: int, checksums: Sequence[str]) -> list[Imported]:
+    return _among(connection, collection, "checksum", checksums)
+
+
+def of_source(connection: sa.Connection, collection: int, source: str) -> list[Imported]:
+    return _where(connection, collection, files.c.source == source, files.c.file != "")
 
 
 def under(connection: sa.Connection, collection: int, folder: str) -> list[Imported]:
@@ -57,12 +57,15 @@ def under(connection: sa.Connection, collection: int, folder: str) -> list[Impor
 
 
 def save(connection: sa.Connection, collection: int, imported: Sequence[Imported]) -> None:
-    rows = {digest(one.source, one.file): one for one in imported}
-    for chunk in chunks(list(rows)):
-        connection.execute(files.delete().where(files.c.collection == collection, files.c.place.in_(chunk)))
-    if rows:
-        own = [one._asdict() | {"place": place, "name": _name(one.file)} for place, one in rows.items()]
+    if rows := {one.place: one for one in imported}:
+        forget(connection, collection, list(rows))
+        own = [one._asdict() | {"place": digest(*place)} for place, one in rows.items()]
         connection.execute(files.insert().values(collection=collection), own)
+
+
+def forget(connection: sa.Connection, collection: int, places: Sequence[Place]) -> None:
+    for chunk in chunks([digest(*place) for place in places]):
+        connection.execute(files.delete().where(files.c.collection == collection, files.c.place.in_(chunk)))
 
 
 def restamp(connection: sa.Connection, collection: int, stamps: Sequence[tuple[str, str, str]]) -> None:
@@ -72,5 +75,5 @@ def restamp(connection: sa.Connection, collection: int, stamps: Sequence[tuple[s
         connection.execute(own, [{"own": digest(source, file), "stamp": new} for source, file, new in stamps])
 
 
-def _name(file: str) -> str:
+def name_of(file: str) -> str:
     return file.rpartition("/")[2].replace("\0", "\\0")[-_NAME_CHARACTERS:]

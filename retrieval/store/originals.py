@@ -11,7 +11,7 @@ from retrieval.documents.records import Original
 from retrieval.errors import NotFound
 from retrieval.store import collections
 from retrieval.store.documents import chunks
-from retrieval.store.schema import documents, originals
+from retrieval.store.schema import documents, originals, steps, versions
 from retrieval.store.sql.database import Database
 
 _PART_BYTES = 4_000_000
@@ -48,8 +48,12 @@ def keep(connection: sa.Connection, collection: int, offered: Iterable[Original]
 
 
 def drop_unused(connection: sa.Connection, collection: int, checksums: Iterable[str]) -> None:
-    used = sa.exists().where(
-        documents.c.collection == collection, documents.c.original == originals.c.checksum
+    users = (documents, versions, steps)
+    used = sa.or_(
+        *(
+            sa.exists().where(one.c.collection == collection, one.c.original == originals.c.checksum)
+            for one in users
+        )
     )
     for chunk in chunks(list(checksums)):
         connection.execute(
@@ -57,6 +61,18 @@ def drop_unused(connection: sa.Connection, collection: int, checksums: Iterable[
                 originals.c.collection == collection, originals.c.checksum.in_(chunk), ~used
             )
         )
+
+
+def disown(
+    connection: sa.Connection, collection: int, checksums: Iterable[str], only_rows: bool = False
+) -> int:
+    """Take some originals from the documents that have them, and return how many those were."""
+    own = documents.update().where(documents.c.collection == collection).values(original=None)
+    own = own.where(documents.c.checksum == "") if only_rows else own
+    return sum(
+        connection.execute(own.where(documents.c.original.in_(chunk))).rowcount
+        for chunk in chunks(list(checksums))
+    )
 
 
 @dataclass
@@ -90,7 +106,8 @@ def download(database: Database, name: str, entry: Entry) -> Download:
         found = connection.execute(query).first()
     if found is None:
         raise NotFound(
-            f"No original of {entry.id!r} is kept. Add its file again, without --no-originals.",
+            f"No original of {entry.id!r} is kept: its file was added with --no-originals, or a part of that file "
+            "was deleted. Add the file again to keep one.",
             "original_not_found",
         )
     # The same bytes may have come under several names, and a message in a mailbox has none.

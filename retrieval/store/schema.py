@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0008"
+REVISION = "0009"
 
 metadata = sa.MetaData()
 # Ordered by code point, as on SQLite. An index in a locale's order is slower, and breaks when the locale changes.
@@ -109,7 +109,10 @@ links = sa.Table(
     _owner(),
     sa.Column("key", sa.BigInteger, primary_key=True),
     sa.Column("token", sa.BigInteger, primary_key=True),
-    sa.Index("links_by_token", "collection", "token"),
+    # These two find a new message's neighbours, without reading its whole thread.
+    sa.Column("is_loose", sa.Boolean, nullable=False, server_default=sa.true()),
+    sa.Column("date", _NAME, nullable=False, server_default="~~"),
+    sa.Index("links_by_date", "collection", "token", "is_loose", "date"),
 )
 
 # `place` is a hash of the source and the file, which together can be too long for PostgreSQL to index.
@@ -121,7 +124,38 @@ files = sa.Table(
     *_required(source=sa.Text, file=sa.Text, name=sa.Text, path=sa.Text, id=sa.Text),
     *_required(stamp=sa.Text, checksum=sa.Text, options=sa.Text, ocr=sa.Text),
     *_required(sequence=sa.BigInteger, digest=sa.BigInteger, ids=sa.JSON, remarks=sa.JSON),
+    sa.Column("choices", sa.JSON, nullable=False, server_default="{}"),
+    sa.Column("dropped", sa.JSON, nullable=False, server_default="[]"),
     sa.Index("files_by_name", "collection", "name"),
+    sa.Index("files_by_checksum", "collection", "checksum"),
+)
+
+# A document as it was before an import changed or pruned it. It has no `text` if the import left that alone.
+versions = sa.Table(
+    "versions",
+    metadata,
+    _owner(),
+    sa.Column("number", sa.BigInteger, primary_key=True),
+    *_required(import_number=sa.Integer, created_at=sa.Float, cause=sa.Text, document=sa.Text, state=sa.JSON),
+    *(sa.Column(name, sa.Text) for name in ("title", "text", "original")),
+    sa.Column("after", sa.BigInteger),
+    *_required(last_event=sa.BigInteger),
+    sa.Index("versions_by_document", "collection", "document"),
+    sa.Index("versions_by_import", "collection", "import_number"),
+    sa.Index("versions_by_original", "collection", "original"),
+)
+
+# What else an undo needs, in one row for a whole batch, so that a first import stays quick.
+steps = sa.Table(
+    "steps",
+    metadata,
+    _owner(),
+    sa.Column("number", sa.BigInteger, primary_key=True),
+    *_required(import_number=sa.Integer, body=sa.JSON),
+    sa.Column("original", sa.Text),
+    sa.Column("place", sa.BigInteger),
+    sa.Index("steps_by_import", "collection", "import_number"),
+    sa.Index("steps_by_original", "collection", "original"),
 )
 
 labellings = sa.Table(
@@ -241,6 +275,7 @@ imports = sa.Table(
     _owner(),
     sa.Column("number", sa.Integer, primary_key=True),
     *_required(created_at=sa.Float, finished=sa.Boolean, summary=sa.JSON, lists=sa.JSON),
+    sa.Column("undo", sa.Text),
 )
 
 access_keys = sa.Table(
@@ -251,6 +286,11 @@ access_keys = sa.Table(
     *_required(role=sa.Text, created_at=sa.Float),
     # By name, so that a key can be made before its collection and outlives a drop.
     sa.Column("collection", sa.Text),
+)
+
+# A restore must not bring these keys back.
+revocations = sa.Table(
+    "revocations", metadata, sa.Column("hash", sa.Text, primary_key=True), *_required(revoked_at=sa.Float)
 )
 
 flags = sa.Table("flags", metadata, sa.Column("name", sa.Text, primary_key=True))

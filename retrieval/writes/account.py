@@ -8,10 +8,19 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 
 from retrieval.documents import Entry, Json
-from retrieval.documents.records import FileStart, Notice, Origin, Scope, Skip, condensed, is_within
+from retrieval.documents.records import (
+    FileStart,
+    Imported,
+    Notice,
+    Origin,
+    Place,
+    Scope,
+    Skip,
+    condensed,
+    is_within,
+)
 from retrieval.store import documents, files, skips
 from retrieval.store.changes import Change
-from retrieval.store.files import Imported
 from retrieval.store.sql import json_text
 
 
@@ -45,6 +54,8 @@ class Account:
         self.arrivals: Counter[str] = Counter()
         self.skipped: list[Json] = []
         self.scopes: dict[str, set[str]] = defaultdict(set)
+        self.spared: dict[str, set[str]] = defaultdict(set)
+        """By source, the files that were not read whole, whose documents no prune may take."""
         self._uncleared: dict[str, set[str]] = defaultdict(set)
         self._notices: list[Notice] = []
         self._skips_stored = 0
@@ -61,28 +72,40 @@ class Account:
     def begin(self, start: FileStart | None) -> None:
         """End the current file, and begin the next if there is one."""
         self.file = Tally(start) if start else None
+        if start and (start.left_out or start.is_partial):
+            self.spared[printable(start.source)].add(printable(start.file))
+        if start and start.file and not start.path:
+            # Other requests may bring the rest of an uploaded folder.
+            self.cover(Scope(start.source, start.file))
         if start and start.unchanged and not start.restamp:
             self._files["unchanged"] += 1
         elif self.file:
             self._unsettled.append(self.file)
 
-    def remark(self, remark: Skip | Notice, file: Tally | None, position: int | None = None) -> None:
+    def remark(self, remark: Skip | Notice, file: Tally | None) -> None:
         if file:
             file.remarks.append(remark)
         if isinstance(remark, Notice):
             self._notices.append(remark)
             return
         origin = storable(remark.origin)
-        line = origin.line if str(origin) else position
         self.skipped.append(
-            {"source": origin.source, "file": origin.file, "line": line, "reason": printable(remark.reason)}
+            {
+                "source": origin.source,
+                "file": origin.file,
+                "line": origin.line,
+                "reason": printable(remark.reason),
+            }
         )
 
     def has_news(self) -> bool:
         return bool(self._uncleared or self._unsettled) or len(self.skipped) > self._skips_stored
 
-    def store(self, change: Change) -> None:
-        """A scope's skips replace those of its last import. A caller with no source has them in the reply."""
+    def store(self, change: Change) -> list[tuple[Place, Imported | None]]:
+        """Store skips and finished files. Return each place that is written, with what it held.
+
+        A scope's skips replace those of its last import. A caller with no source has them in the reply.
+        """
         connection, collection = change.connection, change.state.key
         for source, places in self._uncleared.items():
             old = skips.of_source(connection, collection, source)
@@ -93,10 +116,25 @@ class Account:
         )
         self._skips_stored = len(self.skipped)
         settled = [one for one in self.settle() if one.start.file and not one.start.left_out]
-        read = [self._imported(one, change.sequence) for one in settled if one.start.unchanged is None]
-        files.save(connection, collection, read)
+        # An upload that gave nothing is not known to be the stored file that has its name.
+        read = [
+            one
+            for one in settled
+            if one.start.unchanged is None and (one.start.path or not one.start.is_taken)
+        ]
+        rows = [self._imported(one, change.sequence) for one in read]
+        folders = {
+            one.start.source: one.start.folder_choices for one in read if one.ids and one.start.folder_choices
+        }
+        rows += [Imported(printable(source), "", choices=choices) for source, choices in folders.items()]
+        moved = [one.start.earlier for one in read if one.start.earlier and one.ids]
+        written = list(dict.fromkeys(one.place for one in rows + moved))
+        before = {one.place: one for one in files.at(connection, collection, written)}
+        files.forget(connection, collection, [one.place for one in moved if before.get(one.place) == one])
+        files.save(connection, collection, rows)
         touched = (one.start for one in settled if one.start.restamp)
         files.restamp(connection, collection, [(start.source, start.file, start.stamp) for start in touched])
+        return [(place, before.get(place)) for place in written]
 
     def settle(self) -> list[Tally]:
         """Count and return the files that have nothing more to be written."""
@@ -114,18 +152,26 @@ class Account:
             [isinstance(one, Skip), printable(one.origin.file), one.origin.line, printable(_text_of(one))]
             for one in tally.remarks
         ]
+        earlier, given = start.earlier or Imported("", ""), set(tally.ids)
+        dropped = [id for id in dict.fromkeys([*earlier.ids, *earlier.dropped]) if id not in given]
         return Imported(
             printable(start.source),
             printable(start.file),
-            printable(start.path),
+            printable(start.name),
+            printable(start.path or (earlier.path if earlier.place == (start.source, start.file) else "")),
             printable(start.id),
             start.stamp,
-            start.checksum if is_final else "",
-            start.options + (start.stated if tally.has_skips else ""),
+            start.checksum,
+            start.options + (start.stated if tally.has_skips else "")
+            if is_final and not start.is_partial
+            else "",
             start.ocr if tally.used_ocr or tally.has_skips or start.ocr.startswith("always") else "",
+            # A mistyped column gives no document, and must not stick.
+            start.choices if tally.ids else earlier.choices,
             sequence,
             _summed(tally.digests.values()),
-            tally.ids if is_final else [],
+            [*tally.ids, *earlier.ids] if start.is_partial else tally.ids,
+            earlier.dropped if start.is_partial else dropped,
             remarks if is_final else [],
         )
 
@@ -151,9 +197,9 @@ def intact(connection: sa.Connection, collection: int, imported: Sequence[Import
         if max(map(sequences.__getitem__, one.ids), default=0) <= one.sequence:
             return True
         entries = documents.entries(connection, collection, "id", list(set(one.ids)))
-        return _summed(map(entry_digest, entries)) == one.digest
+        return _summed(map(fingerprint, entries)) == one.digest
 
-    return [one for one in imported if one.checksum and is_intact(one)]
+    return [one for one in imported if one.options and is_intact(one)]
 
 
 def remarks_of(imported: Imported) -> list[Skip | Notice]:
@@ -163,10 +209,11 @@ def remarks_of(imported: Imported) -> list[Skip | Notice]:
     ]
 
 
-def entry_digest(entry: Entry) -> int:
+def fingerprint(entry: Entry) -> int:
+    """Hash all of a document that an import writes. Users' judgements are no part of it."""
     labels = [label for label in entry.labels if label not in entry.review]
     written = json_text.dumps([entry.id, entry.digest, labels, entry.metadata, entry.source, entry.file])
-    return int.from_bytes(hashlib.blake2b(written.encode(), digest_size=8).digest())
+    return int.from_bytes(hashlib.blake2b(written.encode(), digest_size=8).digest()) % 2**63
 
 
 def _summed(digests: Iterable[int]) -> int:

@@ -17,6 +17,9 @@ def standing(events: Iterable[Event], known: Standing | None = None) -> Standing
         earlier = found.get(place, [])
         if event.kind in ("judgement", "resolution"):
             found[place] = [*earlier, event]
+        elif event.kind in ("outdated", "reinstated"):
+            if earlier:
+                found[place] = [one._replace(is_outdated=event.kind == "outdated") for one in earlier]
         elif event.kind == "undo" and (left := [one for one in earlier if one.labelling != event.labelling]):
             found[place] = left
         else:

@@ -52,19 +52,6 @@ def find(database: Database, name: str, id: str | int) -> Stored:
     raise not_found(id)
 
 
-def delete(database: Database, name: str, choose: Choice, key_name: str | None = None) -> Json:
-    with changing(database, name) as change:
-        chosen = choose()
-        if chosen.warnings and chosen.wanted:
-            # With $ne or $nin a mistyped key matches every document, and missing brackets can match too many.
-            raise InvalidInput(
-                f"{chosen.warnings[0]} Nothing was deleted, in case that is a slip.", "invalid_filter"
-            )
-        entries, missing = chosen.entries(change)
-        judgements.remove(change, entries, key_name)
-    return {"deleted": len(entries), "missing": missing, "warnings": chosen.warnings}
-
-
 def label(database: Database, name: str, choose: Choice, judging: judgements.Judging) -> Json:
     """A call that is cut off between its transactions is listed as `unfinished`, and repeating it completes it."""
     with changing(database, name) as change:

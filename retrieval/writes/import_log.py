@@ -3,16 +3,19 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import Field
 
 from retrieval.base.requests import Request
 from retrieval.documents import Json
+from retrieval.documents.checks import storable_ids
+from retrieval.errors import Conflict, NearfoldError
 from retrieval.settings import limits
-from retrieval.store import collections, imports, skips
+from retrieval.store import collections, documents, files, imports, skips, versions
 from retrieval.store.rows import LARGEST_NUMBER
 from retrieval.store.sql.database import Database
 from retrieval.writes.account import printable
@@ -23,6 +26,10 @@ _SOURCES_NAMED = 20
 _OUTCOMES = ("added", "updated", "unchanged")
 # Browsers escape these in a form's file names, each in its own way.
 _ESCAPED = re.compile(r'%22|%0D|%0A|["\\\r\n]')
+# Such a file's ids start with its name. Any other may hold rows with ids of their own.
+_ONE_DOCUMENT = re.compile(
+    r"\.(pdf|docx?|pptx?|od[tp]|rtf|md|html?|eml|msg|mbox|pst|png|jpe?g|tiff?)\Z", re.IGNORECASE
+)
 
 
 class AnnouncedFile(Request):
@@ -46,7 +53,7 @@ def _locked(database: Database, name: str) -> Iterator[tuple[sa.Connection, int]
         yield connection, collections.get(connection, name, lock=True).key
 
 
-def _blank(sources: Sequence[str]) -> Json:
+def blank(sources: Sequence[str]) -> Json:
     named = list(dict.fromkeys(map(printable, sources)))
     return {
         "finished": False,
@@ -59,11 +66,6 @@ def _blank(sources: Sequence[str]) -> Json:
     }
 
 
-def begin(database: Database, name: str, sources: Sequence[str]) -> int:
-    with _locked(database, name) as (connection, key):
-        return imports.add(connection, key, _blank(sources))
-
-
 def announce(database: Database, name: str, request: Announcement) -> Json:
     """Open the account of an upload in several requests. A file that no request could hold is a skip at once."""
     most = limits().request_bytes - _FORM_BYTES
@@ -71,7 +73,7 @@ def announce(database: Database, name: str, request: Announcement) -> Json:
         f"It is larger than the {limits().request_bytes:,} bytes that an upload may have. Whoever runs the "
         "server can add it there, or raise NEARFOLD_MAX_REQUEST_BYTES."
     )
-    account = _blank([file.path.partition("/")[0] for file in request.files])
+    account = blank([file.path.partition("/")[0] for file in request.files])
     for file in request.files:
         path = printable(file.path)
         if file.size <= most:
@@ -79,6 +81,7 @@ def announce(database: Database, name: str, request: Announcement) -> Json:
             continue
         top, _, rest = unicodedata.normalize("NFC", path).partition("/")
         account["skipped"].append({"source": top, "file": rest or top, "line": None, "reason": reason})
+    account["announced"] = list(account["unsent"])
     account["files"] |= dict.fromkeys(("seen", "skipped"), len(account["skipped"]))
     account["finished"] = not account["unsent"]
     with database.writing() as connection:
@@ -86,18 +89,34 @@ def announce(database: Database, name: str, request: Announcement) -> Json:
     with _locked(database, name) as (connection, key):
         known = skips.every(connection, key) if account["skipped"] else []
         skips.add(connection, key, [skip for skip in account["skipped"] if skip not in known])
-        return imports.get(connection, key, imports.add(connection, key, account)) | {"request_bytes": most}
+        return _shown(imports.get(connection, key, imports.add(connection, key, account))) | {
+            "request_bytes": most
+        }
 
 
-def record(database: Database, name: str, number: int, summary: Json, uploaded: Sequence[str]) -> None:
+def record(
+    database: Database,
+    name: str,
+    number: int,
+    summary: Json,
+    uploaded: Sequence[str],
+    choices: Mapping[str, Any],
+) -> None:
     """Add one request's outcome. The `uploaded` files are no longer awaited, here or by an earlier import."""
     with _locked(database, name) as (connection, key):
+        # A mistyped column gives no document, and must not stick.
+        if choices and any(summary[outcome] for outcome in _OUTCOMES):
+            collections.update(
+                connection, key, read_options=collections.read_options(connection, key) | dict(choices)
+            )
+        if not number:
+            return
         account = imports.get(connection, key, number)
         for outcome in _OUTCOMES:
             account[outcome] += summary[outcome]
         for outcome, count in summary["files"].items():
             account["files"][outcome] += count
-        for listed in ("skipped", "repeated", "pruned"):
+        for listed in ("skipped", "repeated", "pruned", "clashes"):
             account[listed] += summary[listed]
         account["notices"] = list(dict.fromkeys(account["notices"] + summary["notices"]))
         _strike(account, uploaded)
@@ -109,9 +128,56 @@ def record(database: Database, name: str, number: int, summary: Json, uploaded: 
                     imports.update(connection, key, earlier | {"sent_later": earlier["sent_later"] + arrived})
 
 
-def record_failure(database: Database, name: str, number: int, message: str) -> None:
+def announced(database: Database, name: str, number: int) -> list[str]:
+    """Return the paths of all files of an upload in several requests."""
+    with database.reading() as connection:
+        account = imports.get(connection, collections.get(connection, name).key, number)
+    if account["undo"] in ("done", "partial"):
+        raise Conflict(f"Import {number} was undone. Announce the files again.", "not_undoable")
+    return list(account.get("announced", ()))
+
+
+def doubtful(database: Database, name: str, request: Announcement) -> Json:
+    """Name the files of a planned upload that could clash, so that only those need a dry run."""
+    paths = [file.path for file in request.files]
+    with database.reading() as connection:
+        if (state := collections.find(connection, name)) is None or not state.size:
+            return {"paths": []}
+        known = {one.name for one in files.named(connection, state.key, [_normal(path) for path in paths])}
+        known |= {
+            files.name_of(one.id)
+            for one in documents.entries(connection, state.key, "id", storable_ids(map(_normal, paths)))
+        }
+    return {
+        "paths": [
+            path for path in paths if files.name_of(_normal(path)) in known or not _ONE_DOCUMENT.search(path)
+        ]
+    }
+
+
+def _normal(path: str) -> str:
+    return unicodedata.normalize("NFC", printable(path))
+
+
+def discard(database: Database, name: str, number: int) -> None:
     with _locked(database, name) as (connection, key):
-        imports.update(connection, key, imports.get(connection, key, number) | {"error": printable(message)})
+        versions.remove_steps(connection, key, number)
+        imports.remove(connection, key, number)
+
+
+@contextmanager
+def noting_failure(database: Database, name: str, number: int) -> Iterator[None]:
+    try:
+        yield
+    except NearfoldError as error:
+        if number:
+            with suppress(NearfoldError), _locked(database, name) as (connection, key):
+                imports.update(
+                    connection,
+                    key,
+                    imports.get(connection, key, number) | {"error": printable(error.message)},
+                )
+        raise
 
 
 def _strike(account: Json, uploaded: Sequence[str]) -> int:
@@ -133,4 +199,8 @@ def recent(database: Database, name: str, page: ImportsPage) -> list[Json]:
 
 def get(database: Database, name: str, number: int) -> Json:
     with database.reading() as connection:
-        return imports.get(connection, collections.get(connection, name).key, number)
+        return _shown(imports.get(connection, collections.get(connection, name).key, number))
+
+
+def _shown(account: Json) -> Json:
+    return {name: value for name, value in account.items() if name != "announced"}

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,11 +14,11 @@ from retrieval.errors import Conflict, Dropped, InvalidInput
 from retrieval.store import collections
 from retrieval.store.changes import changing
 from retrieval.store.sql.database import Database
-from retrieval.writes import judgements, languages, prunes
-from retrieval.writes.account import Account, entry_digest, storable
-from retrieval.writes.clashes import Clashes
-from retrieval.writes.identity import Twins, made_id
+from retrieval.writes import history, languages, prunes
+from retrieval.writes.account import Account, fingerprint, storable
+from retrieval.writes.identity import Identity
 from retrieval.writes.spaces import Lengths
+from retrieval.writes.twins import Twins, made_id
 from retrieval.writes.upsert import Incoming, Plan, plan
 
 STAGE = "Importing"
@@ -36,74 +36,105 @@ class Rules:
     force: bool = False
     dry_run: bool = False
     replace: bool = False
+    keep_both: bool = False
+    no_originals: bool = False
+    part_of: int | None = None
+    """The number of the announced import that the files belong to."""
+    unattended: bool = False
+    """Nobody can be asked, so a prune spares what is in doubt, and an import that does nothing is not listed."""
+
+    def __post_init__(self) -> None:
+        if self.replace and self.keep_both:
+            raise InvalidInput("Give --replace or --keep-both, not both.")
 
 
 class Import:
-    def __init__(self, database: Database, name: str, rules: Rules, sources: Sequence[str]) -> None:
-        """`sources` adds to those that the records name: an emptied folder has no record to name it."""
-        self._database, self._name, self._rules = database, name, rules
+    def __init__(
+        self, database: Database, name: str, rules: Rules, sources: Sequence[str], number: int = 0
+    ) -> None:
+        """`sources` adds to those that the records name. The `number` is that of its account, if it has one."""
+        self._database, self._name, self._rules, self._number = database, name, rules, number
         with database.reading() as connection:
             state = collections.find(connection, name)
             self._lengths = Lengths(connection, state)
         # A dry run on a collection that does not exist reads rows that no collection owns.
-        self._collection = state.key if state else -1
-        self._twins, self._clashes = Twins(state.next_key if state else 0), Clashes()
+        self.collection, first_new_key = (state.key, state.next_key) if state else (-1, 0)
+        self._identity = Identity(self.collection, first_new_key, rules.replace, rules.dry_run)
+        self._twins = Twins(self.collection, first_new_key)
         self._account = Account(sources)
         self._outcomes: dict[str, str] = {}
-        self._renamed: set[Origin] = set()
 
     def run(self, items: Iterable[object], progress: Progress) -> Json:
-        for batch in _batches(self._resolved(self._checked(items))):
+        for batch in _batches(self._checked(items)):
             with self._database.reading() as connection:
-                ready = self._twins.sift(connection, self._collection, batch)
+                records = self._accounted(self._identity.resolve(connection, batch))
+                ready = self._twins.sift(connection, records)
             self._write(ready)
             progress(Step(STAGE, len(self._outcomes), 0))
+        self._account.begin(None)
         with self._database.reading() as connection:
-            held_back = self._twins.settle(connection, self._collection, self._outcomes)
+            held_back = self._twins.settle(connection, self._outcomes)
         for batch in _batches(held_back):
             self._write(batch)
         self._write([])
         pruned = self._prune() if self._rules.prune else []
-        counts = Counter(self._outcomes.values())
+        counts, account = Counter(self._outcomes.values()), self._account.to_json()
+        if not self._rules.keep_both:
+            account["notices"] += map(_advice, self._identity.clashes[:20])
         return {
             "collection": self._name,
             **{outcome: counts[outcome] for outcome in ("added", "updated", "unchanged")},
             "pruned": pruned,
-            **self._account.to_json(),
+            "clashes": self._identity.clashes,
+            **account,
             "dry_run": self._rules.dry_run,
         }
 
-    def _checked(self, items: Iterable[object]) -> Iterator[Incoming]:
-        account, position = self._account, 0
+    def _checked(self, items: Iterable[object]) -> Iterator[Any]:
+        """Turn each record into an `Incoming` or a skip. Input with no name is told apart by its position."""
+        position, start = 0, None
+        for item in items:
+            if isinstance(item, FileStart | Scope | Notice):
+                start = start if isinstance(item, Notice) else item if isinstance(item, FileStart) else None
+                yield item
+                continue
+            position += 1
+            try:
+                checked = item if isinstance(item, Skip) else self._incoming(item, start)
+            except InvalidInput as error:
+                checked = Skip(getattr(item, "origin", _NO_ORIGIN), error.message)
+            if isinstance(checked, Skip) and not str(checked.origin):
+                checked = replace(checked, origin=Origin(line=position))
+            yield checked
+
+    def _incoming(self, item: object, start: FileStart | None) -> Incoming:
+        draft = checks.draft(item)
+        if draft.vectors:
+            self._lengths.check(draft.vectors)
+        id = draft.id or made_id(draft)
+        if not isinstance(item, Record):
+            return Incoming(id, draft, _NO_ORIGIN)
+        is_plain = start.is_plain if start else not item.origin.source
+        return Incoming(
+            id, draft, storable(item.origin), item.text_guess, item.row, item.original, None, is_plain
+        )
+
+    def _accounted(self, items: list[Any]) -> list[Incoming]:
+        account, records = self._account, []
         for item in items:
             if isinstance(item, FileStart | Scope):
                 self._begin(item)
                 continue
-            origin = getattr(item, "origin", _NO_ORIGIN)
             if not account.file:
-                account.cover(Scope(origin.source))
-            position += not isinstance(item, Notice)
-            if isinstance(item, Skip | Notice):
-                account.remark(item, account.file, position)
-                continue
-            try:
-                draft = checks.draft(item)
-                if draft.vectors:
-                    self._lengths.check(draft.vectors)
-            except InvalidInput as error:
-                account.remark(Skip(origin, error.message), account.file, position)
-                continue
-            incoming = Incoming(draft.id or made_id(draft), draft, storable(origin), file=account.file)
-            if isinstance(item, Record):
-                incoming.text_guess, incoming.row, incoming.original = (
-                    item.text_guess,
-                    item.row,
-                    item.original,
-                )
-            if account.file:
-                account.file.unwritten += 1
-            yield incoming
-        account.begin(None)
+                account.cover(Scope(item.origin.source))
+            if isinstance(item, Incoming):
+                records.append(item)
+                if account.file:
+                    item.file = account.file
+                    account.file.unwritten += 1
+            else:
+                account.remark(item, account.file)
+        return records
 
     def _begin(self, item: FileStart | Scope) -> None:
         if isinstance(item, Scope):
@@ -116,43 +147,32 @@ class Import:
             arrivals[id] = arrivals.get(id, 0) + 1
             self._outcomes.setdefault(id, "unchanged")
 
-    def _resolved(self, incoming: Iterator[Incoming]) -> Iterator[Incoming]:
-        """Keep the rows of a table from replacing unrelated rows of another."""
-        for table, own in groupby(incoming, _table_of):
-            if table is None or self._rules.replace:
-                yield from own
-                continue
-            for rows in _batches(own):
-                with self._database.reading() as connection:
-                    notice = self._clashes.resolve(connection, self._collection, rows)
-                if notice and (origin := Origin(*table)) not in self._renamed:
-                    self._renamed.add(origin)
-                    self._account.remark(Notice(origin, notice), rows[0].file)
-                yield from rows
-
     def _write(self, batch: list[Incoming]) -> None:
         if self._rules.dry_run:
             with self._database.reading() as connection:
-                self._count(batch, plan(connection, self._collection, batch, self._rules.overwrite_labels))
+                self._count(batch, plan(connection, self.collection, batch, self._rules.overwrite_labels))
         elif batch or self._account.has_news():
             with changing(self._database, self._name) as change:
-                if change.state.key != self._collection:  # Another has taken its name since.
+                if change.state.key != self.collection:  # Another has taken its name since.
                     raise Dropped.of(self._name)
                 planned = plan(change.connection, change.state.key, batch, self._rules.overwrite_labels)
                 for message in languages.settle(change, planned.inserts):
                     self._notify(message)
+                prints = self._count(batch, planned)
+                if self._number or not all(one.is_plain for one in batch):
+                    history.keep(change, self._number, planned, prints)
                 planned.apply(change)
-                self._count(batch, planned)
-                self._account.store(change)
-            self._clashes.forget_written(batch)
+                history.keep_files(change, self._number, self._account.store(change))
 
-    def _count(self, batch: list[Incoming], planned: Plan) -> None:
+    def _count(self, batch: list[Incoming], planned: Plan) -> dict[str, int]:
+        """Return the fingerprint of each document that came from a file."""
+        prints = {}
         for incoming in batch:
             self._account.arrivals[incoming.id] += 1
             if file := incoming.file:
                 document = planned.documents[incoming.id]
                 file.ids.append(incoming.id)
-                file.digests[incoming.id] = entry_digest(document)
+                prints[incoming.id] = file.digests[incoming.id] = fingerprint(document)
                 file.used_ocr |= "ocr" in document.metadata
                 file.unwritten -= 1
         for column in planned.remarks:
@@ -160,14 +180,15 @@ class Import:
                 f"{column!r} became metadata of the documents that had a text already. "
                 "To replace their text with it, name it with --text-column."
             )
-        for old in planned.displaced:
+        if count := len(planned.outdated):
             self._notify(
-                f"The id {old.id!r} belonged to a file of {old.source}, whose text this one replaces. "
-                "If they are different files, import both again, one with --id-prefix."
+                f"Judged documents whose text has changed much keep their labels, and return to review: {count:,}, "
+                f"such as {planned.outdated[0]!r}."
             )
         for id, outcome in planned.outcomes.items():
             if self._outcomes.get(id, "unchanged") == "unchanged":
                 self._outcomes[id] = outcome
+        return prints
 
     def _notify(self, message: str) -> None:
         self._account.remark(Notice(_NO_ORIGIN, message), None)
@@ -178,18 +199,33 @@ class Import:
                 return [entry.id for entry in self._gone(connection)]
         with changing(self._database, self._name) as change:
             gone = self._gone(change.connection)
-            judgements.remove(change, gone)
+            history.prune(change, self._number, gone)
         return [entry.id for entry in gone]
 
     def _gone(self, connection: sa.Connection) -> list[Entry]:
         gone = []
         for source, places in sorted(self._account.scopes.items()):
             unread = {skip["file"].rstrip("/") for skip in self._account.skipped if skip["source"] == source}
-            missing, doubt = prunes.gone(connection, self._collection, source, places, self._outcomes, unread)
-            if doubt and not self._rules.force:
+            unread |= self._account.spared[source]
+            missing, size = prunes.gone(connection, self.collection, source, places, self._outcomes, unread)
+            doubt = None if self._rules.force else prunes.doubt(missing, size)
+            if doubt and self._rules.unattended:
+                missing = self._undoubted(source, missing, size)
+            elif doubt:
                 self._refuse(f"Pruning would remove {len(missing)} documents of {source}, and {doubt}.")
             gone += missing
         return sorted(gone, key=lambda entry: entry.id)
+
+    def _undoubted(self, source: str, missing: list[Entry], size: int) -> list[Entry]:
+        """A folder that is suddenly empty is more likely a disk that is not mounted."""
+        sure = [] if len(missing) == size > 1 else [entry for entry in missing if not entry.review]
+        if spared := len(missing) - len(sure):
+            why = "were labelled by a user" if sure or len(missing) < size else "are all that it had"
+            self._notify(
+                f"Documents that have gone from {source} stay, since they {why}: {spared:,}. "
+                "Add --force to remove them."
+            )
+        return sure
 
     def _refuse(self, doubt: str) -> None:
         if not self._rules.dry_run:
@@ -198,21 +234,37 @@ class Import:
         self._notify(f"{doubt} That takes --force.")
 
 
-def _table_of(incoming: Incoming) -> tuple[str, str] | None:
-    row = incoming.row
-    return (incoming.origin.source, incoming.origin.file) if row and row.text_column is not None else None
+def _advice(clash: Json) -> str:
+    other = clash["held_by"] and f" from {clash['held_by']}"
+    return (
+        f"{clash['file'] or 'The input'}: The id {clash['id']!r} belongs to a different text{other}, so both are kept, "
+        f"and this one is {clash['kept_as']!r}. To replace it instead, undo this import and add it with --replace."
+    )
 
 
-def _batches(incoming: Iterable[Incoming]) -> Iterator[list[Incoming]]:
-    batch: list[Incoming] = []
-    characters = 0
-    for one in incoming:
-        if one.original and not (batch and batch[-1].original is one.original):
-            characters += min(one.original.size // _ORIGINAL_BYTES_A_CHARACTER, _BATCH_CHARACTERS // 2)
-        batch.append(one)
-        characters += len(one.draft.text or "")
-        if len(batch) >= _BATCH_DOCUMENTS or characters >= _BATCH_CHARACTERS:
-            yield batch
-            batch, characters = [], 0
+def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
+    """A full batch leaves its last table to the next, so that no table is judged by its first few rows alone."""
+    batch: list[Any] = []
+    records = characters = cut = 0
+    before_cut, table, original = (0, 0), None, None
+    for item in items:
+        if isinstance(item, FileStart):
+            cut, before_cut, table = len(batch), (records, characters), None
+        elif isinstance(item, Incoming):
+            if item.row and item.origin.file != table is not None:
+                cut, before_cut = len(batch), (records, characters)
+            if item.original and item.original is not original:
+                characters += min(item.original.size // _ORIGINAL_BYTES_A_CHARACTER, _BATCH_CHARACTERS // 2)
+            records, table, original = records + 1, item.origin.file, item.original
+            characters += len(item.draft.text or "")
+        batch.append(item)
+        if (
+            records >= _BATCH_DOCUMENTS
+            or characters >= _BATCH_CHARACTERS
+            or len(batch) >= 5 * _BATCH_DOCUMENTS
+        ):
+            end, done = (cut, before_cut) if cut else (len(batch), (records, characters))
+            yield batch[:end]
+            batch, records, characters, cut = batch[end:], records - done[0], characters - done[1], 0
     if batch:
         yield batch

@@ -165,7 +165,7 @@ def _is_new(event: Event, entry: Entry, judgements: Sequence[Event]) -> bool:
 
 def _repeats(event: Event, earlier: Event) -> bool:
     is_same_remark = event.note in (None, earlier.note) and event.reason in (None, earlier.reason)
-    return event.decision == earlier.decision and is_same_remark
+    return event.decision == earlier.decision and is_same_remark and not earlier.is_outdated
 
 
 def _may_resolve(event: Event, entry: Entry, judgements: Sequence[Event]) -> bool:
@@ -237,7 +237,19 @@ def clear(change: Change, ids: Sequence[str], cause: str, key_name: str | None =
     events.append(change.connection, change.state.key, cleared)
 
 
-def remove(change: Change, entries: Sequence[Entry], key_name: str | None = None) -> None:
+def outdate(change: Change, ids: Sequence[str]) -> None:
+    """Return documents to review, since their texts are no longer those that were judged. They keep their labels."""
+    now, note = time.time(), "The text has changed much since it was judged."
+    marks = [Event("outdated", id, name, created_at=now, note=note) for id, name in standing_of(change, ids)]
+    events.append(change.connection, change.state.key, marks)
+
+
+def remove(
+    change: Change,
+    entries: Sequence[Entry],
+    key_name: str | None = None,
+    cause: str = "The document was deleted.",
+) -> None:
     """Delete documents. Their events stay in the record."""
-    clear(change, [entry.id for entry in entries if entry.review], "The document was deleted.", key_name)
+    clear(change, [entry.id for entry in entries if entry.review], cause, key_name)
     change.remove([entry.key for entry in entries])

@@ -7,12 +7,12 @@ import sqlalchemy as sa
 
 from retrieval.documents import Entry, Json
 from retrieval.documents.checks import checked_string
-from retrieval.documents.records import is_within
+from retrieval.documents.records import Place, is_within
 from retrieval.errors import Conflict, NotFound
-from retrieval.store import collections, documents, skips
+from retrieval.store import collections, documents, files, imports, skips
 from retrieval.store.changes import changing
 from retrieval.store.sql.database import Database
-from retrieval.writes import judgements
+from retrieval.writes import history, import_log
 
 LARGEST_SHARE = 0.2
 
@@ -24,18 +24,26 @@ def gone(
     places: Container[str],
     seen: Container[str],
     unread: Container[str],
-) -> tuple[list[Entry], str | None]:
-    """Return the unseen documents of the places, outside the `unread` files, and any reason to think twice."""
+    dropped: Container[str] = (),
+) -> tuple[list[Entry], int]:
+    """Return the unseen documents of the places, and how many the places hold.
+
+    Those of the `unread` files are spared, unless their ids were `dropped`.
+    """
     size, missing = 0, []
     for entry in documents.from_source(connection, collection, source):
         if is_within(entry.file, places):
             size += 1
-            missing += [entry] if entry.id not in seen and not is_within(entry.file, unread) else []
+            if entry.id in dropped or (entry.id not in seen and not is_within(entry.file, unread)):
+                missing.append(entry)
+    return missing, size
+
+
+def doubt(missing: list[Entry], size: int) -> str | None:
+    """Return any reason to think twice."""
     if labelled := [entry.id for entry in missing if entry.review]:
-        return missing, f"{len(labelled)} of them were labelled by a user, such as {labelled[0]!r}"
-    if len(missing) > LARGEST_SHARE * size:
-        return missing, f"that is more than a fifth of its {size}"
-    return missing, None
+        return f"{len(labelled)} of them were labelled by a user, such as {labelled[0]!r}"
+    return f"that is more than a fifth of its {size}" if len(missing) > LARGEST_SHARE * size else None
 
 
 def prune(
@@ -47,33 +55,43 @@ def prune(
     dry_run: bool,
     key_name: str | None,
 ) -> Json:
-    """Remove a source's documents and skips, but for those of the files to `keep`."""
+    """Remove a source's documents and skips, but for those that the files to `keep` gave when they were last read."""
     source = checked_string(source, "source")
     kept = {unicodedata.normalize("NFC", path) for path in ([keep] if isinstance(keep, str) else keep)} - {""}
     with changing(database, name) as change:
-        connection, key = change.connection, change.state.key
+        connection, key, number = change.connection, change.state.key, None
         if not source or not any(one[0] == source for one in documents.sources(connection, key)):
             raise NotFound(f"No document came from {source!r}. List the sources.", "source_not_found")
-        missing, doubt = gone(connection, key, source, {""}, (), kept)
-        if doubt and not (force or dry_run):
-            message = f"Pruning would remove {len(missing)} documents of {source}, and {doubt}."
+        known, old = files.of_source(connection, key, source), skips.of_source(connection, key, source)
+        kept |= {one.file for one in known if one.given_path.partition("/")[2] in kept}
+        has_skips = {
+            one.file for one in known if any(is_within(file, (one.file,)) for _, file in old) if one.dropped
+        }
+        dropped = {id for one in known if one.file not in has_skips for id in one.dropped}
+        dropped -= {id for one in known for id in one.ids}
+        missing, size = gone(connection, key, source, {""}, (), kept, dropped)
+        pruned, why = sorted(entry.id for entry in missing), doubt(missing, size)
+        if why and not (force or dry_run):
+            message = f"Pruning would remove {len(missing)} documents of {source}, and {why}."
             raise Conflict(f"{message} Nothing was removed. Add --force to remove them.", "prune_needs_force")
         if not dry_run:
-            judgements.remove(change, missing, key_name)
-            old = skips.of_source(connection, key, source)
-            skips.forget(connection, [number for number, file in old if not is_within(file, kept)])
-    return {"pruned": sorted(entry.id for entry in missing), "doubt": doubt, "dry_run": dry_run}
+            if missing:
+                number = imports.add(
+                    connection, key, import_log.blank([source]) | {"finished": True, "pruned": pruned}
+                )
+                history.prune(change, number, missing, key_name)
+            skips.forget(connection, [own for own, file in old if not is_within(file, kept)])
+    return {"pruned": pruned, "doubt": why, "dry_run": dry_run, "number": number}
 
 
 def sources(database: Database, name: str) -> list[Json]:
     with database.reading() as connection:
         found = documents.sources(connection, collections.get(connection, name).key)
     return [
-        {"source": source, "documents": count, "folder": not all(_is_own(source, file) for file in files)}
-        for source, count, *files in sorted(found)
+        {
+            "source": source,
+            "documents": count,
+            "folder": not all(Place(source, file).is_lone for file in ends),
+        }
+        for source, count, *ends in sorted(found)
     ]
-
-
-def _is_own(source: str, file: str) -> bool:
-    """A source that is one file gives its own name to the `file` of all its documents."""
-    return file.partition("/")[0] in ("", source.rpartition("/")[2])

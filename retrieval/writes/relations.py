@@ -5,9 +5,12 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from retrieval.documents import Entry, Stored
-from retrieval.documents.threads import is_message, message_of, threads_of
+from retrieval.documents.threads import Message, is_message, message_of, threads_joined, threads_of
 from retrieval.store import documents, links
 from retrieval.store.changes import Change
+
+_FEW = 20
+"""More messages than this are threaded together, by reading all that they may join."""
 
 
 def set_families(connection: sa.Connection, collection: int, batch: dict[str, Stored]) -> None:
@@ -38,21 +41,46 @@ def rethread(change: Change, written: Sequence[Stored]) -> None:
     families = {document.family for document in written if document.family}
     if not families:
         return
-    tokens = {one.key: message_of(one, one.title).tokens() for one in written if is_message(one)}
-    links.replace(connection, collection, tokens)
-    keys = list(links.connected(connection, collection, tokens))
-    entries, subjects = (
-        documents.entries(connection, collection, "key", keys),
-        links.subjects(connection, collection, keys),
+    new = [one for one in written if is_message(one)]
+    has_old_links = False
+    while 0 < len(new) <= _FEW and not new[0].thread:
+        message = message_of(new[0], new[0].title)
+        near = links.neighbours(connection, collection, message)
+        has_old_links = near is not None and links.UNDATED in near.values()
+        if near is None or has_old_links or not _join(change, new[0], message, list(near)):
+            break
+        new.pop(0)
+    links.replace(connection, collection, {one.key: message_of(one, one.title) for one in new})
+    entries, messages = _messages(
+        change, list(links.connected(connection, collection, [one.key for one in new]))
     )
-    threads = threads_of(message_of(entry, subjects[entry.key]) for entry in entries)
-    moved = _move(change, entries, threads)
+    if has_old_links:
+        links.replace(connection, collection, messages)
+    moved = _move(change, entries, threads_of(messages.values()))
     members = documents.entries(
         connection, collection, "family", list(families | {entry.id for entry in moved})
     )
     heads = {member.id: member.thread for member in members if member.thread and is_message(member)}
     attachments = [member for member in members if member.family in heads and not is_message(member)]
     _move(change, attachments, {member.id: heads[str(member.family)] for member in attachments})
+
+
+def _join(change: Change, new: Entry, message: Message, near: list[int]) -> bool:
+    """Put a message in the one thread that it continues, without reading that thread. Return whether that will do."""
+    entries, messages = _messages(change, near)
+    joined = {one.id for one in threads_joined(message, list(messages.values())) or ()}
+    threads = {entry.thread for entry in entries if entry.id in joined}
+    if len(threads) != 1 or None in threads:
+        return False
+    links.replace(change.connection, change.state.key, {new.key: message})
+    _move(change, [new], {new.id: str(threads.pop())})
+    return True
+
+
+def _messages(change: Change, keys: list[int]) -> tuple[list[Entry], dict[int, Message]]:
+    entries = documents.entries(change.connection, change.state.key, "key", keys)
+    subjects = links.subjects(change.connection, change.state.key, keys)
+    return entries, {entry.key: message_of(entry, subjects[entry.key]) for entry in entries}
 
 
 def _move(change: Change, entries: list[Entry], threads: dict[str, str]) -> list[Entry]:

@@ -11,6 +11,7 @@ from retrieval.documents.records import Origin, Original, TableRow
 from retrieval.store import documents, originals, vectors
 from retrieval.store.changes import Change
 from retrieval.store.vectors import Vectors
+from retrieval.text.likeness import is_edit
 from retrieval.writes import judgements, languages, relations, spaces
 from retrieval.writes.account import Tally
 
@@ -24,6 +25,8 @@ class Incoming:
     row: TableRow | None = None
     original: Original | None = None
     file: Tally | None = None
+    is_plain: bool = True
+    """Whether a program sent it, so that it replaces whatever has its id."""
 
     @property
     def full_text(self) -> str:
@@ -44,8 +47,12 @@ class Plan:
     replaced: list[int] = field(default_factory=list)
     outcomes: dict[str, str] = field(default_factory=dict)
     """For each id: `added`, `updated` or `unchanged`."""
-    displaced: list[Stored] = field(default_factory=list)
-    """Files whose text was replaced by that of a file with the same id from another source."""
+    before: dict[str, Stored] = field(default_factory=dict)
+    """Each document as it stood."""
+    shadowed: list[Stored] = field(default_factory=list)
+    """Texts that a later record of the same batch replaced."""
+    outdated: list[str] = field(default_factory=list)
+    """Judged documents whose text changes much."""
     remarks: set[str] = field(default_factory=set)
     """Columns that were stored as metadata, where a reader had taken them for text."""
     vectors: dict[str, Vectors] = field(default_factory=dict)
@@ -55,6 +62,7 @@ class Plan:
 
     def apply(self, change: Change) -> None:
         judgements.clear(change, self.overwritten, "An import overwrote the document's labels.")
+        judgements.outdate(change, self.outdated)
         change.remove(self.replaced)
         languages.assign(change, self.inserts)
         change.insert(self.inserts)
@@ -70,13 +78,15 @@ def plan(connection: sa.Connection, collection: int, batch: list[Incoming], over
     ids = list(dict.fromkeys(incoming.id for incoming in batch))
     before = {old.id: old for old in documents.stored(connection, collection, "id", ids)}
     after = dict(before)
-    result = Plan(documents=after)
+    result = Plan(documents=after, before=before)
     for incoming in batch:
         old = after.get(incoming.id)
-        if old and (old.id in before or old.text_column) and _annotates(incoming, old):
+        if old and old.id in before and incoming.is_plain and _annotates(incoming, old):
             result.remarks.add(incoming.text_guess)
             incoming = _as_remark(incoming)
-        after[incoming.id] = merged(after.get(incoming.id), incoming, overwrite_labels)
+        new = after[incoming.id] = merged(old, incoming, overwrite_labels)
+        if old and old is not before.get(old.id) and old.digest != new.digest:
+            result.shadowed.append(old)
     relabelled = {one.id for one in batch if overwrite_labels and one.draft.labels is not None}
     result.overwritten = [id for id in ids if id in relabelled and id in before and before[id].review]
     relations.set_families(connection, collection, after)
@@ -88,7 +98,8 @@ def plan(connection: sa.Connection, collection: int, batch: list[Incoming], over
         if old is None or old.digest != new.digest:
             result.inserts.append(new)
             result.replaced += [old.key] if old else []
-            result.displaced += [old] if old and old.checksum and old.source != new.source else []
+            if old and old.review and not is_edit(old.text or old.title, new.text or new.title):
+                result.outdated.append(id)
         elif not _equal(old, new):
             (result.traced if _equal(_with_traces(old, new), new) else result.updates).append(new)
         result.outcomes[id] = "added" if old is None else "unchanged" if _same(old, new) else "updated"
@@ -116,22 +127,12 @@ def _plan_vectors(
             result.vectors[id] = written
 
 
-def is_remark(incoming: Incoming, text_column: str | None) -> bool:
-    """Whether a record's text may be only a remark on a document whose own text came from that column."""
-    return bool(incoming.text_guess and not incoming.draft.title and incoming.text_guess != text_column)
-
-
 def _annotates(incoming: Incoming, old: Stored) -> bool:
-    """`{"id": "a", "comment": "checked"}` from elsewhere annotates a document, and must not replace its text."""
-    origin, draft = incoming.origin, incoming.draft
-    other_table = old.text_column is not None and old.file != origin.file
-    from_elsewhere = not old.source or old.source != origin.source or other_table
-    return bool(
-        draft.id
-        and old.text not in ("", draft.text)
-        and from_elsewhere
-        and is_remark(incoming, old.text_column)
-    )
+    """`{"id": "a", "comment": "checked"}` from a program annotates a document, and must not replace its text."""
+    draft, guess = incoming.draft, incoming.text_guess
+    is_remark = guess and not draft.title and guess != old.text_column
+    from_elsewhere = not old.source or old.source != incoming.origin.source
+    return bool(draft.id and old.text not in ("", draft.text) and from_elsewhere and is_remark)
 
 
 def _as_remark(incoming: Incoming) -> Incoming:

@@ -7,8 +7,7 @@ from urllib.parse import quote
 from flask import Response
 from pydantic import BeforeValidator, Field
 
-from indexer.previews import page_picture, preview_options, tables_in
-from indexer.readers.sources import of_uploads
+from indexer.previews import page_picture, tables_in
 from retrieval.base.requests import Request
 from retrieval.collection import Collection
 from retrieval.documents import Json
@@ -25,6 +24,7 @@ from server.schemas.documents import (
     NewDocument,
     NewDocuments,
     Upload,
+    Versions,
 )
 from server.schemas.import_log import Previews
 from server.schemas.searches import Documents
@@ -71,6 +71,12 @@ class Adding(ReadingOptions):
     force: bool = False
     dry_run: bool = False
     replace: bool = False
+    """Where an id belongs to a different text, replace that text."""
+    keep_both: bool = False
+    """Keep both, as is the default, without a notice."""
+    include: Strings = Field(default_factory=list)
+    """Patterns for the files of a folder that are read."""
+    exclude: Strings = Field(default_factory=list)
     no_originals: bool = False
     part_of: int | None = None
     """The number of the announced import that these files belong to."""
@@ -85,19 +91,24 @@ class Named(Request):
 class Chosen(Request):
     ids: list[Id] | None = None
     filter: dict[str, Any] | None = None
+    attachments: bool = False
+    """Delete the documents' attachments too."""
+
+
+class Versioned(Request):
+    id: str
 
 
 @route("POST", f"{COLLECTION}/documents", "write", Imported, query=Adding, raw_body=_BODIES)
 def add_documents(collection: Collection, asked: Adding) -> Json:
-    """Upsert a JSON array, JSON Lines, CSV or uploaded files. The reply comes once they are durable."""
+    """Upsert a JSON array or JSON Lines, or import CSV or uploaded files. The reply comes once they are durable."""
     return uploads.ingest_body(collection, asked.source, asked.part_of, asked.given("source", "part_of"))
 
 
 @route("POST", f"{COLLECTION}/previews", "write", Previews, query=ReadingOptions, raw_body={_FORM: Upload})
 def preview_tables(collection: Collection, asked: ReadingOptions) -> Json:
     """The first rows of the uploaded tables, and the columns that an import would choose. Nothing is stored."""
-    options = preview_options(collection, asked.given())
-    return tables_in(of_uploads(uploads.form_files(), options), options)
+    return tables_in(collection, uploads.form_reading(asked.given()))
 
 
 @route("GET", f"{COLLECTION}/documents", "read", Documents, query=Listing)
@@ -129,6 +140,12 @@ def get_original(collection: Collection, asked: Named) -> Response:
     return Response(iter(download), headers=headers, mimetype=_BYTES)
 
 
+@route("GET", f"{COLLECTION}/versions", "read", Versions, query=Versioned)
+def list_versions(collection: Collection, asked: Versioned) -> Json:
+    """What a document was before imports changed or pruned it, newest first."""
+    return {"versions": collection.versions(asked.id)}
+
+
 @route("PATCH", _DOCUMENT, "write", Document, raw_body={JSON: NewDocument})
 def update_document(collection: Collection, grant: Grant, id: str) -> Json:
     """Change some fields. Metadata is merged, and null removes a key."""
@@ -147,4 +164,6 @@ def delete_document(collection: Collection, grant: Grant, id: str) -> Json:
 @route("POST", f"{COLLECTION}/deletions", "write", Deleted, body=Chosen)
 def delete_documents(collection: Collection, grant: Grant, asked: Chosen) -> Json:
     """Delete any number of documents, by ids or by filter."""
-    return collection.delete(asked.ids, filter=asked.filter, key_name=grant.name)
+    return collection.delete(
+        asked.ids, filter=asked.filter, attachments=asked.attachments, key_name=grant.name
+    )

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from retrieval.admin.contents import UndoRequest
 from retrieval.base.requests import Request
 from retrieval.collection import Collection
 from retrieval.documents import Json
@@ -10,10 +11,12 @@ from retrieval.writes.import_log import Announcement, ImportsPage
 from server.api.routes import COLLECTION, route
 from server.schemas.import_log import (
     Announced,
+    DoubtfulFiles,
     ImportAccount,
     Imports,
     Pruned,
     Sources,
+    UndoneImport,
 )
 
 
@@ -41,6 +44,18 @@ def list_imports(collection: Collection, asked: ImportsPage) -> Json:
 def get_import(collection: Collection, number: int) -> Json:
     """One import's account, with all that it skipped and all that was not sent."""
     return collection.import_account(number)
+
+
+@route("POST", f"{COLLECTION}/imports/<int:number>/undo", "write", UndoneImport, body=UndoRequest)
+def undo_import(collection: Collection, grant: Grant, number: int, asked: UndoRequest) -> Json:
+    """Take an import back: remove what it added, and restore what it changed or pruned."""
+    return collection.undo_import(number, **dict(asked), key_name=grant.name)
+
+
+@route("POST", f"{COLLECTION}/imports/doubtful", "write", DoubtfulFiles, body=Announcement)
+def doubtful_files(collection: Collection, asked: Announcement) -> Json:
+    """Of the files of a planned upload, those that could clash with stored documents. A dry run of them tells."""
+    return collection.doubtful_files(map(dict, asked.files))
 
 
 @route("GET", f"{COLLECTION}/sources", "read", Sources)

@@ -23,7 +23,7 @@ JSON = "application/json"
 Bodies = Mapping[str, type[BaseModel]]
 """The model of a body, by its media type."""
 JSON_PARAMETERS = ("filter", "vectors")
-_LIST_PARAMETERS = ("facets", "fields", "sort", "text_column")
+_LIST_PARAMETERS = ("facets", "fields", "sort", "text_column", "include", "exclude")
 
 
 class Anything(BaseConverter):

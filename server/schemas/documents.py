@@ -80,8 +80,25 @@ class FileAccount(Reply):
     skipped: int
 
 
+class Clash(Reply):
+    """A file whose ids belonged to different texts, so that both were kept."""
+
+    source: str
+    file: str
+    documents: int
+    id: str
+    """One of those ids."""
+    held_by: str
+    """The file that the stored document came from, if any."""
+    kept_as: str
+    """The id that the new document has in its place."""
+
+
 class Imported(Skips):
     collection: str
+    number: int | None
+    """That of its account, by which it can be undone."""
+    clashes: list[Clash]
     added: int
     updated: int
     unchanged: int
@@ -95,4 +112,25 @@ class Imported(Skips):
 class Deleted(Reply):
     deleted: int
     missing: list[str]
+    attachments: list[str]
+    """Those of the deleted documents. They stay unless the request asked otherwise."""
     warnings: list[str]
+
+
+class Version(Reply):
+    id: str
+    title: str
+    text: str
+    labels: list[str]
+    metadata: Json
+    source: str
+    file: str
+    cause: Literal["replaced", "updated", "pruned", "repeated", "undone"]
+    import_number: int | None = Field(alias="import")
+    """The import whose undo brings it back."""
+    replaced_at: str
+    kept_until: str
+
+
+class Versions(Reply):
+    versions: list[Version]

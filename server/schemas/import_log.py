@@ -1,7 +1,9 @@
 """Bodies about the accounts of imports, sources and previews."""
 
+from typing import Literal
+
 from server.schemas.common import Reply
-from server.schemas.documents import FileAccount, Skip, Skips
+from server.schemas.documents import Clash, FileAccount, Skip, Skips
 
 
 class ImportCounts(Reply):
@@ -12,6 +14,7 @@ class ImportCounts(Reply):
     notices: int
     repeated: int
     pruned: int
+    clashes: int
 
 
 class ImportSummary(Reply):
@@ -20,6 +23,7 @@ class ImportSummary(Reply):
     finished: bool
     """False while it runs, and for ever if it was cut off."""
     error: str | None
+    undo: Literal["possible", "partial", "done", "expired"]
     sources: list[str]
     more_sources: int
     added: int
@@ -42,6 +46,28 @@ class ImportAccount(ImportSummary):
     notices: list[str]
     repeated: list[str]
     pruned: list[str]
+    clashes: list[Clash]
+
+
+class LaterWork(Reply):
+    id: str
+    reason: str
+
+
+class UndoneImport(Reply):
+    number: int
+    removed: int
+    restored: int
+    kept: list[LaterWork]
+    """Documents that stay as they are, since they were changed or judged after the import."""
+    overwritten: list[LaterWork]
+    """Such documents that `force` has taken back."""
+    notices: list[str]
+    dry_run: bool
+
+
+class DoubtfulFiles(Reply):
+    paths: list[str]
 
 
 class Announced(ImportAccount):
@@ -63,6 +89,8 @@ class Pruned(Reply):
     pruned: list[str]
     doubt: str | None
     """Why it takes `force`."""
+    number: int | None
+    """That of its account, by which it can be undone."""
     dry_run: bool
 
 

@@ -69,7 +69,7 @@ class Reviews(Reply):
 
 
 class Judgement(Reply):
-    kind: Literal["judgement", "resolution", "undo", "cleared"]
+    kind: Literal["judgement", "resolution", "undo", "cleared", "outdated", "reinstated", "purged"]
     reviewer: str | None
     """The name that was given, or else the key's."""
     decision: Verdict | None

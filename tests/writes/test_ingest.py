@@ -90,7 +90,7 @@ def test_three_doors_give_the_same(library, cli, folder):
         }
         for summary in summaries.values():
             del summary["collection"]
-            for skip in summary["skipped"]:
+            for skip in summary["skipped"] + summary["clashes"]:
                 del skip["source"]
         assert summaries["cli"] == summaries["http"] == summaries["python"]
         if not any("Tesseract" in skip["reason"] for skip in summary["skipped"]):
@@ -140,8 +140,7 @@ def test_three_tables_of_one_name_stay_apart(add, collection):
         ("v2.csv", table(f"{text} and is mended" for text in JANUARY), {}),
         ("jan.csv", table(FEBRUARY), {}),
         ("feb.csv", table(FEBRUARY), {"replace": True}),
-        ("feb.csv", table(FEBRUARY), {"read": {"id_column": "id"}}),
-        ("feb.jsonl", '{"id": 4, "text": "invoice late"}', {}),
+        ("feb.jsonl", '{"id": 4, "text": "invoice late"}', {"replace": True}),
     ],
 )
 def test_an_update_still_updates(add, collection, name, content, options):
@@ -150,8 +149,9 @@ def test_an_update_still_updates(add, collection, name, content, options):
     assert texts(collection)["4"] != JANUARY[3]
 
 
-def test_a_sheet_of_comments_still_annotates(add, collection):
-    add({"a.csv": table(JANUARY), "b.csv": table(FEBRUARY, "id,comment")})
+def test_a_sheet_of_comments_annotates_if_told_that_it_has_no_text(add, collection):
+    add({"a.csv": table(JANUARY)})
+    add({"b.csv": table(FEBRUARY, "id,comment")}, "b.csv", read={"text_columns": [""]})
     assert (collection.get("1")["text"], collection.get("1")["metadata"]) == (
         "pump leaks",
         {"comment": "invoice late"},
@@ -229,10 +229,15 @@ def test_a_file_is_read_again_if_it_or_its_documents_or_the_options_changed(
 
 
 def test_an_id_in_two_files_survives_the_removal_of_either(add, collection, folder):
-    add({"a.jsonl": '{"id": 1, "text": "first"}', "b.jsonl": '{"id": 1, "text": "last"}'})
+    add(
+        {
+            "a.jsonl": '{"id": 1, "text": "the first of two texts"}',
+            "b.jsonl": '{"id": 1, "text": "the first of two texts, edited"}',
+        }
+    )
     assert add()["repeated"] == ["1"]
     (folder / "b.jsonl").unlink()
-    assert (add(prune=True)["pruned"], texts(collection)) == ([], {"1": "first"})
+    assert (add(prune=True)["pruned"], texts(collection)) == ([], {"1": "the first of two texts"})
 
 
 @needs_tesseract
@@ -267,16 +272,18 @@ def test_originals_are_kept_once_and_go_with_their_last_document(
     with Library(tmp_path / "restored") as restored:
         restored.restore(library.backup(tmp_path / "backup.db")["file"])
         assert restored.collection("notes").original("dump/a.pdf").read() == report
-    collection.delete(["dump/a.pdf", "1", "2", "3"])
+    collection.delete(["dump/a.pdf"])
     assert kept(library) == 3
-    collection.delete([f"{in_box}/r.pdf", "4"])
+    collection.delete([in_box, "1", "2", "3", "4"])
     assert kept(library) == 1
 
 
 def test_a_changed_file_replaces_its_original(add, collection, library):
     add({"t.csv": table(JANUARY)})
     assert counts(add({"t.csv": table([*JANUARY, "new"])})) == (1, 0, 4)
-    assert (collection.original("1").read().decode(), kept(library)) == (table([*JANUARY, "new"]), 1)
+    assert collection.original("1").read().decode() == table([*JANUARY, "new"])
+    collection.undo_import(2)
+    assert (collection.original("1").read().decode(), kept(library)) == (table(JANUARY), 1)
 
 
 def test_originals_can_be_turned_off_and_on(cli, collection, folder, tmp_path):

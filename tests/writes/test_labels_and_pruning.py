@@ -90,4 +90,4 @@ def test_a_file_that_takes_another_files_id_is_reported(collection):
         [Record({"id": "a.txt", "text": "two"}, Origin("/two/a.txt", "a.txt", checksum="2"))]
     )
     assert "/one/a.txt" in summary["notices"][0]
-    assert "--id-prefix" in summary["notices"][0]
+    assert [one["text"] for one in collection.export()] == ["one", "two"]

@@ -98,8 +98,7 @@ def read_table(table: Table, options: ReadOptions) -> Iterator[Read]:
         yield from (Notice(table.origin, note) for note in [describe(roles), *notes])
         reader = RowReader(names, roles, parsers, table.exact)
         guess = text_guess(roles["text"], options.text_columns)
-        stated = options.id_column is not None and "id_column" not in options.remembered
-        with_id = TableRow(None, "\n".join(roles["text"]), may_rename=not stated)
+        with_id = TableRow(None, "\n".join(roles["text"]))
         spool.seek(0)
         for line, cells in map(orjson.loads, spool):
             fields = _annotated(reader.fields(cells), table.notes.pop(line, ""))

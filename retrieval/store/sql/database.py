@@ -24,7 +24,13 @@ class Database:
         self.is_sqlite = self._engine.dialect.name == "sqlite"
         self.file = Path(self._engine.url.database or "") if self.is_sqlite else None
         self.direct = Direct(self.file.absolute()) if self.file else None
+        self.is_upgraded = False
+        """Whether opening it has made or migrated the schema."""
         self._remembered: dict[Hashable, tuple[object, Any]] = {}
+        if self.file:
+            # Made here, so that it is never open to others. SQLite gives its log the same mode.
+            with suppress(OSError):
+                self.file.touch(0o600, exist_ok=False)
         try:
             self._bring_up_to_date()
         except BaseException:
@@ -45,6 +51,7 @@ class Database:
                 if not self.is_sqlite:
                     postgresql.lock_for_upgrade(connection)
                 upgrade(connection)
+        self.is_upgraded = True
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
