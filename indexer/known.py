@@ -72,7 +72,7 @@ class Known:
         with self._target.database.reading() as connection:
             is_named = bool(source.files and source.files[0].name)
             stored = self._stored(connection, source) if is_named else []
-            folder = self._folder_choices(connection, source) if is_named else {}
+            folder = self._folder_choices(connection, source) if source.files else {}
             found = [Located(file, _start(file)) for file in source.files]
             own = [one for one in found if one.file.name and not one.file.refusal]
             if stored or not self._is_first:
@@ -213,8 +213,9 @@ class Known:
     def _folder_choices(self, connection: sa.Connection, source: Source) -> Mapping[str, Any]:
         """Return the choices for a whole source, and give its files the ids that those call for."""
         name = source.scope.source
-        found = files.at(connection, self._target.collection, [Place(printable(name), "")])
-        choices = found[0].choices if found else {}
+        # The row with no source has the choices that an earlier release kept for the whole collection.
+        found = files.at(connection, self._target.collection, [Place(printable(name), ""), Place("", "")])
+        choices = max(found, key=lambda one: one.source).choices if found else {}
         if self._prefix is None and "id_prefix" in choices:
             for file in source.files:
                 file.id = join(choices["id_prefix"], lasting_name(file.name))

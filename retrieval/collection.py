@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from retrieval.admin import contents, lifecycle, models, reports, saved_searches, spaces, status
+from retrieval.admin import contents, lifecycle, models, purges, reports, saved_searches, spaces, status
 from retrieval.base.arrays import Array
 from retrieval.base.progress import Progress, silent
 from retrieval.classify import predictions, stored, suggestions
@@ -127,6 +127,10 @@ class Collection:
         return deletions.delete(
             self.database, self.name, choice(self.index, ids, filter), attachments, key_name
         )
+
+    def purge(self, progress: Progress = silent) -> Json:
+        """Remove every trace of deleted documents, and all earlier versions. The reply says what to `retrain`."""
+        return purges.purge(self.database, self.name, self.index, progress)
 
     def versions(self, id: str | int) -> list[Json]:
         """What a document was before imports changed or pruned it, newest first."""

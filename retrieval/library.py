@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Self
 from weakref import WeakValueDictionary
 
+from retrieval.admin import purges
 from retrieval.admin import verify as verifying
 from retrieval.admin.keys import AccessKeys
 from retrieval.base.progress import Progress, silent
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.documents.checks import checked_name
-from retrieval.errors import InvalidInput, Unavailable
+from retrieval.errors import InvalidInput, NotFound, Unavailable
 from retrieval.search.view import Index
 from retrieval.settings import limits
 from retrieval.store import backups, collections, tasks
@@ -132,6 +133,12 @@ class Library:
         for folder in folders:
             if all(folder.name != state.epoch for state in states):
                 shutil.rmtree(folder, ignore_errors=True)
+
+    def tidy(self) -> None:
+        """Drops expired versions, and rewrites the indexes that still hold the words of deleted documents."""
+        for one in self.collections():
+            with suppress(NotFound):
+                purges.tidy(self.database, one["name"], Index(self.database, self.cache, one["name"]))
 
     def close(self) -> None:
         for collection in list(self._open.values()):

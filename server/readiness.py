@@ -12,6 +12,7 @@ from retrieval.store.collections import State
 
 logger = logging.getLogger("nearfold")
 _FOLLOW_SECONDS = 2
+_TIDY_SECONDS = 30
 # Every process would otherwise hold every model from its start. The others load at their first request.
 _LOADED_AT_START = 8
 _building = threading.Event()
@@ -44,6 +45,7 @@ def check_ready() -> None:
 
 def _follow(library: Library, stop: threading.Event) -> None:
     seen: dict[str, State] = {}
+    tidied = time.monotonic()
     while not stop.is_set():
         try:
             _level_all(library, seen)
@@ -51,6 +53,10 @@ def _follow(library: Library, stop: threading.Event) -> None:
             # With a database of its own, whoever writes shares this cache and keeps it level.
             if library.url is None:
                 return
+            if time.monotonic() - tidied > _TIDY_SECONDS:
+                # A replica may run no task worker, and its cache is its own.
+                tidied = time.monotonic()
+                library.tidy()
         except Unavailable as error:
             logger.warning("The indexes are waiting: %s", error)
         stop.wait(_FOLLOW_SECONDS)

@@ -73,11 +73,12 @@ def _print_skips(found: dict[str, Any]) -> None:
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @filter_option
 @click.option("--yes", "-y", "sure", is_flag=True, help="Drop the whole collection without asking.")
-def delete(name: str, ids: tuple[str, ...], filter: Any, sure: bool) -> None:
+@click.option("--attachments", is_flag=True, help="Delete the documents' attachments too.")
+def delete(name: str, ids: tuple[str, ...], filter: Any, sure: bool, attachments: bool) -> None:
     """Delete documents by id or by filter. With neither, drop the collection."""
     collection = open_collection(name)
     if ids or filter is not None:
-        result = collection.delete(ids or None, filter=filter)
+        result = collection.delete(ids or None, filter=filter, attachments=attachments)
         for warning in [
             *result["warnings"],
             *(f"There is no document {id!r}." for id in result["missing"][:100]),

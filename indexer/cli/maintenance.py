@@ -6,7 +6,14 @@ from typing import Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import command, location, open_library, scheduler_option, use_scheduler
+from indexer.cli.common import (
+    command,
+    location,
+    open_collection,
+    open_library,
+    scheduler_option,
+    use_scheduler,
+)
 from indexer.cli.keys import warn_if_closed
 from retrieval.base.progress import Progress
 from retrieval.errors import NearfoldError
@@ -48,7 +55,7 @@ def restore(file: Path, force: bool) -> None:
             open_library().keys.close()
     summary["closed"] = warn_if_closed()
     if summary["keys"]:
-        output.warn(f"These keys now work, even if they were revoked since: {', '.join(summary['keys'])}")
+        output.warn(f"These keys now work: {', '.join(summary['keys'])}")
     output.show(summary, lambda _: output.say(f"Restored {_contents(summary)} from {file}."))
 
 
@@ -95,4 +102,22 @@ def _print_findings(found: dict[str, Any]) -> None:
                 output.say(f"  {heading}: {finding}")
 
 
-COMMANDS = (backup, restore, verify)
+@command()
+@click.argument("name")
+def purge(name: str) -> None:
+    """Remove every trace of deleted documents, and all earlier versions. No import can be undone after that."""
+    with output.progress_shown() as progress:
+        reply = open_collection(name).purge(progress)
+    output.show(reply, _print_purged)
+
+
+def _print_purged(reply: dict[str, Any]) -> None:
+    models = output.counted(len(reply["deleted_models"]), "old model")
+    output.say(
+        f"Purged the database and the indexes, {output.counted(reply['versions'], 'version')} and {models}."
+    )
+    for line in filter(None, [*reply["retrain"], reply["advice"]]):
+        output.say(line)
+
+
+COMMANDS = (backup, restore, verify, purge)

@@ -22,7 +22,7 @@ from retrieval.store import tasks
 
 logger = logging.getLogger("nearfold")
 _POLL_SECONDS = 0.2
-_SWEEP_SECONDS = 30
+_SWEEP_SECONDS = 10
 # A task that has lost its lease stops by itself at its next step, and tidies up. It gets this long to do so.
 _GRACE_SECONDS = 3
 
@@ -35,8 +35,10 @@ def work(
     while not stop.is_set():
         try:
             if time.monotonic() - swept > _SWEEP_SECONDS:
-                library.sweep()
+                # A fault in these must not keep the tasks waiting.
                 swept = time.monotonic()
+                library.sweep()
+                library.tidy()
             if _take_one(library, stop, scheduler):
                 continue
             if until_idle:

@@ -18,7 +18,7 @@ _FILES = sa.table(
     *(sa.column(name, JSON) for name in ("ids", "remarks", "choices")),
 )
 _COLLECTIONS = sa.table("collections", sa.column("key"), sa.column("read_options", JSON))
-_DOCUMENTS = sa.table("documents", sa.column("collection"), sa.column("source"))
+
 
 
 def _create(table: str, optional: dict[str, Any], **required: Any) -> None:
@@ -39,6 +39,7 @@ def upgrade() -> None:
     _create("versions", optional, created_at=FLOAT, cause=TEXT, document=TEXT, state=JSON, last_event=BIG)
     op.create_index("versions_by_document", "versions", ["collection", "document"])
     _create("steps", {"original": TEXT, "place": BIG}, body=JSON)
+    op.add_column("collections", sa.Column("erased_at", FLOAT, nullable=False, server_default="0"))
     op.add_column("imports", sa.Column("undo", TEXT))
     op.add_column("files", sa.Column("choices", JSON, nullable=False, server_default="{}"))
     op.add_column("files", sa.Column("dropped", JSON, nullable=False, server_default="[]"))
@@ -63,16 +64,12 @@ def upgrade() -> None:
 
 
 def _hand_down(connection: sa.Connection, collection: int, options: dict[str, Any]) -> None:
-    """Give the collection's choices to each of its sources, so that those are read as they would have been."""
+    """Give the collection's choices to each of its files, and to the row that stands for any other source."""
     chosen = {name: value for name, value in options.items() if name not in ("sheet", "ocr_language")}
     if not (chosen or options.get("sheet")):
         return
     choices = {"sheets": {str(options.get("sheet", "")): chosen}}
     connection.execute(_FILES.update().where(_FILES.c.collection == collection).values(choices=choices))
-    sources = sa.select(_DOCUMENTS.c.source).where(_DOCUMENTS.c.collection == collection).distinct()
-    for source in filter(None, connection.scalars(sources).all()):
-        place = int.from_bytes(hashlib.sha256(f"{source}\0".encode()).digest()[:8], "big", signed=True)
-        row = dict.fromkeys(_FILE_TEXTS, "") | {"source": source, "collection": collection, "place": place}
-        connection.execute(
-            _FILES.insert(), row | {"sequence": 0, "digest": 0, "ids": [], "remarks": [], "choices": choices}
-        )
+    place = int.from_bytes(hashlib.sha256(b"\0").digest()[:8], "big", signed=True)
+    row: dict[str, Any] = dict.fromkeys(_FILE_TEXTS, "") | {"collection": collection, "place": place}
+    connection.execute(_FILES.insert(), row | {"sequence": 0, "digest": 0, "ids": [], "remarks": [], "choices": choices})

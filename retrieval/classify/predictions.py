@@ -13,6 +13,7 @@ from retrieval.documents import Json
 from retrieval.documents.checks import drafts_of
 from retrieval.errors import Conflict
 from retrieval.search.requests import Id
+from retrieval.search.results.words import still_said
 from retrieval.search.view import View
 from retrieval.writes import edits
 
@@ -48,4 +49,5 @@ def tangents(view: View, request: TangentsRequest) -> Json:
         message = "This model's tangents are not trained yet. Call `indexer.train_tangents(collection)`."
         raise Conflict(message, "no_tangents")
     found = tangent_words(model, autoencoder, document.full_text, request.limit)
+    found = [one | {"added": still_said(view, one["added"])} for one in found]
     return {"id": document.id, "model": view.version, "tangents": found}

@@ -136,7 +136,9 @@ class Answer:
         return {
             "signals": {name: round(part, DECIMALS) for name, part in signals.items()},
             "matched_terms": presenter.matched_words(document),
-            "topic_words": shared_topic_words(model, self.intent, document.full_text) if model else [],
+            "topic_words": shared_topic_words(self.view, model, self.intent, document.full_text)
+            if model
+            else [],
         }
 
     def _how_it_was_read(self) -> Json:

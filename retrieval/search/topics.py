@@ -8,7 +8,9 @@ from retrieval.base.requests import Request
 from retrieval.documents import Json
 from retrieval.documents.checks import checked_string
 from retrieval.errors import NotFound
+from retrieval.search.results.words import still_said
 from retrieval.search.view import View
+from retrieval.spaces.topics import named
 from retrieval.store import collections, models
 
 
@@ -32,7 +34,7 @@ def topics(view: View) -> list[Json]:
         return [
             {
                 "subtopic": one,
-                "name": names.get(f"subtopic {one}", found.subtopics.name(one)),
+                "name": names.get(f"subtopic {one}", named(still_said(view, found.subtopics.phrases[one]))),
                 "documents": int(inner[one]),
             }
             for one in own
@@ -41,8 +43,8 @@ def topics(view: View) -> list[Json]:
     return [
         {
             "topic": topic,
-            "name": names.get(f"topic {topic}", found.name(topic)),
-            "words": found.words[topic],
+            "name": names.get(f"topic {topic}", named(still_said(view, found.naming(topic)))),
+            "words": still_said(view, found.words[topic]),
             "documents": int(sizes[topic]),
             "subtopics": subtopics(topic),
         }

@@ -11,14 +11,15 @@ from retrieval.base.arrays import Array, Floats, Keys
 _NAMING_PHRASES = 3
 
 
+def named(phrases: list[str]) -> str:
+    return ", ".join(phrases[:_NAMING_PHRASES]) or "other"
+
+
 class Subtopics(NamedTuple):
     parents: list[int]
     centres: Floats
     """A unit `detail` code for each."""
     phrases: list[list[str]]
-
-    def name(self, subtopic: int) -> str:
-        return ", ".join(self.phrases[subtopic][:_NAMING_PHRASES]) or "other"
 
     def assign(self, topics: Keys, details: Floats) -> Keys:
         """Return each document's nearest subtopic of its own topic, or -1 where that has none."""
@@ -41,8 +42,8 @@ class Topics:
     """The same with phrases, and without boilerplate. The first release's models have none."""
     subtopics: Subtopics = _NONE
 
-    def name(self, topic: int) -> str:
-        return ", ".join(((self.phrases and self.phrases[topic]) or self.words[topic])[:_NAMING_PHRASES])
+    def naming(self, topic: int) -> list[str]:
+        return (self.phrases and self.phrases[topic]) or self.words[topic]
 
     def assign(self, codes: Floats) -> Keys:
         return np.asarray(np.argmax(codes @ self.centres.T, axis=1), dtype=np.int64)

@@ -113,5 +113,15 @@ def read_options(connection: sa.Connection, collection: int) -> dict[str, Any]:
     )
 
 
+def erased_at(connection: sa.Connection, collection: int) -> float:
+    """Return when a document was last deleted or a version purged, or zero."""
+    return connection.scalar(sa.select(collections.c.erased_at).where(collections.c.key == collection)) or 0.0
+
+
+def note_erasure(connection: sa.Connection, collection: int) -> None:
+    """The time only rises, even if the machines that write disagree about it."""
+    update(connection, collection, erased_at=max(time.time(), erased_at(connection, collection) + 0.001))
+
+
 def drop(connection: sa.Connection, collection: int) -> None:
     connection.execute(collections.delete().where(collections.c.key == collection))

@@ -34,6 +34,12 @@ def data(connection: sa.Connection, collection: int, kind: Kind, version: int) -
     return bytes(connection.execute(query).scalar_one())
 
 
+def created_at(connection: sa.Connection, collection: int, kind: Kind, version: int | None) -> float | None:
+    query = sa.select(fits.c.created_at).where(_own(collection, kind), fits.c.version == version)
+    found: float | None = connection.scalar(query)
+    return found
+
+
 def described(connection: sa.Connection, collection: int, kind: Kind) -> dict[int, dict[str, Any]]:
     """By version, oldest first."""
     query = sa.select(fits.c.version, fits.c.model, fits.c.created_at, fits.c.info)

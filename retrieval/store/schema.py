@@ -36,6 +36,7 @@ collections = sa.Table(
     sa.Column("languages", sa.Text),
     sa.Column("synonyms", sa.Text, nullable=False, server_default="[]"),
     sa.Column("spaces", sa.Text, nullable=False, server_default="{}"),
+    sa.Column("erased_at", sa.Float, nullable=False, server_default="0"),
     sqlite_autoincrement=True,
 )
 

@@ -103,6 +103,16 @@ def remove_steps(connection: sa.Connection, collection: int, import_number: int)
     return _remove(connection, steps, *_of(steps, collection, import_number))
 
 
+def count(connection: sa.Connection, collection: int) -> int:
+    return connection.scalar(sa.select(sa.func.count()).where(versions.c.collection == collection)) or 0
+
+
+def any_before(connection: sa.Connection, collection: int, seconds: float) -> bool:
+    """The oldest has the lowest number, so this reads one row."""
+    query = sa.select(versions.c.created_at).where(versions.c.collection == collection)
+    return (connection.scalar(query.order_by(versions.c.number).limit(1)) or seconds) < seconds
+
+
 def remove_before(connection: sa.Connection, collection: int, seconds: float) -> list[str | None]:
     return _remove(connection, versions, versions.c.collection == collection, versions.c.created_at < seconds)
 

@@ -1,13 +1,13 @@
 """Deleting documents so that nothing gives their content, and purging every trace of them from the database."""
 
-import time
+import math
 from collections.abc import Sequence
 
 from retrieval.documents import Entry, Json, digest
 from retrieval.documents.checks import storable_ids
 from retrieval.documents.records import Place
 from retrieval.errors import InvalidInput
-from retrieval.store import documents, events, files, imports, originals, traces, versions
+from retrieval.store import collections, documents, events, files, imports, originals, traces, versions
 from retrieval.store.changes import Change, changing
 from retrieval.store.sql.database import Database
 from retrieval.writes import history, judgements
@@ -41,6 +41,8 @@ def delete(
             for one in versions.of_documents(change.connection, change.state.key, storable_ids(missing))
         }
         _erase_history(change, list(pruned))
+        if entries or pruned:
+            collections.note_erasure(change.connection, change.state.key)
     if attachments and not with_attachments:
         chosen.warnings.append(
             f"Their attachments stay: {len(attachments):,}, such as {attachments[0].id!r}. Delete those by id."
@@ -112,19 +114,21 @@ def _erase_history(change: Change, ids: list[str], entries: Sequence[Entry] = ()
     )
 
 
-def purge(database: Database, name: str) -> Json:
-    """Remove every earlier version, and the ids and file names of deleted documents."""
+def purge(database: Database, name: str) -> int:
+    """Remove every earlier version, and the ids and file names of deleted documents. Return how many versions."""
     with changing(database, name) as change:
         connection, collection = change.connection, change.state.key
         gone = traces.deleted_ids(connection, collection)
+        if removed := versions.count(connection, collection):
+            collections.note_erasure(connection, collection)
         _erase_history(change, list(gone))
-        removed = history.expire(change, before=time.time() + 86_400)
+        history.expire(change, before=math.inf)
         events.lose_documents(connection, collection, list(gone))
         traces.forget(connection, collection, list(gone))
         names = _forget_files(change, gone)
         _blank_accounts(change, gone, names)
     database.forget_deleted()
-    return {"versions": removed}
+    return removed
 
 
 def _forget_files(change: Change, gone: set[str]) -> list[Place]:

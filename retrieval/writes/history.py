@@ -105,16 +105,21 @@ def _keep(change: Change, number: int, old: Sequence[tuple[Stored, str, int | No
     versions.add(connection, collection, rows)
 
 
-def expire(change: Change, before: float | None = None) -> int:
-    """Remove the versions that are older than they are kept for, or than a time. Return how many."""
+def expiry() -> float:
+    """Return the time before which versions are no longer kept."""
+    return time.time() - version_days() * _DAY
+
+
+def expire(change: Change, before: float | None = None) -> None:
+    """Remove the versions that are older than they are kept for, or than a time."""
     connection, collection = change.connection, change.state.key
-    before = time.time() - version_days() * _DAY if before is None else before
+    before = expiry() if before is None else before
     for number in imports.undoable_before(connection, collection, before):
         imports.set_undo(connection, collection, number, "expired")
         change.released.update(filter(None, versions.remove_steps(connection, collection, number)))
-    removed = versions.remove_before(connection, collection, before)
+    has_any = versions.any_before(connection, collection, before)
+    removed = versions.remove_before(connection, collection, before) if has_any else []
     change.released.update(filter(None, removed))
-    return len(removed)
 
 
 def listed(database: Database, name: str, id: str | int) -> list[Json]:

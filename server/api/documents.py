@@ -23,6 +23,7 @@ from server.schemas.documents import (
     Imported,
     NewDocument,
     NewDocuments,
+    Purged,
     Upload,
     Versions,
 )
@@ -91,6 +92,9 @@ class Named(Request):
 class Chosen(Request):
     ids: list[Id] | None = None
     filter: dict[str, Any] | None = None
+
+
+class Deletion(Chosen):
     attachments: bool = False
     """Delete the documents' attachments too."""
 
@@ -161,9 +165,15 @@ def delete_document(collection: Collection, grant: Grant, id: str) -> Json:
     return result
 
 
-@route("POST", f"{COLLECTION}/deletions", "write", Deleted, body=Chosen)
-def delete_documents(collection: Collection, grant: Grant, asked: Chosen) -> Json:
+@route("POST", f"{COLLECTION}/deletions", "write", Deleted, body=Deletion)
+def delete_documents(collection: Collection, grant: Grant, asked: Deletion) -> Json:
     """Delete any number of documents, by ids or by filter."""
     return collection.delete(
         asked.ids, filter=asked.filter, attachments=asked.attachments, key_name=grant.name
     )
+
+
+@route("POST", f"{COLLECTION}/purge", "admin", Purged)
+def purge_collection(collection: Collection) -> Json:
+    """Remove every trace of deleted documents, and all earlier versions. No import can be undone after that."""
+    return collection.purge()

@@ -134,3 +134,12 @@ class Version(Reply):
 
 class Versions(Reply):
     versions: list[Version]
+
+
+class Purged(Reply):
+    versions: int
+    deleted_models: list[int]
+    """Those that were not in use, and had learned from texts that are gone."""
+    retrain: list[str]
+    """What still holds words of deleted documents."""
+    advice: str | None

@@ -13,7 +13,7 @@ from server.api import ROUTES
 from tests.manual.pages import PAGES, PATHS, ROOT, commands, flags, flags_in, spans
 
 COMMANDS = commands()
-INTERNAL = {"answer", "sweep"}
+INTERNAL = {"answer", "sweep", "tidy"}
 """Methods that only the server and the worker call."""
 
 

@@ -82,6 +82,8 @@ SOUND = {
 ONLY = {
     "term_report": {"queries": ["bee*"]},
     "announce_import": {"files": [{"path": "a.txt", "size": 1}]},
+    "doubtful_files": {"files": [{"path": "a.txt", "size": 1}]},
+    "undo_import": {"dry_run": True},
     "prune_source": {"source": "notes.csv", "dry_run": True},
     "lease": {"reviewer": "ann"},
     "rename_label": {"label": "money", "to": "cash"},
@@ -139,12 +141,14 @@ def test_every_route_gives_just_what_its_model_names(tmp_path):
         copy_model(library.collection("notes"))
         library.collection("notes").update("pump/6", {"_vectors": {"image": [1, 2]}})
         client = create_app(library).test_client()
+        undoable = client.post("/v1/collections/notes/documents?source=a.txt", data="wax").json["number"]
         for route in sorted(
             ROUTES,
             key=lambda route: (route.method == "DELETE", -len(route.path) * (route.method == "DELETE")),
         ):
             path = route.path.replace("<name>", "notes").replace("<anything:id>", "bee%2F1")
             path = path.replace("<anything:label>", "bees").replace("<space>", "image")
+            path = path.replace("<int:number>/undo", f"{undoable}/undo")
             path = re.sub(r"<int:\w+>", "2" if route.method == "DELETE" else "1", path)
             parameters = {
                 name: value

@@ -96,3 +96,46 @@ def test_a_file_over_the_limit_is_still_listed_after_a_reload(browser, library, 
         page.locator("#imports summary").click()
         expect(page.locator("#imports .skips")).to_contain_text("huge.txtIt is larger than the 30,000 bytes")
         expect(page.get_by_text("1 skipped in all")).to_be_visible()
+
+
+def test_a_clash_is_a_question_and_a_replacement_can_be_seen_and_undone(page, visit, site_library):
+    desk = site_library.collection("desk")
+    desk.create()
+    visit("overview", "desk")
+    page.locator("#files").set_input_files([upload("report.txt", "The pump leaks."), upload(".env", "KEY=1")])
+    expect(page.locator("#uploaded")).to_contain_text("2 files seen: 1 read, 0 unchanged, 1 left out")
+    for text, answer in (
+        ("Bees swarm in May.", "Keep both"),
+        ("An invoice is late.", "Replace what is stored"),
+    ):
+        before = list(desk.export())
+        page.locator("#files").set_input_files(upload("report.txt", text))
+        page.get_by_label(answer).check()
+        assert list(desk.export()) == before
+        page.get_by_role("button", name="Add 1 file").click()
+        expect(page.locator("#uploaded").get_by_role("button", name="Undo this import")).to_be_visible()
+    assert sorted(one["text"] for one in desk.export()) == ["An invoice is late.", "Bees swarm in May."]
+
+    visit("document", "desk", id="report.txt")
+    page.get_by_text("Text replaced by import 3").click()
+    expect(page.locator("#versions")).to_contain_text("The pump leaks.")
+    desk.label("report.txt", add=["hot"])
+    visit("overview", "desk")
+    page.locator("#imports summary").first.click()
+    page.get_by_role("button", name="Undo this import").click()
+    expect(page.get_by_role("dialog")).to_contain_text("It was judged after this import.")
+    page.get_by_label("Take that later work back too").check()
+    page.get_by_role("button", name="Undo", exact=True).click()
+    expect(page.locator("#imports .badge").first).to_have_text("Undone")
+    assert desk.get("report.txt")["text"] == "The pump leaks."
+
+
+def test_a_stale_tab_does_not_create_a_dropped_collection_again(page, visit, site_library, refusals):
+    refusals.add(404)
+    site_library.collection("brief").add({"text": "pump"})
+    visit("overview", "brief")
+    expect(page.get_by_text("Drop files or folders here")).to_be_attached()
+    site_library.collection("brief").drop()
+    page.locator("#files").set_input_files(upload("a.txt", "seal"))
+    expect(page.locator("#uploaded")).to_contain_text("There is no collection named")
+    assert "brief" not in [one["name"] for one in site_library.collections()]

@@ -3,6 +3,7 @@ import random
 import pytest
 
 import indexer
+from retrieval.store import links
 from tests.samples import mail, pdf, write_all
 
 THREADS = [
@@ -60,3 +61,46 @@ def test_threads_hold_after_edits_and_deletions(collection, folder):
     collection.add(collection.get("mail/renamed.eml"))
     assert {collection.get(f"mail/{name}.eml")["_thread"] for name in ("reply", "renamed")} == {thread}
     assert "_thread" not in collection.get("mail/renamed.eml")["metadata"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_messages_added_one_by_one_are_threaded_as_all_together(library, seed):
+    draw = random.Random(seed)
+
+    def message(number):
+        headers = {
+            "from": draw.choice("ab"),
+            "to": draw.choice("ab"),
+            "date": f"2025-04-{draw.randint(1, 9):02}",
+        }
+        headers |= {"message_id": f"<{number}@x>"} if draw.random() < 0.9 else {}
+        headers |= {"in_reply_to": f"<{draw.randrange(50)}@x>"} if draw.random() < 0.4 else {}
+        title = draw.choice(["", "Re: "]) + draw.choice(["Loan", "Lunch", "Leak"])
+        return {"id": number, "title": title, "metadata": headers | {"file_type": "eml"}}
+
+    messages = [message(number) for number in range(40)]
+    if seed:
+        messages.sort(key=lambda one: one["metadata"]["date"])
+    together, singly = library.collection("together"), library.collection("singly")
+    together.add(messages)
+    for one in messages:
+        singly.add(one)
+    assert [singly.get(n)["_thread"] for n in range(40)] == [together.get(n)["_thread"] for n in range(40)]
+
+
+@pytest.mark.parametrize("has_headers", [True, False])
+def test_a_reply_does_not_read_its_whole_thread(collection, monkeypatch, has_headers):
+    def reply(number):
+        headers = {"from": "ann", "to": "bo", "date": f"{2000 + number}-01-01", "message_id": f"<{number}@x>"}
+        headers |= {"references": f"<0@x> <{number - 1}@x>"} if number and has_headers else {}
+        return {
+            "id": number,
+            "title": "Re: " * bool(number) + "Loan",
+            "metadata": headers | {"file_type": "eml"},
+        }
+
+    collection.add(map(reply, range(100)))
+    read, real = [], links.subjects
+    monkeypatch.setattr(links, "subjects", lambda *given: read.extend(given[2]) or real(*given))
+    collection.add(reply(100))
+    assert collection.get(100)["_thread"] == collection.get(0)["_thread"] and 0 < len(read) < 6

@@ -1,11 +1,14 @@
 """What a model can say in words: the topic that two texts share, and the words related to one."""
 
+from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from retrieval.base.arrays import unit
 from retrieval.documents import Json
+from retrieval.engine.tree import TEXT_FIELDS, InFields, phrase_in_each
 from retrieval.search.ranker.intent import Intent
 from retrieval.search.view import View
 from retrieval.spaces.model import Model
@@ -13,7 +16,7 @@ from retrieval.spaces.model import Model
 _TOPIC_WORDS = 8
 
 
-def shared_topic_words(model: Model, intent: Intent, text: str) -> list[str]:
+def shared_topic_words(view: View, model: Model, intent: Intent, text: str) -> list[str]:
     """The words that the decoder finds likely from both the text's code and the query's."""
     encoder = model.encoders["topic"]
     wanted = encoder(model.counts(wanted for wanted, weight in intent.texts if weight > 0))
@@ -24,7 +27,7 @@ def shared_topic_words(model: Model, intent: Intent, text: str) -> list[str]:
     # Squared idf keeps out the words that every topic makes likely.
     shared = np.minimum(model.decoder(code)[0], likely) * encoder.idf**2
     best = encoder.columns[np.argsort(-shared, kind="stable")[: 5 * _TOPIC_WORDS]]
-    words = (model.vocabulary.words[column] for column in best)
+    words = (model.vocabulary.words[column] for column in best if _is_held(view, model, column))
     return [word for word in words if len(word) > 1 and word[0].isalpha()][:_TOPIC_WORDS]
 
 
@@ -43,6 +46,18 @@ def related_words(view: View, text: str, limit: int) -> list[Json]:
     held = (c for c in order[cosines[order] > 0].tolist() if _is_held(view, model, c))
     best = sorted(islice(held, limit), key=lambda column: -cosines[column])
     return [{"word": model.vocabulary.words[c], "score": round(float(cosines[c]), 4)} for c in best]
+
+
+def still_said(view: View, phrases: Iterable[str]) -> list[str]:
+    """Return those of a model's words and phrases that some living document has."""
+
+    def is_said(phrase: str) -> bool:
+        node = phrase_in_each(view.analyzers, phrase, stemmed=True)
+        return node is not None and view.searcher.count(InFields(TEXT_FIELDS, node)) > 0
+
+    if view.size == view.doc_limit:  # Nothing was ever deleted.
+        return list(phrases)
+    return [phrase for phrase in phrases if view.remembered(("said", phrase), partial(is_said, phrase))]
 
 
 def _is_held(view: View, model: Model, column: int) -> bool:

@@ -13,6 +13,7 @@ import { offerOriginal } from "./original.js";
 import { followHits, followResults, matchesIn } from "./reading.js";
 import { showRelatives } from "./relatives.js";
 import { offerTangents } from "./tangents.js";
+import { earlierVersions } from "./versions.js";
 
 const SIMILAR = 6;
 const CLASSIFIED_CHARACTERS = 100_000;
@@ -76,9 +77,13 @@ async function similar() {
 }
 
 async function deleteDocument(found) {
-  const text = h("p", "“", h("bdi", titleOf(found)), "” goes for good, with its labels. Any attachments stay.");
+  const text = [
+    h("p", "“", h("bdi", titleOf(found)), "” goes for good, with its labels, notes and earlier versions."),
+    found.metadata.attachments &&
+      h("label.choice", h("input", { type: "checkbox", name: "attachments", checked: true }), "Its attachments too"),
+  ];
   // Unlike a DELETE, this can be repeated when its reply was lost.
-  const run = () => post("deletions", { ids: [id] });
+  const run = ({ attachments }) => post("deletions", { ids: [id], attachments: Boolean(attachments?.checked) });
   if (await ask("Delete this document?", text, { action: "Delete", isDangerous: true, run }))
     location.replace($("next-result").href || $("back").href || link("search"));
 }
@@ -122,6 +127,7 @@ function show(found, spans) {
   showMetadata(found.metadata);
   showRelatives(found);
   load($("similar"), similar);
+  attempt(async () => fill($("versions"), await earlierVersions(id)));
   $("more").href = link("search", { more: id });
   $("delete").onclick = () => deleteDocument(found);
   Object.assign($("to-map"), { href: link("map", { id }), hidden: !status.model });
@@ -143,13 +149,8 @@ collectionPage(async (given) => {
     show(...(await Promise.all([get(documentPath(id)), spansOrNone()])));
   } catch (error) {
     if (error.status !== 404) throw error;
-    instead(
-      empty(
-        "document",
-        "No such document",
-        "It may have been deleted.",
-        h("a.button", { href: link("search") }, "Search"),
-      ),
-    );
+    const search = h("a.button", { href: link("search") }, "Search");
+    const missing = empty("document", "No such document", "It may have been deleted or pruned.", search);
+    instead(h("div.stack.loose", missing, await earlierVersions(id)));
   }
 });

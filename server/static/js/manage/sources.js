@@ -15,7 +15,11 @@ async function confirmed(prune, changed, { whenNone, alsoUpdates = false }) {
   if (!pruned.length) return toast(skipped.length ? `Nothing can be pruned. ${skipped[0].reason}` : whenNone);
   const labelled = [doubt, ...notices].map((text) => text?.match(/[\d,]+ of them were labelled.*'/)?.[0]).find(Boolean);
   const content = [
-    h("p", "They go for good, with their labels and originals.", alsoUpdates && " The rest are brought up to date."),
+    h(
+      "p",
+      "They go with their labels. For a time, the list of imports in the Overview can bring them back.",
+      alsoUpdates && " The rest are brought up to date.",
+    ),
     labelled && warning(`${capitalised(labelled)}.`),
     foldedList("The documents", pruned, plainItem, true),
   ];

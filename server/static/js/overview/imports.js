@@ -2,11 +2,14 @@
 
 import { get } from "../shared/api.js";
 import { $, fill, h } from "../shared/dom.js";
+import { may } from "../shared/shell.js";
 import { attempt, load, warning } from "../shared/states.js";
 import { number, when } from "../shared/text.js";
 import { accountView, outcome, shortfall } from "../upload/account.js";
+import { undoButton } from "../upload/undo.js";
 
 const AT_ONCE = 10;
+let changed;
 
 function sourcesOf({ sources, more_sources }) {
   const others = sources.length + more_sources - 2;
@@ -16,11 +19,16 @@ function sourcesOf({ sources, more_sources }) {
 function item(summary) {
   const body = h("div.stack");
   const ontoggle = ({ target }) =>
-    target.open && load(body, async () => accountView(await get(`imports/${summary.number}`)));
+    target.open &&
+    load(body, async () => {
+      const account = await get(`imports/${summary.number}`);
+      return [accountView(account), may("write") && undoButton(account, changed)];
+    });
   const line = h(
     "summary",
     h("strong", h("bdi", sourcesOf(summary))),
     shortfall(summary) && h("span.badge.bad", shortfall(summary)),
+    ["done", "partial"].includes(summary.undo) && h("span.badge", summary.undo === "done" ? "Undone" : "Partly undone"),
     h("span.muted", outcome(summary)),
     h("span.muted.when", when(summary.created_at)),
   );
@@ -48,7 +56,9 @@ function lacking(last) {
   return warning(h("strong", `Last import: ${shortfall(last).toLowerCase()}.`), cure, see);
 }
 
-export async function showImports() {
+/** `onChange` runs after an undo. */
+export async function showImports(onChange) {
+  changed = onChange;
   const { imports } = await get("imports", { limit: AT_ONCE + 1 });
   fill($("imports"), imports.slice(0, AT_ONCE).map(item));
   fill($("unfinished"), imports.length > 0 && shortfall(imports[0]) && lacking(imports[0]));

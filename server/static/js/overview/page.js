@@ -39,7 +39,7 @@ async function show(status) {
   const [{ models }, { skipped }] = await Promise.all([
     get("models"),
     get("skipped"),
-    showImports(),
+    showImports(refresh),
     showTopics(status),
   ]);
   model = models.find((one) => one.active);

@@ -35,6 +35,8 @@ export function parseJson(text) {
 export async function request(method, path, { values = {}, body, key = storedKey() } = {}) {
   const whole = path.startsWith("/") ? path : `${collectionPath(collection)}/${path}`;
   const headers = key ? { Authorization: `Bearer ${key}` } : {};
+  // A page that outlives its collection must not create it again.
+  if (location.pathname !== "/" && method !== "GET") headers["If-Match"] = "*";
   if (body && !(body instanceof FormData)) {
     headers["Content-Type"] = "application/json";
     body = JSON.stringify(body);

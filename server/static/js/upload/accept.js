@@ -4,9 +4,11 @@ import { $, fill, h, onSubmit } from "../shared/dom.js";
 import { attempt, notice, problem, warning } from "../shared/states.js";
 import { counted, withCode } from "../shared/text.js";
 import { accountView } from "./account.js";
+import { withClashesSettled } from "./clashes.js";
 import { dropped, onPicked, readyToSend } from "./files.js";
 import { Upload } from "./sending.js";
 import { withColumns } from "./tables.js";
+import { undoButton } from "./undo.js";
 
 const readOptions = () => Object.fromEntries(new FormData($("reading")));
 const holdPage = (event) => event.preventDefault();
@@ -39,7 +41,12 @@ export function acceptUploads(nameFor, ended) {
     fill($("uploaded"), h("p", `Reading ${counted(upload.files.length, "file")}…`), bar);
     addEventListener("beforeunload", holdPage);
     try {
-      fill($("uploaded"), accountView(await upload.send((share) => share && (bar.value = share))));
+      const account = await upload.send((share) => share && (bar.value = share));
+      async function undone() {
+        fill($("uploaded"), notice("The import was undone."));
+        await ended(name, false);
+      }
+      fill($("uploaded"), accountView(account), undoButton(account, undone, `${upload.path}/`));
       await attempt(() => ended(name, true));
     } catch (error) {
       const account = await upload.account().catch(() => null);
@@ -60,7 +67,8 @@ export function acceptUploads(nameFor, ended) {
       const found = readyToSend(await arriving);
       if (!found.length) return fill($("uploaded"), notice("There were no files in that."));
       const name = await nameFor(found);
-      const files = await withColumns(name, found, $("uploaded"), $("reading"), readOptions);
+      const chosen = await withColumns(name, found, $("uploaded"), $("reading"), readOptions);
+      const files = chosen && (await withClashesSettled(new Upload(name, chosen, readOptions()), $("uploaded")));
       if (files) await send(name, new Upload(name, files, readOptions()));
       else fill($("uploaded"), notice("Nothing was added."));
     } catch (error) {

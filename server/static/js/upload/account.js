@@ -28,6 +28,9 @@ const skipItem = ({ source, file, line, reason }) =>
     h("span.muted", withCode(reason)),
   );
 
+const clashItem = ({ file, id, kept_as: kept }) =>
+  h("li", h("strong", h("bdi", file)), h("span.muted", "“", h("bdi", kept), "” stands beside “", h("bdi", id), "”."));
+
 export const skipList = (skipped, heading, open = false) => foldedList(heading, skipped, skipItem, open);
 
 export function outcome({ added, updated, unchanged, counts: { skipped, pruned } }) {
@@ -38,7 +41,8 @@ export function outcome({ added, updated, unchanged, counts: { skipped, pruned }
 }
 
 /** Null once all of it has arrived and was read. */
-export function shortfall({ finished, error, counts: { unsent } }) {
+export function shortfall({ finished, error, undo, counts: { unsent } }) {
+  if (undo === "done") return null;
   if (unsent) return `${counted(unsent, "file")} not sent`;
   return finished ? null : error ? "Failed" : "Not finished";
 }
@@ -48,7 +52,8 @@ function headline(account) {
   if (counts.unsent) return warning(h("strong", `${shortfall(account)}.`), ` ${outcome(account)}.`);
   if (error) return warning("It failed: ", withCode(error));
   if (!account.finished) return warning("It is still running, or was cut off. Some of its documents may be stored.");
-  if (!(added + updated + unchanged)) return warning(`${outcome(account)}.`);
+  if (account.undo === "done") return notice(`This import was undone. It had: ${outcome(account)}.`);
+  if (!(added + updated + unchanged + counts.pruned)) return warning(`${outcome(account)}.`);
   const [tone, symbol] = counts.skipped ? ["caution", "warning"] : ["good", "check"];
   return h(`div.notice.${tone}`, icon(symbol), h("p", `${outcome(account)}.`));
 }
@@ -66,6 +71,7 @@ export function accountView(account) {
     foldedList("What was not sent", account.unsent, plainItem, true),
     skipList(account.skipped, "What was skipped, and why", true),
     foldedList(lost, repeated, plainItem, true),
+    foldedList("Where both texts were kept", account.clashes, clashItem, true),
     foldedList("What was pruned", account.pruned, plainItem),
     notices.slice(0, NOTICES_SHOWN).map((text) => notice(withCode(text))),
     foldedList("More notices", notices.slice(NOTICES_SHOWN), (text) => h("li", withCode(text))),

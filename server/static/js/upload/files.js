@@ -29,7 +29,7 @@ export function onPicked(input, handle) {
 }
 
 // A hidden file is sent by name alone: the server leaves it out and counts it, and its secrets stay here.
-const HIDDEN = /\/\.(?![^/]*\/(cur|new)\/[^/]+$)/;
+const HIDDEN = /(^|\/)\.(?![^/]*\/(cur|new)\/[^/]+$)/;
 const withoutSecrets = ({ file, path }) => ({ file: HIDDEN.test(path) ? new Blob() : file, path });
 
 /** In the order in which the server reads a folder, so that the same file wins whatever the batches are. */

@@ -7,10 +7,9 @@ const BATCH_BYTES = 16_000_000;
 const BATCH_FILES = 200;
 const PART_BYTES = 5000;
 
-/** Files with the same `options` travel together. Those with none go first, before any choice is remembered. */
+/** Files with the same `options` travel together. */
 function* batches(files, mostBytes) {
-  const groups = Map.groupBy(files, ({ options }) => JSON.stringify(options ?? null));
-  for (const [, group] of [...groups].sort(([one], [other]) => (other === "null") - (one === "null"))) {
+  for (const group of Map.groupBy(files, ({ options }) => JSON.stringify(options ?? null)).values()) {
     let [batch, bytes] = [[], 0];
     for (const one of group) {
       if (batch.length && (batch.length === BATCH_FILES || bytes + one.file.size > mostBytes)) {
@@ -34,10 +33,27 @@ export class Upload {
   /** Null until the server knows of this upload. */
   account = async () => this.#announced && get(`${this.path}/imports/${this.#announced.number}`);
 
+  /** A dry run of the files that could clash with stored documents. One that is too large is left to the import. */
+  async clashes() {
+    if (this.options.replace) return [];
+    const { paths } = await post(`${this.path}/imports/doubtful`, { files: this.#listed() });
+    const [doubtful, found] = [new Set(paths), []];
+    const files = this.files.filter(({ path }) => doubtful.has(path));
+    for (const batch of batches(files, BATCH_BYTES)) {
+      const options = { ...this.options, ...batch[0].options, dry_run: true };
+      const reply = await post(`${this.path}/documents`, formOf(batch), options).catch((error) =>
+        error.status === 413 ? { clashes: [] } : Promise.reject(error),
+      );
+      found.push(...reply.clashes);
+    }
+    return found;
+  }
+
+  #listed = () => this.files.map(({ file, path }) => ({ path, size: file.size }));
+
   /** Sends what the server still waits for, so it can be called again after a failure. Gives the account. */
   async send(progress) {
-    const announced = this.files.map(({ file, path }) => ({ path, size: file.size }));
-    this.#announced ??= await post(`${this.path}/imports`, { files: announced });
+    this.#announced ??= await post(`${this.path}/imports`, { files: this.#listed() });
     const { number, request_bytes: mostBytes } = this.#announced;
     const unsent = new Set((await this.account()).unsent);
     const waiting = this.files.filter(({ file, path }) => unsent.has(path) && file.size <= mostBytes);

@@ -55,7 +55,7 @@ function picker(table) {
     }
   }
 
-  /** Null where the guess stands. A named id column overwrites other tables' rows, so it is named only if changed. */
+  /** Null where the guess stands. */
   function options() {
     const differs = (role) => String(columnsAs(role).sort()) !== String((table.chosen[role] ?? []).toSorted());
     if (!table.problem && !Object.keys(OPTIONS).some(differs)) return null;
