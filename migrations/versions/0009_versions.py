@@ -20,7 +20,6 @@ _FILES = sa.table(
 _COLLECTIONS = sa.table("collections", sa.column("key"), sa.column("read_options", JSON))
 
 
-
 def _create(table: str, optional: dict[str, Any], **required: Any) -> None:
     required = {"collection": INT, "number": BIG, "import_number": INT} | required
     op.create_table(
@@ -72,4 +71,6 @@ def _hand_down(connection: sa.Connection, collection: int, options: dict[str, An
     connection.execute(_FILES.update().where(_FILES.c.collection == collection).values(choices=choices))
     place = int.from_bytes(hashlib.sha256(b"\0").digest()[:8], "big", signed=True)
     row: dict[str, Any] = dict.fromkeys(_FILE_TEXTS, "") | {"collection": collection, "place": place}
-    connection.execute(_FILES.insert(), row | {"sequence": 0, "digest": 0, "ids": [], "remarks": [], "choices": choices})
+    connection.execute(
+        _FILES.insert(), row | {"sequence": 0, "digest": 0, "ids": [], "remarks": [], "choices": choices}
+    )

@@ -87,11 +87,10 @@ def test_remembered_columns_leave_plain_documents_and_exports_alone(cli, collect
 def test_a_remark_on_a_document_does_not_replace_its_text(cli, collection, tmp_path, name, content):
     collection.add({"id": "a", "text": "pump", "year": 2020})
     (tmp_path / name).write_text(content)
-    assert "--text-column" in cli("add", "notes", tmp_path / name).err
-    assert (collection.get("a")["text"], collection.get("a")["metadata"]) == (
-        "pump",
-        {"year": 2020, "comment": "ok"},
-    )
+    assert "both are kept" in cli("add", "notes", tmp_path / name).err
+    cli("add", "notes", tmp_path / name, "--text-column", "")
+    found = collection.get("a")
+    assert (found["text"], found["metadata"]) == ("pump", {"year": 2020, "comment": "ok"})
 
 
 def test_a_table_with_an_unnamed_first_column(cli, collection):

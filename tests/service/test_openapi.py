@@ -144,7 +144,11 @@ def test_every_route_gives_just_what_its_model_names(tmp_path):
         undoable = client.post("/v1/collections/notes/documents?source=a.txt", data="wax").json["number"]
         for route in sorted(
             ROUTES,
-            key=lambda route: (route.method == "DELETE", -len(route.path) * (route.method == "DELETE")),
+            key=lambda route: (
+                route.method == "DELETE",
+                route.path.endswith("/purge"),
+                -len(route.path) * (route.method == "DELETE"),
+            ),
         ):
             path = route.path.replace("<name>", "notes").replace("<anything:id>", "bee%2F1")
             path = path.replace("<anything:label>", "bees").replace("<space>", "image")
