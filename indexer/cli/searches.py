@@ -125,7 +125,7 @@ def _print_reply(reply: dict[str, Any]) -> None:
         output.warn(f"Read as: {reply['parsed']}")
     for correction in reply.get("corrections", ()):
         output.warn(f"Corrected {correction['word']} to {correction['to']}.")
-    if reply["unknown_terms"]:
+    if reply["unknown_terms"] and "parsed" not in reply:
         output.warn(f"Unknown words: {', '.join(reply['unknown_terms'][:20])}")
     if "did_you_mean" in reply:
         output.warn(f"Did you mean: {reply['did_you_mean']}")
@@ -144,6 +144,8 @@ def _print_hit(hit: dict[str, Any]) -> None:
         for start, end in reversed(hit["highlights"]):
             text = text[:start] + click.style(text[start:end], fg="yellow") + text[end:]
         click.echo(f"       {' '.join(text.split())}")
+    for place in hit.get("matched_fields", ()):
+        output.say(f"       {place['field']}: {' '.join(place['snippet'].split())}")
     for passage in hit.get("passages", ()):
         output.say(f"       [{passage['start']}:{passage['end']}] {' '.join(passage['text'].split())}")
     if why := hit.get("explain"):

@@ -6,11 +6,11 @@ import re
 import shutil
 import tempfile
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from indexer.processes import Crashed, TimedOut
 from indexer.readers.options import ReadOptions
@@ -93,8 +93,8 @@ class Entry:
     label: str = ""
     parent: str = ""
     """The id of the message or document to which this is attached."""
-    date: str = ""
-    """That of the message to which this is attached."""
+    inherited: Mapping[str, Any] = field(default_factory=dict)
+    """The people and the date of the message to which this is attached."""
     depth: int = 0
     neighbours: Callable[[str], bytes] | None = None
     """Reads another file of the same folder or zip, by its path from this file's folder."""

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol
+from urllib.parse import unquote
 
 import numpy as np
 
 from retrieval.base.arrays import Array, splitmix
 from retrieval.copies.sketches import hashed
+from retrieval.documents import MAIL_TYPES
 from retrieval.text.words import without_accents
 
 _NAMES = {
@@ -17,6 +19,7 @@ _NAMES = {
     "sender": ("fromaddress",),
     "sent": ("date",),
     "attachments": ("attachments",),
+    "kind": ("filetype",),
 }
 _DOI = re.compile(r"10\.\d+/\S*[^\s.,;]")
 _YEAR = re.compile(r"(?<!\d)(?:1[5-9]|20)\d\d")
@@ -57,7 +60,7 @@ def columns_by_trait(fields: Iterable[str], column: Callable[[str], Column]) -> 
         trait: [field for field, name in plain.items() if name in names] for trait, names in _NAMES.items()
     }
     if not named["sender"]:
-        named["sent"] = named["attachments"] = []
+        named["sent"] = named["attachments"] = named["kind"] = []
     return {trait: list(map(column, own)) for trait, own in named.items()}
 
 
@@ -68,9 +71,14 @@ def traits(columns: dict[str, list[Column]], size: int) -> Traits:
             combine.at(found, column.keys, column.derived(of, np.uint64)[column.numbers])
         return found
 
-    sender = by_key("sender", _hash)
+    # An attachment has its message's sender and time, but is the same file whoever sent it.
+    sender = by_key("sender", _hash) * (by_key("kind", _is_no_message) == 0)
     message = splitmix(splitmix(sender) + by_key("sent", _hash)) + by_key("attachments", _file_name, np.add)
     return Traits(by_key("doi", _doi), by_key("year", _year), np.where(sender > 0, message, sender))
+
+
+def _is_no_message(value: Value) -> int:
+    return value[1] not in MAIL_TYPES
 
 
 def _hash(value: Value) -> int:
@@ -82,7 +90,7 @@ def _file_name(value: Value) -> int:
 
 
 def _doi(value: Value) -> int:
-    found = _DOI.search(str(value[1]).casefold().replace("%2f", "/"))
+    found = _DOI.search(unquote(str(value[1])).casefold())
     return hashed(found[0]) if found else 0
 
 

@@ -7,6 +7,7 @@ from typing import Any
 Json = dict[str, Any]
 CONFLICT, PENDING = "conflict", "pending"
 """A label is undecided while its reviewers disagree, or while it waits for another opinion."""
+MAIL_TYPES = ("eml", "emlx", "mbox", "msg", "pst")
 RENAMED = "renamed"
 """An imported label that has another name now, and that importing the same file must not bring back."""
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from retrieval.documents import CONFLICT, PENDING, Entry, Json
+from retrieval.documents import CONFLICT, MAIL_TYPES, PENDING, Entry, Json
 
 METADATA = "metadata."
 """Starts the name of a user's field."""
@@ -28,8 +28,14 @@ OWN_FIELDS = (
     "_language",
 )
 TOPIC_FIELDS = ("_topic", "_subtopic")
-# Nobody searches for part of a hash, and wildcards would match them by chance.
-_MADE_ID = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8}")
+FILE_TYPE = "metadata.file_type"
+# Of a message's headers, only these are on the page. A load file's columns are of the same kind.
+_HEADED = (*MAIL_TYPES, "dat")
+_ON_A_MESSAGE = re.compile(
+    r"(?:x_|resent_)?(?:from|to|cc|bcc|sender)|reply_to|attachments|keywords|author|file_name"
+)
+# What the readers add to say where a document was found, and not what it is.
+_FOR_PROGRAMS = frozenset({"file_type", "parent", "references", "from_address", "recipients"})
 _NUMBER = re.compile(r"[+-]?(?:\d{1,100}\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _DATE = re.compile(
     r"\d{4}-\d\d(?:-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?)?", re.ASCII
@@ -110,18 +116,30 @@ def field_values(entry: Entry, language: str) -> Json:
     return {name: value for name, value in values.items() if value}
 
 
+def is_shown(key: str, file_type: object) -> bool:
+    """Whether a reader would call a key of the metadata a part of the document, so that a bare word matches it.
+
+    Folders, paths, ids and transport headers are not. Every cell of a table is.
+    """
+    if key == "custodian":
+        return False
+    if file_type in _HEADED:
+        return bool(_ON_A_MESSAGE.fullmatch(key))
+    return file_type is None or key not in _FOR_PROGRAMS
+
+
 def searchable_texts(entry: Entry) -> Iterator[tuple[str, str]]:
-    """Yield each field with its text. Labels are never searched, nor the name of a table that a row came from."""
-    if not _MADE_ID.fullmatch(entry.id):
-        yield "id", entry.id
-    if entry.checksum and entry.file not in entry.id:
-        yield "_file", entry.file
-    for name, value in entry.metadata.items():
-        yield from _texts_in(METADATA + name, value)
+    """Yield each field with its text. That is empty for numbers, dates and what is not shown, but names the field."""
+    kind = entry.metadata.get("file_type")
+    # A row or a message in a mailbox has no file of its own.
+    if entry.checksum and kind not in ("mbox", "pst", "dat"):
+        yield "_file", entry.file.rpartition("/")[2]
+    for key, value in entry.metadata.items():
+        texts = _texts_in(METADATA + key, value)
+        yield from texts if is_shown(key, kind) else ((name, "") for name, _ in texts)
 
 
 def _texts_in(name: str, value: Any) -> Iterator[tuple[str, str]]:
-    """Numbers and dates give no text, but make their field's name known."""
     yield name, value if isinstance(value, str) and not is_date(value) else ""
     if isinstance(value, list):
         for item in value:

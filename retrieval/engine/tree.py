@@ -156,7 +156,7 @@ EVERYTHING = And(())
 Fields = tuple[str, ...] | None
 """None stands for all that is searchable."""
 TEXT_FIELDS = ("title", "text")
-OTHER_FIELDS = ("id", "_file", "metadata")
+OTHER_FIELDS = ("_file", "metadata")
 
 
 def all_of(*nodes: Node) -> Node:

@@ -50,7 +50,7 @@ def label(
     judging = judgements.Judging(
         verdicts, judgements.author(given.reviewer, key_name), resolve=given.resolve, **texts
     )
-    choose, covers = choice(index, ids, filter), given.copies
+    choose, covers = choice(index, ids, filter, verdicts), given.copies
     if covers is None and (given.reviewer is not None or given.resolve):
         settings = settings_by_label(database, name)
         covers = all(label in settings and settings[label].distinct for label in verdicts)

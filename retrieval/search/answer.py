@@ -144,6 +144,7 @@ class Answer:
     def _how_it_was_read(self) -> Json:
         request, intent = self.request, self.intent
         shown: Json = {} if intent.parsed is None else {"parsed": intent.parsed}
+        shown |= {"excluded": intent.excluded} if intent.excluded else {}
         is_forgiving = isinstance(request, Search) and (request.typos or request.prefix)
         return shown | ({"corrections": intent.corrections} if is_forgiving else {})
 
@@ -158,7 +159,8 @@ class Answer:
             if unknown and len(unknown) == len(self.intent.tokens):
                 self.warnings.append(f"The {self.mode} space reads none of these words. Try hybrid mode.")
         shown: Json = {
-            "unknown_terms": list(dict.fromkeys(query[token.start : token.end] for token in unknown))
+            "unknown_terms": self.intent.unmatched
+            or list(dict.fromkeys(query[token.start : token.end] for token in unknown))
         }
         words = [token for token in self.intent.missing if token.kind is Kind.WORD]
         if len(query) <= PROSE_CHARACTERS and (better := spelling.suggestion(self.view, query, words)):

@@ -13,6 +13,7 @@ from retrieval.engine.protocol import DECIMALS, Query
 from retrieval.errors import InvalidInput
 from retrieval.search.answer import Answer
 from retrieval.search.parser.filters import parse_filter
+from retrieval.search.parser.names import refuse_slips
 from retrieval.search.requests import Example, Mode, Names, Search, Similar, Syntax
 from retrieval.search.results.facets import checked_sort
 from retrieval.search.view import View
@@ -65,6 +66,7 @@ class Export:
             ranked = view.searcher.search(
                 Query(match, sort=checked_sort(view, request.sort, self.warnings))
             ).hits
+        refuse_slips(view, self.warnings)
         if request.distinct:
             ranked = ranked[
                 view.searcher.copies().one_of_each(mask_of(ranked.docs, view.doc_limit))[ranked.docs]

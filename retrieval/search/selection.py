@@ -8,6 +8,7 @@ import numpy as np
 from retrieval.base.arrays import mask_of
 from retrieval.errors import InvalidInput
 from retrieval.search.parser.filters import passing
+from retrieval.search.parser.names import Slip, refuse_slips
 from retrieval.search.view import Index
 from retrieval.writes.edits import Choice, Chosen
 
@@ -18,7 +19,9 @@ def listed(ids: Ids) -> list[str]:
     return [str(id) for id in ([ids] if isinstance(ids, str | int | np.integer) else ids)]
 
 
-def choice(index: Index, ids: Ids | None, filter: Mapping[str, Any] | None) -> Choice:
+def choice(
+    index: Index, ids: Ids | None, filter: Mapping[str, Any] | None, new_labels: Iterable[str] = ()
+) -> Choice:
     if (ids is None) == (filter is None):
         raise InvalidInput("Name the documents either by id or by a filter.")
     if ids is not None:
@@ -31,7 +34,10 @@ def choice(index: Index, ids: Ids | None, filter: Mapping[str, Any] | None) -> C
 
     def choose() -> Chosen:
         warnings: list[str] = []
-        return Chosen("key", np.flatnonzero(passing(index.view(), filter, warnings)).tolist(), warnings)
+        view = index.view()
+        keys = np.flatnonzero(passing(view, filter, warnings)).tolist()
+        refuse_slips(view, warnings, new_labels)
+        return Chosen("key", keys, [one for one in warnings if not isinstance(one, Slip)])
 
     # This does the long part of catching up and loading columns, before other writers are shut out.
     choose()

@@ -14,6 +14,7 @@ from retrieval.engine.tree import Fuzzy, Node, Not, OneOf, Wildcard, all_of, pat
 from retrieval.errors import BadQuery
 from retrieval.search.parser.boolean import Boolean, parse_boolean
 from retrieval.search.parser.filters import parse_filter
+from retrieval.search.parser.names import refuse_slips
 from retrieval.search.view import View
 from retrieval.text import forms
 
@@ -27,6 +28,7 @@ def term_report(view: View, request: TermReportRequest) -> Json:
     warnings: list[str] = []
     scope, families = parse_filter(view, request.filter, warnings), _Families(view)
     parsed = [_parsed(view, query, number) for number, query in enumerate(request.queries, 1)]
+    refuse_slips(view, [*warnings, *(warning for query in parsed for warning in query.warnings)])
     # For each document, how many queries find it, and the last of them.
     finders, finder = np.zeros((2, view.doc_limit), dtype=np.int32)
     terms = []
@@ -42,6 +44,7 @@ def term_report(view: View, request: TermReportRequest) -> Json:
                 "query": text,
                 "parsed": query.parsed,
                 **counts,
+                "unmatched": query.unmatched,
                 "expansions": _expansions(view, query, scope),
             }
         )

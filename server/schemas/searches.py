@@ -62,6 +62,12 @@ class Correction(Reply):
     to: str
 
 
+class MatchedField(Reply):
+    field: str
+    snippet: str
+    highlights: Offsets
+
+
 class Hit(Reply):
     id: str
     score: float
@@ -71,6 +77,8 @@ class Hit(Reply):
     highlights: Offsets | None = None
     """Starts and ends in the snippet, in code points."""
     title_highlights: Offsets | None = None
+    matched_fields: list[MatchedField] | None = None
+    """Where it matched, if that was not in the title or the text."""
     matches: Offsets | None = None
     """Starts and ends of every matched word in the whole text."""
     page: int | None = None
@@ -96,6 +104,8 @@ class Hits(Matches):
     did_you_mean: str | None = None
     parsed: str | None = None
     """A Boolean query, fully bracketed."""
+    excluded: list[str] | None = None
+    """The words and phrases that a dash left out."""
     corrections: list[Correction] | None = None
     took_ms: float
 
@@ -106,6 +116,8 @@ class ReportedTerm(Reply):
     documents: int
     with_families: int
     unique: int
+    unmatched: list[str]
+    """Its words and phrases that no document matches."""
     expansions: dict[str, list[str]]
 
 

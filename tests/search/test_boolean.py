@@ -118,7 +118,7 @@ def test_the_reply_says_how_the_query_was_read(mail):
     reply = mail.search("gas w/5 price or power trade -x", syntax="boolean")
     assert reply["parsed"] == "((gas w/5 price) OR (power AND trade AND (NOT x)))"
     assert "AND was read first" in reply["warnings"][0]
-    assert mail.search("gas OR (power trade)", syntax="boolean")["warnings"] == []
+    assert mail.search("gas OR (power AND trade)", syntax="boolean")["warnings"] == []
 
 
 def test_only_the_words_as_typed_are_highlighted(collection):
@@ -245,9 +245,8 @@ def test_metadata_is_searched_at_a_low_weight_and_never_by_examples(collection):
         ]
     )
     assert ids(collection.search("lavorato")) == ["####", "##", "###"]
-    assert collection.search("lavorato")["unknown_terms"] == [] and ids(collection.search("reports")) == [
-        "box/reports.txt"
-    ]
+    assert collection.search("lavorato")["unknown_terms"] == []
+    assert 'id:"box/reports.txt"' in collection.search("box/reports.txt")["warnings"][0]
     assert ids(collection.similar({"text": "lavorato"})) == ["####"]
     collection.update("##", {"to": None})
     assert ids(collection.search("lavorato")) == ["####", "###"]

@@ -88,7 +88,9 @@ def test_bad_filters_are_refused(collection, filter):
 
 def test_a_key_that_nobody_has_brings_a_warning(collection):
     collection.add(DOCUMENTS)
-    assert collection.search("pump", filter={"yaer": 1})["warnings"] == ["No document has the key 'yaer'."]
+    assert collection.search("pump", filter={"yaer": 1})["warnings"] == [
+        "No document has the key 'yaer'. Try year."
+    ]
 
 
 def test_a_mistyped_key_deletes_nothing(collection):

@@ -108,7 +108,7 @@ def test_phrases_and_excluded_words(collection):
     assert sorted(search('service -"service terms"')) == ["a", "c"]
     assert search('"the who"') == ["d"]
     assert search("-pump") == []
-    assert "Add a word" in collection.search("-pump")["warnings"][0]
+    assert "Add a word" in collection.search("-pump")["warnings"][-1]
 
 
 @pytest.mark.parametrize("words", [1, 15, 16, 17, 32])

@@ -57,7 +57,9 @@ def test_sorting_follows_edits_and_warns_of_a_slip(collection, cli):
     assert (
         ids(collection.search("pump", sort="title"))[0] == ids(collection.search("pump", sort="n"))[0] == "e"
     )
-    assert collection.search("pump", sort="-dtae")["warnings"] == ["No document has the key 'dtae'."]
+    assert collection.search("pump", sort="-dtae")["warnings"] == [
+        "No document has the key 'dtae'. Try date."
+    ]
 
 
 def test_one_hit_for_each_value(collection):

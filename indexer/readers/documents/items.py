@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 from indexer.readers.entry import Entry, Read, clean_name, fit_id
 from indexer.readers.streams import original_of
 from indexer.readers.tables.names import made_unique
+from retrieval.documents import MAIL_TYPES
 from retrieval.documents.records import PAGE_END, Notice, Record, Skip
 
+_PASSED_ON = ("date", "from", "sender", "to", "cc", "bcc", "from_address", "recipients")
 Box = tuple[float, float, float, float]
 """The left, bottom, right and top of a part of a page."""
 
@@ -56,8 +58,7 @@ def document_items(entry: Entry, file_type: str, data: bytes, found: Extracted) 
         metadata = {**found.metadata, "file_type": file_type} | (
             {"parent": entry.parent} if entry.parent else {}
         )
-        if entry.date:  # Or a search within dates would pass over every attachment.
-            metadata.setdefault("date", entry.date)
+        metadata |= _inherited(entry, found, file_type)
         if found.attachments:
             metadata["attachments"] = attachment_names(found)
         title = " ".join(found.title.split()) or _title_from_name(entry.name)
@@ -73,6 +74,16 @@ def document_items(entry: Entry, file_type: str, data: bytes, found: Extracted) 
     yield from (Skip(entry.origin, gap, found.retry) for gap in found.gaps)
 
 
+def _inherited(entry: Entry, found: Extracted, file_type: str) -> dict[str, Any]:
+    """A search by people or dates must find a message's attachments. An attached message has its own of both."""
+    if file_type in MAIL_TYPES and "from" in found.metadata:
+        return {
+            key: own for key, own in entry.inherited.items() if key == "date" and key not in found.metadata
+        }
+    clashes = [key for key, own in entry.inherited.items() if found.metadata.get(key, own) != own]
+    return {**entry.inherited, **{f"document_{key}": found.metadata[key] for key in clashes}}
+
+
 def attachment_names(found: Extracted) -> list[str]:
     names = (clean_name(name).replace("\\", "/").rpartition("/")[2] for name, _ in found.attachments)
     return made_unique([name if name.strip(".") else "attachment" for name in names], "({copy}) {name}")
@@ -80,7 +91,9 @@ def attachment_names(found: Extracted) -> list[str]:
 
 def attached(entry: Entry, found: Extracted) -> Iterator[Entry]:
     """Yield the files that a document holds. They count towards the limits of an archive."""
-    holder = replace(entry, parent=fit_id(entry.id), date=found.metadata.get("date") or entry.date)
+    own = {key: found.metadata[key] for key in _PASSED_ON if key in found.metadata}
+    is_message = "from" in own or not entry.inherited
+    holder = replace(entry, parent=fit_id(entry.id), inherited=own if is_message else entry.inherited)
     for name, (_, data) in zip(attachment_names(found), found.attachments, strict=True):
         entry.budget.expand(len(data))
         yield holder.member(name, io.BytesIO(data))

@@ -2,18 +2,23 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple, cast
 
+from retrieval.base import budget
 from retrieval.engine.tree import EVERYTHING, And, InFields, Near, Node, Not, Or, Ordering, Phrase
 from retrieval.errors import BadQuery
+from retrieval.search.parser.doubts import doubts
 from retrieval.search.parser.fields import Field
 from retrieval.search.parser.grammar import Syntax, parse_syntax
+from retrieval.search.parser.names import LABEL_FIELDS
 from retrieval.search.parser.words import FARTHEST, check_is_no_operator, unquoted, words_node
 from retrieval.search.requests import check_length
 from retrieval.search.view import View
 
 _FIELD = re.compile(r'["“]?(.*?)["”]?:?([<>]=?)?', re.DOTALL)
 _SHOWN_IN_A_WARNING = 300
+_MOST_NAMED = 20
 
 
 class Leaf(NamedTuple):
@@ -31,23 +36,38 @@ class Boolean:
     parsed: str = ""
     leaves: list[Leaf] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    unmatched: list[str] = field(default_factory=list)
+    """The terms that no document matches."""
 
 
 def parse_boolean(view: View, query: str) -> Boolean:
     check_length(query)
-    reader = _Reader(view)
-    node, parsed = reader.read(parse_syntax(query), None, is_negated=False)
-    warnings = []
+    reader, syntax = _Reader(view), parse_syntax(query)
+    node, parsed = reader.read(syntax, None, is_negated=False)
+    warnings = reader.warnings
     if reader.is_mixed:
         shown = parsed if len(parsed) <= _SHOWN_IN_A_WARNING else f"{parsed[:_SHOWN_IN_A_WARNING]}..."
         warnings.append(f"AND and OR meet without brackets, and AND was read first: {shown}")
-    return Boolean(node, parsed, reader.leaves, warnings)
+    warnings += islice(dict.fromkeys(doubts(query, syntax)), _MOST_NAMED)
+    unmatched = [text for text, term in reader.terms.items() if not _finds_any(view, term)]
+    if unmatched:
+        more = f" and {len(unmatched) - _MOST_NAMED:,} more" * (len(unmatched) > _MOST_NAMED)
+        warnings.append(f"No document matches {', '.join(unmatched[:_MOST_NAMED])}{more}.")
+    return Boolean(node, parsed, reader.leaves, warnings, unmatched)
+
+
+def _finds_any(view: View, term: Node) -> bool:
+    budget.check()
+    return view.remembered(("finds any", term), lambda: view.searcher.count(term) > 0)
 
 
 class _Reader:
     def __init__(self, view: View) -> None:
         self._view = view
         self.leaves: list[Leaf] = []
+        self.terms: dict[str, Node] = {}
+        """Each word, phrase and field's value as it is shown, with what it asks for by itself."""
+        self.warnings: list[str] = []
         self.is_mixed = False
 
     def read(self, syntax: Syntax, within: Field | None, is_negated: bool) -> tuple[Node, str]:
@@ -66,21 +86,26 @@ class _Reader:
             case "field":
                 return self._field(syntax, is_negated)
             case "near":
-                if within and not within.has_words:
-                    raise BadQuery(
-                        f"{within.name} is matched whole, so it has no proximity.", syntax.position
-                    )
+                if within:
+                    within.check_has_positions(syntax)
                 node, text = self._positional(syntax, within, is_negated)
                 return InFields(within.names, node) if within else node, text
         if within:
             node = within.value(syntax, lambda: self._words(syntax, within, is_negated))
         else:
             node = EVERYTHING if syntax.text == "*" else self._words(syntax, None, is_negated)
-        return node, _shown(syntax)
+        return node, self._term(syntax, within, node)
+
+    def _term(self, leaf: Syntax, within: Field | None, node: Node) -> str:
+        shown = _shown(leaf)
+        # A label that no document has brings a warning of its own.
+        if leaf.text != "*" and not (within and within.names[0] in LABEL_FIELDS):
+            self.terms[f"{within.name}:{shown}" if within else shown] = node
+        return shown
 
     def _field(self, syntax: Syntax, is_negated: bool) -> tuple[Node, str]:
         name, ordering = cast(re.Match[str], _FIELD.fullmatch(syntax.text)).groups()
-        field, [value] = Field(self._view, name, syntax.position), syntax.children
+        field, [value] = Field(self._view, name, syntax.position, self.warnings), syntax.children
         label = name if re.fullmatch(r"[^\W\d][\w.-]*", name) else f'"{name}"'
         if ordering:
             if value.kind not in ("word", "phrase"):
@@ -95,7 +120,8 @@ class _Reader:
 
     def _positional(self, syntax: Syntax, within: Field | None, is_negated: bool) -> tuple[Node, str]:
         if syntax.kind in ("word", "phrase"):
-            return self._words(syntax, within, is_negated), _shown(syntax)
+            node = self._words(syntax, within, is_negated)
+            return node, self._term(syntax, within, InFields(within.names, node) if within else node)
         if syntax.kind not in ("near", "or"):
             raise BadQuery(
                 "Each side of a proximity is a word, a phrase, or a bracket of them joined by OR. "

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from retrieval.errors import BadQuery
 from retrieval.search.parser.boolean import Boolean, parse_boolean
-from retrieval.search.parser.fields import field_names
+from retrieval.search.parser.names import field_names
 from retrieval.search.parser.plain import PROSE_CHARACTERS
 from retrieval.search.view import View
 from retrieval.text.analyzer import Analyzer

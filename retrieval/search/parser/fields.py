@@ -1,11 +1,10 @@
 """The fields that a Boolean query can name, and what a value means in each by its type."""
 
-import difflib
 import re
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 
-from retrieval.engine.fields import METADATA, OWN_FIELDS, TOPIC_FIELDS, number_in, span_asked
+from retrieval.engine.fields import FILE_TYPE, METADATA, is_shown, number_in, span_asked
 from retrieval.engine.tree import (
     TEXT_FIELDS,
     And,
@@ -21,17 +20,11 @@ from retrieval.engine.tree import (
 )
 from retrieval.errors import BadQuery
 from retrieval.search.parser.grammar import RANGE, Syntax
+from retrieval.search.parser.names import LABEL_FIELDS, field_names, labels_named, likely_fields
 from retrieval.search.parser.words import unquoted
 from retrieval.search.view import View
+from retrieval.text.words import is_unspaced, normalise, without_accents
 
-_OWN = (*TEXT_FIELDS, *OWN_FIELDS, *TOPIC_FIELDS)
-# These hold unless the user's metadata has a key of that name.
-_ALIASES = {
-    "subject": "title",
-    "body": "text",
-    "label": "labels",
-    **{own[1:]: own for own in _OWN if own[0] == "_"},
-}
 _ADDRESS = re.compile(r"<?([\w.+'-]+@[\w-]+(?:\.[\w-]+)+)>?")
 _ADVICE = {
     "number": "holds numbers. Give one, or a range such as [10 TO 20]",
@@ -40,42 +33,29 @@ _ADVICE = {
 }
 
 
-def field_names(view: View, name: str) -> list[str]:
-    """Return the fields that a name stands for in any letter case, which is none if no document has one."""
-    wanted = name.casefold()
-    if wanted in _OWN:
-        return [wanted]
-    found = _metadata_fields(view).get(wanted.removeprefix(METADATA), [])
-    held = [field for field in found if view.searcher.types(field)]
-    return held or ([_ALIASES[wanted]] if wanted in _ALIASES else [])
-
-
-def _metadata_fields(view: View) -> dict[str, list[str]]:
-    def by_folded_name() -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for field in view.searcher.field_names():
-            found.setdefault(field.removeprefix(METADATA).casefold(), []).append(field)
-        return found
-
-    return view.remembered("metadata fields", by_folded_name)
-
-
 class Field:
-    def __init__(self, view: View, name: str, position: int) -> None:
+    def __init__(self, view: View, name: str, position: int, warnings: list[str]) -> None:
         self._view, self.name, self.names = view, name, tuple(field_names(view, name))
+        self._warnings = warnings
         if not self.names:
-            known = [
-                *TEXT_FIELDS,
-                "id",
-                "labels",
-                *(one for one in _metadata_fields(view) if one != name.casefold()),
-            ]
-            likely = difflib.get_close_matches(name.casefold(), known, 3) or known[:12]
             raise BadQuery(
-                f"No document has the field {name!r}. Try {', '.join(likely)}; "
+                f"No document has the field {name!r}. Try {', '.join(likely_fields(view, name, TEXT_FIELDS))}; "
                 "or put the text in quotes, if its colon is no operator.",
                 position,
             )
+
+    @cached_property
+    def unindexed(self) -> list[tuple[str, Node]]:
+        """Each field with the documents in which it is a folder, a path or an id, and so has no words in the index."""
+        view = self._view
+        found: list[tuple[str, Node]] = []
+        for field in (field for field in self.names if field.startswith(METADATA)):
+            kinds = view.remembered("file types", lambda: list(view.value_counts(FILE_TYPE)))
+            key = field.removeprefix(METADATA).partition(".")[0]
+            if hidden := tuple(kind for kind in (None, *kinds) if not is_shown(key, kind)):
+                among = And((OneOf(FILE_TYPE, hidden), Not(OneOf(field, (None,)))))
+                found += [(field, among)] if view.searcher.count(among) else []
+        return found
 
     @property
     def has_words(self) -> bool:
@@ -93,7 +73,9 @@ class Field:
         """`words` gives the leaf as words, for fields that have them."""
         text, tilde = unquoted(leaf)
         if self.names[0] in TEXT_FIELDS or (tilde is not None and self.has_words):
-            return InFields(self.names, words())
+            return self._holding(words(), leaf)
+        if self.names[0] in LABEL_FIELDS and not re.search("[*?]", text):
+            labels_named(self._view, text, self.names[0], self._warnings)
         if leaf.text == "*":
             return self._any(lambda field: Not(OneOf(field, (None,))))
         if address := self.has_words and _ADDRESS.fullmatch(text):
@@ -106,10 +88,32 @@ class Field:
             whole = rf"\A{wildcard_expression(leaf.text if leaf.kind == 'word' else text).pattern}\Z"
             found.append(self._any(lambda field: Like(field, whole)))
         if self.has_words and self._types & {"string", "other"}:
-            found.append(InFields(self.names, words()))
+            found.append(self._holding(words(), leaf))
         if not found:
             raise self._wrong_type(leaf)
         return Or(tuple(found))
+
+    def _holding(self, words: Node, leaf: Syntax) -> Node:
+        if not self.unindexed:
+            return InFields(self.names, words)
+        if unquoted(leaf)[1] is not None:
+            self.check_has_positions(leaf)
+        expression = _expression(unquoted(leaf)[0])
+        return Or(
+            (
+                InFields(self.names, words),
+                *(And((own, Like(name, expression))) for name, own in self.unindexed),
+            )
+        )
+
+    def check_has_positions(self, operator: Syntax) -> None:
+        if not self.has_words:
+            raise BadQuery(f"{self.name} is matched whole, so it has no proximity.", operator.position)
+        if self.unindexed:
+            raise BadQuery(
+                f"{self.name} takes words, phrases and wildcards, but no proximity and no ~.",
+                operator.position,
+            )
 
     def _typed_values(self, text: str) -> tuple[object, ...]:
         values: list[object] = []
@@ -147,6 +151,23 @@ class Field:
     def _wrong_type(self, leaf: Syntax) -> BadQuery:
         advice = next((_ADVICE[kind] for kind in _ADVICE if kind in self._types), "has no values to compare")
         return BadQuery(f"The field {self.name!r} {advice}.", leaf.position)
+
+
+def _expression(text: str) -> str:
+    """Return a regular expression that finds the words of a text in a row, as the index would."""
+    words = re.findall(r"(?:[^\W_]|[*?])+", without_accents(normalise(text)))
+    signs = {"*": r"[^\W_]*?", "?": r"[^\W_]"}
+    parts = (
+        "".join(signs.get(one) or _any_accent(one) for one in re.sub(r"\*+", "*", word)) for word in words
+    )
+    row = r"[\W_]+".join(parts)
+    return row if any(map(is_unspaced, words)) else rf"(?<![^\W_]){row}(?![^\W_])"
+
+
+@cache
+def _any_accent(letter: str) -> str:
+    accented = "".join(one for one in map(chr, range(0xC0, 0x500)) if without_accents(one) == letter)
+    return f"[{letter}{accented}]"
 
 
 def _is_backwards(low: str, high: str) -> bool:

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 from retrieval.base import budget
 from retrieval.base.arrays import Mask
-from retrieval.engine.fields import OWN_FIELDS, TOPIC_FIELDS, typed
+from retrieval.engine.fields import METADATA, OWN_FIELDS, TOPIC_FIELDS, typed
 from retrieval.engine.tree import (
     EVERYTHING,
     TEXT_FIELDS,
@@ -22,12 +23,21 @@ from retrieval.engine.tree import (
 )
 from retrieval.errors import InvalidInput
 from retrieval.search.parser.boolean import parse_boolean
+from retrieval.search.parser.names import (
+    LABEL_FIELDS,
+    check_case,
+    labels_named,
+    metadata_names,
+    unknown_field,
+)
 from retrieval.search.requests import check_length
 from retrieval.search.view import View
 from retrieval.settings import limits
 
 _ORDERINGS: dict[str, Ordering] = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
 _OPERATORS = ("$eq", "$ne", "$in", "$nin", *_ORDERINGS, "$exists", "$not")
+_OWN = (*OWN_FIELDS, *TOPIC_FIELDS)
+_CHECKED_VALUES = 20
 
 
 def parse_filter(view: View, filter: Mapping[str, Any] | None, warnings: list[str]) -> Node:
@@ -40,8 +50,8 @@ def passing(view: View, filter: Mapping[str, Any] | None, warnings: list[str]) -
 
 
 def warn_if_missing(view: View, field: str, warnings: list[str]) -> None:
-    if field not in (*OWN_FIELDS, *TOPIC_FIELDS) and not view.searcher.types(field):
-        warning = f"No document has the key {field!r}."
+    if field not in _OWN and not view.searcher.types(field):
+        warning = unknown_field(view, field)
         warnings += [] if warning in warnings else [warning]
 
 
@@ -74,8 +84,65 @@ class _Parser:
             return self._query(operand)
         if name.startswith("$"):
             raise _refuse(f"{name} cannot stand here. Use a field's name, $and, $or, $not, $text or $query.")
-        warn_if_missing(self._view, name, self._warnings)
-        return _condition(name, operand, depth)
+        return self._condition(self._fields(name), operand, depth)
+
+    def _fields(self, name: str) -> list[str]:
+        """As in a Boolean query, a name stands for its field in any letter case."""
+        if name in _OWN:
+            return [name]
+        found = metadata_names(self._view, name) or [own for own in _OWN if own == name.casefold()]
+        if not found:
+            warn_if_missing(self._view, name, self._warnings)
+        return found or [name]
+
+    def _condition(self, fields: list[str], condition: Any, depth: int) -> Node:
+        tests = condition if isinstance(condition, Mapping) else {"$eq": condition}
+        if not tests:
+            raise _refuse(
+                f"{fields[0].removeprefix(METADATA)!r} has no condition. Use one of: {' '.join(_OPERATORS)}."
+            )
+        return And(
+            tuple(
+                Not(self._condition(fields, operand, _deeper(depth)))
+                if test == "$not"
+                else self._test(fields, test, operand)
+                for test, operand in tests.items()
+            )
+        )
+
+    def _test(self, fields: list[str], test: str, operand: Any) -> Node:
+        if test == "$exists":
+            if not isinstance(operand, bool):
+                raise _refuse("$exists takes true or false.")
+            test, operand = "$ne" if operand else "$eq", None
+        if test in ("$eq", "$ne", "$in", "$nin"):
+            values = _values(test, operand)
+            node = self._equal(fields, values)
+            return Not(node) if test in ("$ne", "$nin") else node
+        if test not in _ORDERINGS:
+            raise _refuse(f"unknown operator {test!r}. Use one of: {' '.join(_OPERATORS)}.")
+        if typed(operand)[0] not in ("number", "string") or (
+            isinstance(operand, float) and math.isnan(operand)
+        ):
+            raise _refuse(f"{test} takes a number or a string.")
+        return _any_of([Compare(field, _ORDERINGS[test], operand) for field in fields])
+
+    def _equal(self, fields: list[str], values: tuple[Any, ...]) -> Node:
+        view, field = self._view, "_suggested" if fields[0] == "suggested" else fields[0]
+        if field in LABEL_FIELDS:
+            named = (
+                labels_named(view, one, field, self._warnings) if isinstance(one, str) else [one]
+                for one in values
+            )
+            values = tuple(chain.from_iterable(named))
+        elif field.startswith(METADATA) and len(fields) == 1:
+            for value in values[:_CHECKED_VALUES]:
+                check_case(view, field, value, self._warnings)
+        if len(fields) == 1 or None not in values:
+            return _any_of([OneOf(own, values) for own in fields])
+        # A value is missing only if it is so under every spelling of the name.
+        lacking = And(tuple(OneOf(own, (None,)) for own in fields))
+        return Or((lacking, self._equal(fields, tuple(value for value in values if value is not None))))
 
     def _query(self, text: Any) -> Node:
         if not isinstance(text, str):
@@ -92,37 +159,17 @@ class _Parser:
         raise _refuse("$text takes a phrase of at least one word.")
 
 
-def _condition(field: str, condition: Any, depth: int) -> Node:
-    tests = condition if isinstance(condition, Mapping) else {"$eq": condition}
-    if not tests:
-        raise _refuse(f"{field!r} has no condition. Use one of: {' '.join(_OPERATORS)}.")
-    return And(
-        tuple(
-            Not(_condition(field, operand, _deeper(depth))) if test == "$not" else _test(field, test, operand)
-            for test, operand in tests.items()
-        )
-    )
+def _values(test: str, operand: Any) -> tuple[Any, ...]:
+    if test in ("$in", "$nin") and not isinstance(operand, list | tuple | set):
+        raise _refuse(f"{test} takes a list.")
+    values = tuple(operand) if test in ("$in", "$nin") else (operand,)
+    if any(value is not None and typed(value)[0] == "other" for value in values):
+        raise _refuse("compare with a string, a number, true, false or null. For any of several, use $in.")
+    return values
 
 
-def _test(field: str, test: str, operand: Any) -> Node:
-    if test in ("$eq", "$ne", "$in", "$nin"):
-        if test in ("$in", "$nin") and not isinstance(operand, list | tuple | set):
-            raise _refuse(f"{test} takes a list.")
-        values = tuple(operand) if test in ("$in", "$nin") else (operand,)
-        if any(value is not None and typed(value)[0] == "other" for value in values):
-            raise _refuse(
-                "compare with a string, a number, true, false or null. For any of several, use $in."
-            )
-        return Not(OneOf(field, values)) if test in ("$ne", "$nin") else OneOf(field, values)
-    if test == "$exists":
-        if not isinstance(operand, bool):
-            raise _refuse("$exists takes true or false.")
-        return Not(OneOf(field, (None,))) if operand else OneOf(field, (None,))
-    if test not in _ORDERINGS:
-        raise _refuse(f"unknown operator {test!r}. Use one of: {' '.join(_OPERATORS)}.")
-    if typed(operand)[0] not in ("number", "string") or (isinstance(operand, float) and math.isnan(operand)):
-        raise _refuse(f"{test} takes a number or a string.")
-    return Compare(field, _ORDERINGS[test], operand)
+def _any_of(nodes: list[Node]) -> Node:
+    return nodes[0] if len(nodes) == 1 else Or(tuple(nodes))
 
 
 def _deeper(depth: int) -> int:

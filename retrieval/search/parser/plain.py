@@ -4,13 +4,16 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from retrieval.engine.tree import Node, Not, phrase_in_each
+from retrieval.engine.protocol import Query
+from retrieval.engine.tree import And, Node, Not, phrase_in_each, phrase_of
+from retrieval.search.view import View
 from retrieval.text.analyzer import Analyzer
 
 PROSE_CHARACTERS = 200
 """A longer query is taken for pasted prose, whose quotes and dashes are no operators."""
 # A minus before a small number, as in -20, is a sign. A word processor turns a minus into a dash.
 _OPERATOR = re.compile(r'(?:(?<!\S)([-–−]))?["“„”]([^"“„”]*)["“”]|(?<!\S)[-–−]((?!\d\d?(?!\w))\w\S*)')
+_LOOKED_AT = 30
 _KATAKANA_WORD = re.compile(r"\s*[\u30a1-\u30fc\u3099\u309a\uff66-\uff9f]{3,8}\s*")
 
 
@@ -39,3 +42,34 @@ def parse_plain(analyzers: Sequence[Analyzer], query: str, syntax: bool | None) 
         conditions.append(word)
     has_operators = len(query) <= PROSE_CHARACTERS if syntax is None else syntax
     return Plain(_OPERATOR.sub(apply, query) if has_operators else query, conditions, " ".join(quoted))
+
+
+def without_flags(view: View, query: str) -> str:
+    """Return a query with the dashes blanked that start a command's flags, and so exclude nothing.
+
+    A flag is one letter, or a word that the collection itself writes with a dash, beside the query's first word.
+    """
+    first = phrase_of(view.analyzer, query.split(None, 1)[0], stemmed=True)
+
+    def blanked(match: re.Match[str]) -> str:
+        word = re.match(r"\w*", match[3] or "")[0]  # type: ignore[index]
+        is_flag = (len(word) == 1 and word.isascii()) or (word and first and _is_dashed(view, first, word))
+        return f" {match[3]}" if is_flag else match[0]
+
+    return _OPERATOR.sub(blanked, query)
+
+
+def _is_dashed(view: View, first: Node, word: str) -> bool:
+    own, dashed = (
+        phrase_of(view.analyzer, word, stemmed=False),
+        re.compile(rf"\S[ \t]+-{re.escape(word)}(?!\w)"),
+    )
+    holders = view.searcher.search(Query(And((first, own or first)), count=_LOOKED_AT)).hits.docs
+    return any(dashed.search(document.full_text) for document in view.fetch(holders))
+
+
+def exclusions(query: str) -> list[str]:
+    """Return the words and phrases that a query with operators leaves out."""
+    return [
+        match[2] or match[3] for match in _OPERATOR.finditer(query) if match[3] or (match[1] and match[2])
+    ]

@@ -20,7 +20,7 @@ _IDLE_STAR = regex.compile(rf"(?<={UNSPACED}\p{{M}}*)\*++(?![\w?])|(?<![\w?*])\*
 _INNER_STAR = regex.compile(rf"{UNSPACED}\p{{M}}*\*|\*{UNSPACED}", regex.V1)
 _OTHER_DIALECTS = {
     r"(?:w|near|pre)?/[sp]|(?:w|near|pre)/\D*|(?:adj|near)\d+": "Proximity is counted in words, as in gas w/5 price.",
-    r".*\w[!$]": "The wildcard for any ending is *, as in trad*.",
+    r".*[^\W\d](?:[!$]\d*|[$#]\w.*)": "The wildcards are * for any letters and ? for one, as in trad* and wom?n.",
     r".*\^[\d.]+": "Words cannot be boosted. Remove the ^ and its number.",
     r".*~.*": "A ~ goes at the end of a word, alone or with a whole number of edits, as in lavorato~1.",
     r"[-–−!]\D.*": "To leave something out, put the minus or NOT before the field's name.",

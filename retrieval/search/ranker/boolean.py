@@ -18,6 +18,8 @@ _RANKED_PATTERNS = 50
 
 def from_boolean(view: View, query: Boolean) -> Intent:
     intent = Intent(by_example=False, texts=[], conditions=[query.node], exhaustive=True, parsed=query.parsed)
+    intent.unmatched = query.unmatched
+    intent.patterns = [one for leaf in query.leaves if not leaf.is_negated for one in patterns_in(leaf.node)]
     words: set[str] = set()
     encoded: list[str] = []
     terms = view.lexicon

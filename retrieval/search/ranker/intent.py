@@ -12,7 +12,7 @@ from retrieval.base.arrays import Floats
 from retrieval.documents import Stored
 from retrieval.documents.checks import storable_ids
 from retrieval.engine.protocol import Alternative, Term
-from retrieval.engine.tree import TEXT_FIELDS, Among, InFields, Node, Not, all_of
+from retrieval.engine.tree import TEXT_FIELDS, Among, InFields, Node, Not, Pattern, all_of
 from retrieval.errors import InvalidInput, NotFound
 from retrieval.search.parser.plain import PROSE_CHARACTERS, parse_plain
 from retrieval.search.ranker.languages import Reading, readings
@@ -64,6 +64,12 @@ class Intent:
     typed: list[list[str]] = field(default_factory=list)
     """With typos or a prefix, each token of the query in order, as all the terms that it may stand for."""
     parsed: str | None = None
+    patterns: list[Pattern] = field(default_factory=list)
+    """All that a Boolean query asks for, in any field."""
+    unmatched: list[str] = field(default_factory=list)
+    """Those of its terms that no document matches."""
+    excluded: list[str] = field(default_factory=list)
+    """What a plain query leaves out with a dash."""
     corrections: list[dict[str, str]] = field(default_factory=list)
     highlighted: dict[str, float] = field(default_factory=dict)
     """Terms that are shown in a hit, though they are too many to rank by."""

@@ -6,6 +6,7 @@ from retrieval.documents import Json, Stored
 from retrieval.documents.records import PAGE_END
 from retrieval.search.ranker.intent import Intent
 from retrieval.search.requests import Ranking
+from retrieval.search.results.places import matched_fields
 from retrieval.text.analyzer import Analyzer, Match
 from retrieval.text.forms import STOP
 from retrieval.text.pages import page_snippets
@@ -21,12 +22,21 @@ _PLAIN_FIELDS = frozenset({"id", "score", "text", *USUAL_FIELDS})
 class Presenter:
     def __init__(self, analyzer: Analyzer, intent: Intent, request: Ranking) -> None:
         self._analyzer, self._request, self._as_typed = analyzer, request, intent.as_typed
+        self._intent, self._may_match_fields = intent, bool(intent.patterns or intent.field_terms)
         self._term_weights = intent.every_weight()
         self._terms = frozenset(term for term in self._term_weights if term[0] != STOP)
         self._fields = USUAL_FIELDS if request.fields is None else request.fields
         self._shows_matches = request.passages or not {*_SNIPPET_FIELDS, "matches"}.isdisjoint(self._fields)
 
     def hits(self, documents: Sequence[Stored], scores: Sequence[float]) -> list[Json]:
+        hits = self._hits(documents, scores)
+        for document, hit in zip(documents, hits, strict=True) if self._may_match_fields else ():
+            is_bare = hit.get("highlights") == [] and "title_highlights" not in hit
+            if is_bare and (found := matched_fields(self._analyzer, self._intent, document)):
+                hit["matched_fields"] = found
+        return hits
+
+    def _hits(self, documents: Sequence[Stored], scores: Sequence[float]) -> list[Json]:
         is_foreign = any(one.language not in (None, self._analyzer.language) for one in documents)
         if not is_foreign and (shown := self._usual_hits(documents, scores)):
             return shown

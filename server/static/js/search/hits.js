@@ -113,6 +113,9 @@ export function hitItem(hit, { href, marks, place, badges }) {
       badges.map((text) => text && h("span.badge", text)),
     ),
     snippet(hit),
+    (hit.matched_fields ?? []).map(({ field, snippet, highlights }) =>
+      h("p.snippet", { dir: "auto" }, h("span.muted", `${field}: `), highlighted(snippet, highlights)),
+    ),
     h(
       "div.hit-foot",
       h("div.row.filed", facts(hit)),
