@@ -22,11 +22,12 @@ from retrieval.settings import limits
 from retrieval.store import collections, documents, files
 from retrieval.writes.account import intact, printable, remarks_of
 
-READERS = 1
+READERS = 2
 """Raise it when the readers find more in the same bytes, so that files are read again."""
 EVERY_SHEET = "*"
 COLUMNS = ("id_column", "title_column", "text_columns", "label_column", "date_order", "decimal")
 _CHOICES = (*COLUMNS, "header_row", "separator")
+_CUSTODY = ("custodian", "custodian_folders")
 # A file that is saved again may well have another encoding.
 _CHOICES_FOR_THESE_BYTES = ("encoding", "format")
 # A file can change again within one tick of its disk's clock, and so keep its times.
@@ -255,9 +256,11 @@ class Known:
         else:
             sheets = {str(sheet): sheets.pop(str(sheet), sheets.get("", {})) | chosen} | sheets
         prefix = stored.get("id_prefix") if self._prefix is None else self._prefix
-        return ({} if prefix is None else {"id_prefix": prefix}) | (
-            {} if sheets == {"": {}} else {"sheets": sheets}
+        custody = {name: self._given[name] for name in _CUSTODY if self._given.get(name)} or stored.get(
+            "custody"
         )
+        merged = {"id_prefix": prefix, "custody": custody, "sheets": None if sheets == {"": {}} else sheets}
+        return {name: value for name, value in merged.items() if value is not None}
 
     def _choose(self, one: Located, folder: Mapping[str, Any]) -> None:
         start = one.start
@@ -286,7 +289,9 @@ class Known:
             remembered = frozenset(
                 name for name, value in own.items() if value is not None and name not in self._given
             )
-            passes.append(ReadOptions(**self._options | own, remembered=remembered))
+            passes.append(
+                ReadOptions(**self._options | own | choices.get("custody", {}), remembered=remembered)
+            )
         deciding = [
             replace(one, ocr="auto", ocr_language="eng", id_prefix=None, remembered=frozenset())
             for one in passes

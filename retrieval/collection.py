@@ -11,6 +11,8 @@ from retrieval.base.progress import Progress, silent
 from retrieval.classify import predictions, stored, suggestions
 from retrieval.classify.predictions import Texts
 from retrieval.documents import Json
+from retrieval.productions import register
+from retrieval.productions.volume import Volume
 from retrieval.review import labels
 from retrieval.review import settings as review_settings
 from retrieval.review.conflicts import ConflictsRequest, agreement, conflicts
@@ -45,12 +47,18 @@ class Collection:
         self.name, self.database, self.index = name, database, index
         self._classifier, self._reviews = stored.ClassifierCache(), ReviewCache()
 
-    def create(self, language: str | None = None, *, synonyms: Sequence[Sequence[str]] | None = None) -> bool:
+    def create(
+        self,
+        language: str | None = None,
+        *,
+        synonyms: Sequence[Sequence[str]] | None = None,
+        time_zone: str | None = None,
+    ) -> bool:
         """False if it existed. A `language` is used for all documents, and `auto` gives each its own.
 
-        `synonyms` replace the stored ones.
+        `synonyms` replace the stored ones. The `time_zone` is that of dates without an offset.
         """
-        return lifecycle.create(self.database, self.name, self.index, language, synonyms)
+        return lifecycle.create(self.database, self.name, self.index, language, synonyms, time_zone)
 
     def drop(self) -> None:
         """Removes the documents, models, reports and tasks from the database and the cache."""
@@ -211,7 +219,7 @@ class Collection:
     def export(self, **parameters: Any) -> Export:
         """Every document, or with `q`, `positive` or `filter` every match. Iterate over it."""
         request = ExportRequest.checked(parameters)
-        return Export(self.index.view(), request)
+        return Export(self.index, request)
 
     def term_report(self, queries: Sequence[str], filter: Filter | None = None) -> Json:
         """For each Boolean query: its documents, those with their families, those it alone finds, its expansions."""
@@ -252,6 +260,27 @@ class Collection:
 
     def delete_search(self, name: str) -> Json:
         return saved_searches.delete(self.database, self.name, name)
+
+    # Productions
+
+    def produce(self, filter: Filter, *, key_name: str | None = None, **parameters: Any) -> Json:
+        """Check, number and record a production. Write it with `indexer.write(collection.volume(number), path)`.
+
+        It takes `prefix`, `start`, `withhold`, `families`, `distinct`, `sort`, `dry_run` and `checked_at`.
+        """
+        request = register.ProductionRequest.checked({"filter": filter, **parameters})
+        return register.produce(self.index, request, key_name)
+
+    def productions(self) -> list[Json]:
+        return register.every(self.database, self.name)
+
+    def production(self, number: int) -> Json:
+        """One production, with what became of each document."""
+        return register.described(self.volume(number))
+
+    def volume(self, number: int) -> Volume:
+        """A recorded production, for `indexer.write`: to a zip as the volume, or to a CSV file as its privilege log."""
+        return register.stored(self.database, self.name, number)
 
     # Models, spaces and reports
 

@@ -50,6 +50,7 @@ def _print_statuses(statuses: list[dict[str, Any]]) -> None:
             "Collection": found["name"],
             "Documents": f"{found['documents']:,}, of which {found['labelled']:,} labelled",
             "Language": found["language"],
+            "Time zone": found["time_zone"],
             "Model": found["model"] and f"{found['model']} ({', '.join(found['spaces'])})",
             "Classifier": found["classifier"],
             "Labels": ", ".join(labels + ["..."] * (len(found["labels"]) > _MOST_LABELS)),
@@ -98,4 +99,17 @@ def delete(name: str, ids: tuple[str, ...], filter: Any, sure: bool, attachments
     output.show({"dropped": name}, lambda _: output.say(f"Dropped {name}."))
 
 
-COMMANDS = (list_collections, status, delete)
+@command("time-zone")
+@click.argument("name")
+@click.argument("zone", required=False)
+def time_zone(name: str, zone: str | None) -> None:
+    """Show or set the zone of dates that have no offset, such as America/Chicago."""
+    collection = open_collection(name)
+    if collection.index.state().time_zone != zone and zone is not None:
+        collection.create(time_zone=zone)
+    output.show(
+        {"time_zone": collection.index.state().time_zone}, lambda found: output.say(found["time_zone"])
+    )
+
+
+COMMANDS = (list_collections, status, time_zone, delete)

@@ -37,6 +37,12 @@ reading_options = options(
     click.option("--label-column", metavar="NAME", help="The column of labels."),
     click.option("--sheet", metavar="NAME", help="Read only this sheet of a workbook; * for every sheet."),
     click.option("--folder-labels", is_flag=True, help="Label each file with its subfolder's name."),
+    click.option(
+        "--custodian", metavar="NAME", help="Whose files these are; it becomes the field custodian."
+    ),
+    click.option(
+        "--custodian-folders", is_flag=True, help="Take the custodian from the first subfolder's name."
+    ),
     click.option("--format", metavar="NAME", help="Such as csv or jsonl, whatever the files are named."),
     click.option("--encoding", metavar="NAME", help="Such as cp1252, where it is guessed wrong."),
     click.option("--separator", metavar="CHAR", help="Between a table's cells; `tab` for a tab."),

@@ -1,6 +1,6 @@
 """Commands that find documents and give them out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from indexer.cli.common import (
     use_scheduler,
 )
 from indexer.cli.imports import reading_options
+from indexer.cli.productions import described, withhold_option
 from indexer.export.files import written
 
 
@@ -212,6 +213,7 @@ def encode(name: str, path: str, space: str, out: Path, **given: Any) -> None:
 @_forgiving_options
 @click.option("--distinct", is_flag=True, help="Take one document of each group of copies.")
 @click.option("--families/--no-families", default=True, help="Whether a zip adds messages and attachments.")
+@withhold_option
 @click.option(
     "--format", type=click.Choice(["jsonl", "csv", "ris", "zip"]), default="jsonl", show_default=True
 )
@@ -222,11 +224,26 @@ def export(name: str, format: str, out: Path | None, **parameters: Any) -> None:
     """Write every document or every match, in a form that `add` reads back, or as a zip of the originals."""
     from indexer.export.formats import export_lines
 
-    found = open_collection(name).export(**_with_syntax(parameters))
+    found = open_collection(name).export(
+        **_with_syntax(parameters) | {"withhold": list(parameters["withhold"])}
+    )
     for warning in found.warnings:
         output.warn(warning)
     with written(out) as stream:
-        stream.writelines(export_lines(found, format))
+        stream.writelines(_zip_lines(found) if format == "zip" else export_lines(found, format))
+
+
+def _zip_lines(found: Any) -> Iterator[bytes]:
+    from indexer.export.production import volume_bytes
+    from retrieval.productions.register import unrecorded
+
+    volume = unrecorded(found)
+    for line in [
+        *described(volume.counts()).split("\n"),
+        "These numbers are not recorded. `nearfold produce` does so.",
+    ]:
+        output.warn(line)
+    return volume_bytes(volume)
 
 
 COMMANDS = (search, similar, related, encode, export)

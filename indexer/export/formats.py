@@ -19,6 +19,7 @@ from indexer.readers.tables.cells import (
 from retrieval.errors import InvalidInput
 
 if TYPE_CHECKING:
+    from retrieval.productions.volume import Volume
     from retrieval.review.record import Decisions
     from retrieval.search.export import Export
 
@@ -98,13 +99,14 @@ def export_lines(export: "Export", format: str) -> Iterator[bytes]:
     if format == "csv":
         keys = _keys_with_columns(export.metadata_counts)
         return csv_lines(
-            export, keys, ["metadata"] * (len(keys) < len(export.metadata_keys)) + export.extra_fields
+            iter(export), keys, ["metadata"] * (len(keys) < len(export.metadata_keys)) + export.extra_fields
         )
     if format == "zip":
-        from indexer.export.production import Production  # It writes its load file with `csv_line`.
+        from indexer.export.production import volume_bytes  # It writes its load file with `csv_line`.
+        from retrieval.productions.register import unrecorded
 
-        return iter(Production(export))
-    return map(ris.record, export) if format == "ris" else jsonl_lines(export)
+        return volume_bytes(unrecorded(export))
+    return map(ris.record, export) if format == "ris" else jsonl_lines(iter(export))
 
 
 def event_lines(events: Iterable[Mapping[str, Any]], format: str) -> Iterator[bytes]:
@@ -163,15 +165,21 @@ def _table(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> Iterator[byt
         )
 
 
-def write(found: "Export | Decisions", path: str | Path, format: str | None = None) -> None:
-    """Write what a collection's `export` or `decisions` gave. The format is by default the path's suffix."""
+def write(found: "Export | Decisions | Volume", path: str | Path, format: str | None = None) -> None:
+    """Write what a collection's `export`, `decisions` or `volume` gave. The format is by default the path's suffix."""
+    from indexer.export.production import log_lines, volume_bytes
+    from retrieval.productions.volume import Volume
     from retrieval.search.export import Export
 
     format = format or Path(path).suffix.removeprefix(".").lower()
     formats = [one for one in MEDIA_TYPES if one != "zip" or isinstance(found, Export)]
+    formats = ["zip", "csv"] if isinstance(found, Volume) else formats
     if format not in formats:
         raise InvalidInput(f"Unknown format {format!r}. Use one of: {', '.join(formats)}.")
     with written(Path(path)) as stream:
-        stream.writelines(
-            export_lines(found, format) if isinstance(found, Export) else decision_lines(found, format)
-        )
+        if isinstance(found, Volume):
+            stream.writelines(volume_bytes(found) if format == "zip" else log_lines(found))
+        else:
+            stream.writelines(
+                export_lines(found, format) if isinstance(found, Export) else decision_lines(found, format)
+            )

@@ -1,27 +1,40 @@
-"""A production: a zip of documents' original files and texts, with load files and checksums. It is streamed."""
+"""A checked volume as a zip of texts, original files, load files and checksums, and its privilege log."""
 
 import hashlib
 import io
 import re
-import time
 import zipfile
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from itertools import chain
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from indexer.export.formats import csv_line
-from indexer.readers.tables.cells import json_bytes
-from retrieval.documents import Stored
-from retrieval.errors import NotFound
+from indexer.readers import detect
+from indexer.readers.tables.load_files import OUR_COLUMNS, concordance_line
+from retrieval.errors import Conflict
 
 if TYPE_CHECKING:
-    from retrieval.search.export import Export
+    from retrieval.documents import Stored
+    from retrieval.productions.volume import Volume
 
-_MAIL = ("date", "from", "to", "cc", "bcc")
-_COLUMNS = (
-    "control_number", "family_first", "family_last", "parent", "id", "matched", "title", *_MAIL, "thread",
-    "file_name", "native_path", "native_sha256", "native_bytes", "text_path", "remark", "metadata",
-)  # fmt: skip
+_LOG_COLUMNS = ("number", "date", "from", "to", "cc", "bcc", "author", "custodian", "type", "reason")
+# For each kind of file, the extensions that are right for it. The first is given to one that has none of them.
+_EXTENSIONS = {
+    "eml": "eml mht mhtml", "mbox": "eml", "pst": "eml", "emlx": "emlx", "msg": "msg dat", "pdf": "pdf", "rtf": "rtf",
+    "docx": "docx docm dotx dotm xml", "xlsx": "xlsx xlsm xltx xltm", "pptx": "pptx pptm ppsx potx xml", "xlsb": "xlsb",
+    "doc": "doc dot", "xls": "xls xlt xml", "ppt": "ppt pps pot", "odt": "odt ott fodt", "ods": "ods ots fods",
+    "odp": "odp odg otp fodp", "html": "html htm xhtml", "epub": "epub", "ics": "ics vcs", "vcf": "vcf",
+}  # fmt: skip
+_PICTURES = {
+    b"\x89P": "png",
+    b"\xff\xd8": "jpg jpeg",
+    b"II": "tif tiff",
+    b"MM": "tif tiff",
+    b"GI": "gif",
+    b"BM": "bmp",
+}
 Row = dict[str, str]
 
 
@@ -40,91 +53,96 @@ class _Pipe(io.RawIOBase):
         return parts
 
 
-class Production:
-    def __init__(self, export: "Export") -> None:
-        self._export, self._pipe = export, _Pipe()
+def volume_bytes(volume: "Volume") -> Iterator[bytes]:
+    """A volume that can no longer be written as it was is refused here, before its first byte."""
+    if volume.summary:
+        volume.verify(volume.numbered)
+    return iter(_Zip(volume))
+
+
+def log_lines(volume: "Volume") -> Iterator[bytes]:
+    rows = volume.log()
+    return _table(csv_line, _LOG_COLUMNS, rows)
+
+
+def _table(line: Any, columns: tuple[str, ...], rows: Iterable[Row]) -> Iterator[bytes]:
+    yield "\ufeff".encode() + line(columns)
+    yield from (line([row.get(name, "") for name in columns]) for row in rows)
+
+
+class _Zip:
+    def __init__(self, volume: "Volume") -> None:
+        self._volume, self._pipe = volume, _Pipe()
         self._zip = zipfile.ZipFile(self._pipe, "w")
-        self._checksums: dict[str, str] = {}
-        self._natives: dict[tuple[str, str], str] = {}
-        families = export.families()
-        self._numbers = {
-            id: f"DOC{number:07}" for number, id in enumerate((id for one in families for id in one), 1)
-        }
-        self._families = {id: family for family in families for id in family}
+        # The time of the record, so that a volume has the same bytes whenever it is written.
+        made = volume.summary.get("created_at")
+        self._time = (datetime.fromisoformat(made) if made else datetime.now(UTC)).timetuple()[:6]
+        self._checksums: dict[str, tuple[str, str]] = {}
+        self._natives: dict[str, Row] = {}
 
     def __iter__(self) -> Iterator[bytes]:
-        rows = {
-            id: self._place(id) | {"remark": "It was deleted while this was written."} for id in self._numbers
-        }
-        with self._zip:
-            for document in self._export.stored(list(self._numbers)):
-                row = rows[document.id] = self._place(document.id) | self._described(document)
-                yield from self._write(row["text_path"], [document.text.encode()])
-                yield from self._native(document, row)
-            table = [_COLUMNS, *([row.get(name, "") for name in _COLUMNS] for row in rows.values())]
-            yield from self._write("loadfile.csv", ["\ufeff".encode(), *map(csv_line, table)])
-            yield from self._write("loadfile.dat", ["\ufeff".encode(), *map(_concordance_line, table)])
-            yield from self._write(
-                "SHA256SUMS", [f"{own}  {path}\n".encode() for path, own in self._checksums.items()]
-            )
+        """If this fails, the zip is left without its end, so that no program takes it for a whole one."""
+        rows = []
+        for row, text, native in self._volume.pages():
+            row["text_path"] = f"text/{row['control_number']}.txt"
+            yield from self._write(row["text_path"], [text.encode()])
+            if native:
+                yield from self._native(native, row)
+            rows.append(row | {"md5": self._checksums[row.get("native_path", row["text_path"])][1]})
+        yield from self._write("loadfile.csv", _table(csv_line, OUR_COLUMNS, rows))
+        yield from self._write("loadfile.dat", _table(concordance_line, OUR_COLUMNS, rows))
+        yield from self._write(
+            "SHA256SUMS", [f"{own}  {path}\n".encode() for path, (own, _) in self._checksums.items()]
+        )
+        self._zip.close()
         yield from self._pipe.drained()
 
-    def _place(self, id: str) -> Row:
-        numbers, family = self._numbers, self._families[id]
-        ends = {"family_first": numbers[family[0]], "family_last": numbers[family[-1]]}
-        return {
-            "control_number": numbers[id],
-            **ends,
-            "id": id,
-            "matched": "yes" if id in self._export else "no",
-        }
-
-    def _described(self, document: Stored) -> Row:
-        """Labels and notes are the reviewers' own work, and stay out of what is handed over."""
-        metadata = document.metadata
-        return {
-            "parent": self._numbers.get(str(metadata.get("parent")), "") if document.family else "",
-            "title": document.title,
-            **{name: str(metadata.get(name) or "") for name in _MAIL},
-            "thread": document.thread or "",
-            "text_path": f"text/{self._numbers[document.id]}.txt",
-            "metadata": json_bytes(metadata).decode(),
-        }
-
-    def _native(self, document: Stored, row: Row) -> Iterator[bytes]:
-        if self._export.shares_original(document, self._numbers):
-            row["remark"] = "Its original also holds documents that are not produced, so only its text is."
-            return
-        try:
-            original = self._export.original(document)
-        except NotFound:
-            row["remark"] = "No original is kept, so only its text is produced."
-            return
-        suffix = re.sub(r"[^\w.]", "", PurePosixPath(original.name).suffix, flags=re.ASCII)[:10].rstrip(".")
+    def _native(self, document: "Stored", row: Row) -> Iterator[bytes]:
         # The rows of a table share one file, while each copy of a file gets its own.
-        owner = original.checksum, document.id if document.checksum else ""
-        if owner not in self._natives:
-            self._natives[owner] = f"natives/{row['control_number']}{suffix}"
-            yield from self._write(self._natives[owner], original, original.size)
-        path = self._natives[owner]
-        row |= {"file_name": original.name, "native_path": path, "native_bytes": str(original.size)}
-        row["native_sha256"] = self._checksums[path]
-        if self._checksums[path] != original.checksum:
-            row["remark"] = "Its original differs from what was imported. Run `nearfold verify`."
+        shared = "" if document.checksum else str(document.original)
+        if shared in self._natives:
+            row |= self._natives[shared]
+            return
+        original = self._volume.original(document)
+        parts = iter(original)
+        first = next(parts, b"")
+        extension = _extension(
+            original.name, document.metadata.get("file_type") if document.checksum else None, first
+        )
+        path = f"natives/{row['control_number']}.{extension}"
+        yield from self._write(path, chain([first], parts), original.size)
+        if self._checksums[path][0] != original.checksum:
+            raise Conflict(
+                f"The original of {document.id!r} is damaged. Run `nearfold verify`.", "original_damaged"
+            )
+        own = {"native_path": path, "native_sha256": original.checksum, "native_bytes": str(original.size)}
+        row |= own | {"file_name": original.name if row["source_path"] else ""}
+        if shared:
+            self._natives[shared] = own | {"file_name": row["file_name"]}
 
     def _write(self, path: str, parts: Iterable[bytes], size: int = 0) -> Iterator[bytes]:
-        entry, checksum = zipfile.ZipInfo(path, time.gmtime()[:6]), hashlib.sha256()
+        entry, hashes = (
+            zipfile.ZipInfo(path, self._time),
+            (hashlib.sha256(), hashlib.md5(usedforsecurity=False)),
+        )
         # `zipfile` goes by the size to choose the 64-bit format.
         entry.compress_type, entry.file_size, entry.external_attr = zipfile.ZIP_DEFLATED, size, 0o644 << 16
         with self._zip.open(entry, "w") as stream:
             for part in parts:
-                checksum.update(part)
+                for own in hashes:
+                    own.update(part)
                 stream.write(part)
                 yield from self._pipe.drained()
-        self._checksums[path] = checksum.hexdigest()
+        self._checksums[path] = hashes[0].hexdigest(), hashes[1].hexdigest()
 
 
-def _concordance_line(cells: Iterable[str]) -> bytes:
-    """Concordance's delimiters: a thorn quotes, DC4 separates, and ® stands for a line break."""
-    plain = (re.sub(r"\r\n?|\n", "®", cell).replace("þ", "þþ").replace("\x14", " ") for cell in cells)
-    return ("\x14".join(f"þ{cell}þ" for cell in plain) + "\r\n").encode()
+def _extension(name: str, kind: object, start: bytes) -> str:
+    """A file's own extension stands if it fits the content. Mail in a folder often has a number or none."""
+    own = PurePosixPath(name).suffix[1:].lower()
+    if kind == "dat":
+        kind = detect.signature(start)
+    right = (_PICTURES.get(start[:2], "") if kind == "picture" else _EXTENSIONS.get(str(kind), "")).split()
+    if right:
+        return own if own in right else right[0]
+    is_misnamed = kind and not detect.signature(start) and detect.names_binary(name)
+    return own if re.fullmatch(r"[a-z][a-z0-9]{0,9}", own) and not is_misnamed else "txt"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from indexer.readers.dispatch import labelled, read_entry
+from indexer.readers.dispatch import read_entry, stamped
 from indexer.readers.documents.ocr import Scanned
 from indexer.readers.entry import Deferred
 from retrieval.base.cores import usable_cores
@@ -65,7 +65,7 @@ class _Recognition:
             job.exception()
             self._done += 1
             self._progress(Step("Reading scanned pages", self._done, self._started))
-        return [labelled(one, item.entry.label) if isinstance(one, Record) else one for one in item.items()]
+        return [stamped(one, item.entry) if isinstance(one, Record) else one for one in item.items()]
 
 
 def _spread(items: Iterable[Any]) -> Iterator[Any]:

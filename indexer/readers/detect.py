@@ -67,6 +67,9 @@ _MEDIA_TYPES = {
     b".presentation": "odp",
     b".graphics": "odp",
 }
+_LOAD_FILE = re.compile(
+    rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*(\xc3\xbe|\xfe)[^\r\n]{1,200}?\1(?:\x14|\xc2?\xb6)\1"
+)
 _CONTROLS = re.compile(r"[\x00-\x07\x0e-\x19\x1c-\x1f]")
 _HEADER_BLOCK = re.compile(r"(?:[!-9;-~]+:.*\n|[ \t].*\n)+(?:\r?\n|.*\Z)")
 _MAIL_HEADER = re.compile(
@@ -128,6 +131,8 @@ def signature(head: bytes) -> str | None:
 def text_kind(entry: Entry, head: bytes) -> str:
     """Name the format of a file that has no signature."""
     text, suffix = entry.head, _suffix(entry.name)
+    if is_load_file(head):
+        return "dat"
     if suffix == "pdf" and b"%PDF-" in head[:1000]:
         return "pdf"
     if advice := _UNSUPPORTED.get(suffix):
@@ -150,6 +155,15 @@ def text_kind(entry: Entry, head: bytes) -> str:
     if not kind:
         raise Unreadable("It is a binary file of a type that is not supported.")
     return kind
+
+
+def is_load_file(head: bytes) -> bool:
+    """Concordance's first line is names between thorns, in UTF-8, UTF-16 or a legacy encoding."""
+    return bool(_LOAD_FILE.match(head[:1000].replace(b"\0", b"")))
+
+
+def names_binary(name: str) -> bool:
+    return bool(_BINARY.fullmatch(_suffix(name)))
 
 
 def empty_kind(entry: Entry) -> str:

@@ -84,6 +84,7 @@ _CONTAINERS: dict[str, Reader] = {
     "pst": _reader("mail.outlook:read_pst"),
     "tar": _reader("containers.archives:read_tar"),
     "packed": _reader("containers.archives:read_packed"),
+    "dat": _reader("tables.load_files:read"),
     "signed": _reader("containers.wrappers:read_signed"),
     **{kind: _reader("containers.archives:read_compressed", kind=kind) for kind in ("gzip", "bzip2", "xz")},
 }
@@ -96,7 +97,7 @@ def read_entry(entry: Entry, defer: bool) -> Iterator[Read | Waiting]:
             if isinstance(item, Entry):
                 yield from read_entry(item, defer)
             else:
-                yield labelled(item, entry.label) if isinstance(item, Record) else item
+                yield stamped(item, entry) if isinstance(item, Record) else item
     except Abandoned as error:
         if entry.depth or error.__cause__:
             raise
@@ -108,7 +109,12 @@ def read_entry(entry: Entry, defer: bool) -> Iterator[Read | Waiting]:
         yield skip_for(entry.at(None), error)
 
 
-def labelled(record: Record, label: str) -> Record:
+def stamped(record: Record, entry: Entry) -> Record:
+    """Give a record the label and the custodian that its place calls for."""
+    if entry.custodian:
+        metadata = record.get("metadata")
+        (metadata if isinstance(metadata, dict) else record)["custodian"] = entry.custodian
+    label = entry.label
     own = record.get("labels") or []
     own = [own] if isinstance(own, str) else own
     if label and isinstance(own, list) and label not in own:
@@ -151,6 +157,8 @@ def _read_zip(entry: Entry, defer: bool) -> Iterator[Found | Waiting]:
 
 
 def _read_as(kind: str, entry: Entry, defer: bool) -> Iterator[Found | Waiting]:
+    # The rows of an attached load file would leave the message's family, as any attached table's would.
+    kind = "text" if kind == "dat" and entry.parent else kind
     if kind in _CONTAINERS:
         return _CONTAINERS[kind](entry)
     if kind == "slack-list":
@@ -158,7 +166,7 @@ def _read_as(kind: str, entry: Entry, defer: bool) -> Iterator[Found | Waiting]:
             [Notice(entry.origin, "Left out: a Slack export's list, which names its people and channels.")]
         )
     # An attached table is one document: its rows' ids would overwrite those of other attachments.
-    if kind in ("parquet", *_CHATS) or (kind in _TABLES and not entry.parent):
+    if kind in ("parquet", *_CHATS) or (kind in _TABLES and not entry.parent and not entry.is_whole):
         return _read_table(kind, entry)
     # The attachments of a message in an archive count towards that archive's limits, which are kept here.
     if defer and not (kind in _MESSAGES and entry.depth):

@@ -6,13 +6,14 @@ import re
 import shutil
 import tempfile
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
 from indexer.processes import Crashed, TimedOut
+from indexer.readers.neighbours import Neighbours
 from indexer.readers.options import ReadOptions
 from retrieval.documents.records import Notice, Origin, Record, Skip
 from retrieval.settings import limits
@@ -96,14 +97,16 @@ class Entry:
     inherited: Mapping[str, Any] = field(default_factory=dict)
     """The people and the date of the message to which this is attached."""
     depth: int = 0
-    neighbours: Callable[[str], bytes] | None = None
-    """Reads another file of the same folder or zip, by its path from this file's folder."""
+    custodian: str = ""
+    is_whole: bool = False
+    """Whether it is one document even if it is a table."""
+    neighbours: Neighbours | None = None
+    place: str = ""
+    """Its own path among its neighbours."""
 
     def beside(self, path: str) -> bytes:
         """Return a neighbouring file, or nothing if it is absent or out of reach, as in a stream."""
-        with suppress(OSError, KeyError):
-            return self.neighbours(path) if self.neighbours else b""
-        return b""
+        return self.neighbours.beside(self.place, path) if self.neighbours else b""
 
     def member(self, name: str, stream: IO[bytes]) -> "Entry":
         labelled = self.options.folder_labels and not self.parent
@@ -116,6 +119,7 @@ class Entry:
             path=None,
             label=(labelled and folder_of(name)) or self.label,
             depth=self.depth + 1,
+            custodian=self.custodian or ("" if self.parent else custodian_of(name, self.options)),
             neighbours=None,
         )
 
@@ -176,6 +180,11 @@ def lasting_name(path: str) -> str:
 def folder_of(path: str) -> str:
     """Name the folder that directly holds a file, or a message of a Maildir."""
     return ["", *lasting_name(path).split("/")][-2].lstrip(".")
+
+
+def custodian_of(path: str, options: ReadOptions) -> str:
+    first, is_nested, _ = path.partition("/")
+    return options.custodian or (first if is_nested and options.custodian_folders else "")
 
 
 def clean_name(name: str) -> str:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from retrieval.errors import InvalidInput
 
 FORMATS = (
-    "bibtex", "csl", "csv", "doc", "docx", "eml", "emlx", "endnote", "epub", "html", "ics", "ipynb", "json", "jsonl",
-    "markdown", "mbox", "messenger", "msg", "nbib", "odp", "ods", "odt", "parquet", "pdf", "picture", "ppt", "pptx",
-    "pst", "ris", "rtf", "slack", "subtitles", "telegram", "text", "tsv", "vcf", "whatsapp", "xls", "xlsb", "xlsx",
-    "xml",
+    "bibtex", "csl", "csv", "dat", "doc", "docx", "eml", "emlx", "endnote", "epub", "html", "ics", "ipynb", "json",
+    "jsonl", "markdown", "mbox", "messenger", "msg", "nbib", "odp", "ods", "odt", "parquet", "pdf", "picture", "ppt",
+    "pptx", "pst", "ris", "rtf", "slack", "subtitles", "telegram", "text", "tsv", "vcf", "whatsapp", "xls", "xlsb",
+    "xlsx", "xml",
 )  # fmt: skip
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 DECIMALS = ("point", "comma")
@@ -29,6 +29,10 @@ class ReadOptions:
     """A sheet's name, or its number from 1. Without it every visible sheet is read."""
     folder_labels: bool = False
     """Label a document with the name of the subfolder that holds its file."""
+    custodian: str | None = None
+    """Whose files these are."""
+    custodian_folders: bool | None = None
+    """Take each file's custodian from the name of the first subfolder on its path."""
     encoding: str | None = None
     format: str | None = None
     """Overrides what a file's name and content suggest. Archives and compressed files are still opened."""
@@ -66,6 +70,8 @@ class ReadOptions:
             raise InvalidInput(f"--separator must be one character or 'tab', not {self.separator!r}.")
         if self.header_row is not None and self.header_row < 0:
             raise InvalidInput("--header-row must be a line number, or 0 for a table with no header.")
+        if self.custodian and self.custodian_folders:
+            raise InvalidInput("Give either --custodian or --custodian-folders.")
         if self.encoding is not None:
             _check_encoding(self.encoding)
 

@@ -1,16 +1,16 @@
 """Where reading starts: paths and streams become files, and files become records, skips and notices."""
 
+import io
 import os
 import stat
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from indexer.readers.backlog import finished
-from indexer.readers.containers.folders import left_out, walk
+from indexer.readers.containers.folders import IN_VOLUME, left_out, parts_of_volumes, walk
 from indexer.readers.dispatch import read_entry
 from indexer.readers.entry import (
     Abandoned,
@@ -18,11 +18,13 @@ from indexer.readers.entry import (
     Entry,
     Read,
     clean_name,
+    custodian_of,
     folder_of,
     join,
     lasting_name,
     skip_for,
 )
+from indexer.readers.neighbours import Neighbours, Opener
 from indexer.readers.options import ReadOptions
 from indexer.readers.streams import chunks_of, stream_of
 from retrieval.base.executor import is_spread
@@ -45,6 +47,9 @@ class File:
     """Why it is skipped or left out unopened."""
     path: str = ""
     """Where it lies on disk, with the links above its source resolved."""
+    neighbours: Neighbours | None = None
+    place: str = ""
+    """Its path among its neighbours."""
 
 
 @dataclass
@@ -77,9 +82,26 @@ def at_path(path: str | Path, options: ReadOptions) -> Source:
     if os.path.exists(full) and not os.path.isfile(full):  # noqa: PTH110, PTH113
         # A pipe, as the shell's <(...) gives: its name says nothing about what it carries.
         return Source(Scope(STANDARD_INPUT), [File(STANDARD_INPUT, "", "", str(full))])
-    return Source(
-        Scope(source), [File(source, name, join(_prefix(options, ""), name), str(full), path=source)]
-    )
+    file = File(source, name, join(_prefix(options, ""), name), str(full), path=source)
+    if full.suffix.lower() == ".dat":
+        # A volume keeps its load file at its top, or in a folder named DATA.
+        root = full.parents[full.parent.name.lower() == "data"]
+        file.neighbours = Neighbours(lambda: {one.name: _opener(one.path) for one in walk(root, source)})
+        file.place = clean_name(full.relative_to(root).as_posix())
+    return Source(Scope(source), [file])
+
+
+def _opener(content: str | IO[bytes]) -> Opener:
+    def opened() -> IO[bytes]:
+        if isinstance(content, str):
+            return Path(content).open("rb") if Path(content).is_file() else io.BytesIO()
+        # An upload is read again when its own turn comes.
+        content.seek(0)
+        data = content.read(limits().file_bytes + 1)
+        content.seek(0)
+        return io.BytesIO(data)
+
+    return opened
 
 
 def of_stream(stream: IO[bytes], name: str, options: ReadOptions) -> Source:
@@ -110,8 +132,15 @@ def of_uploads(uploads: Iterable[tuple[str, IO[bytes]]], options: ReadOptions) -
 
 def _folder(source: str, name: str, files: list[File], options: ReadOptions) -> Source:
     prefix, unread = _prefix(options, name), left_out([file.name for file in files], source)
+    neighbours = Neighbours(lambda: {file.place: _opener(file.content) for file in files})
     for file in files:
         file.id, file.refusal = join(prefix, lasting_name(file.name)), unread.get(file.name, file.refusal)
+        file.neighbours, file.place = neighbours, file.name
+    in_volumes = (
+        parts_of_volumes(neighbours) if any(file.name[-4:].lower() == ".dat" for file in files) else ()
+    )
+    for file in (file for file in files if file.name in in_volumes):
+        file.refusal = Notice(Origin(source, file.name), IN_VOLUME)
     empty = [Notice(Origin(source), "The folder holds no files to read.")] * (len(unread) == len(files))
     return Source(Scope(source), files, True, empty)
 
@@ -168,17 +197,14 @@ def _read_open(
         budget=budget,
         path=path,
         label=folder_of(file.name) if options.folder_labels else "",
-        neighbours=partial(_neighbour, path) if path else None,
+        custodian=custodian_of(file.name, options),
+        neighbours=file.neighbours,
+        place=file.place,
     )
     try:
         yield from read_entry(entry, is_spread())
     except Abandoned as error:
         raise (error.__cause__ or error) from None
-
-
-def _neighbour(path: Path, name: str) -> bytes:
-    other = path.parent / name
-    return other.read_bytes() if other.is_file() and other.stat().st_size <= limits().file_bytes else b""
 
 
 def _guarded(stream: IO[bytes], budget: Budget) -> Iterator[bytes]:

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Sequence
+from difflib import get_close_matches
+from zoneinfo import available_timezones
 
 from retrieval.documents.checks import checked_synonyms
-from retrieval.errors import Dropped
+from retrieval.errors import Dropped, InvalidInput
 from retrieval.search.view import Index
 from retrieval.store import collections, tasks
 from retrieval.store.changes import changing
@@ -19,19 +21,30 @@ def create(
     index: Index,
     language: str | None,
     synonyms: Sequence[Sequence[str]] | None = None,
+    time_zone: str | None = None,
 ) -> bool:
     code = language and (AUTO if language.strip().lower() == AUTO else language_code(language))
-    groups = None if synonyms is None else json.dumps(checked_synonyms(synonyms))
+    settings = {} if synonyms is None else {"synonyms": json.dumps(checked_synonyms(synonyms))}
+    settings |= {} if time_zone is None else {"time_zone": _zone_named(time_zone)}
     with database.writing() as connection:
         created = collections.create(connection, name)
-        if groups is not None:
-            collections.update(connection, collections.get(connection, name).key, synonyms=groups)
+        if settings:
+            collections.update(connection, collections.get(connection, name).key, **settings)
     if code:
         with changing(database, name) as change:
             is_renewed = languages.choose(change, code)
         if is_renewed:
             index.engine.remove(change.state)
     return created
+
+
+def _zone_named(name: str) -> str:
+    known = {zone.casefold(): zone for zone in available_timezones() - {"localtime", "Factory"}}
+    if (wanted := name.strip().replace(" ", "_").casefold()) in known:
+        return known[wanted]
+    near = [key for key in known if key.endswith(f"/{wanted}")] or get_close_matches(wanted, known, 1)
+    example = known[near[0]] if near else "America/Chicago"
+    raise InvalidInput(f"There is no time zone {name!r}. Use a name such as {example}.", "invalid_parameter")
 
 
 def drop(database: Database, name: str, index: Index) -> None:

@@ -32,6 +32,7 @@ def describe(view: View, behind: int) -> Json:
         "skipped": skipped,
         "sequence": state.sequence,
         "synonyms": json.loads(state.synonyms),
+        "time_zone": state.time_zone,
         "behind": behind,
         "drift": drift,
         "advice": _advice(state.name, state.size, drift),

@@ -48,6 +48,14 @@ class Entry:
     row_digest: int | None
     text_column: str | None
     """These two are those of the `TableRow` that it came from."""
+    produced: str | None
+    """Its control numbers in productions, between spaces."""
+    edited: bool
+    """Whether its original holds something that the collection no longer does."""
+
+    @property
+    def control_numbers(self) -> list[str]:
+        return (self.produced or "").split()
 
     @property
     def verdicts(self) -> dict[str, str]:
@@ -80,7 +88,9 @@ class Stored(Entry):
 
     @classmethod
     def blank(cls, id: str) -> "Stored":
-        return cls(-1, id, 0, [], {}, {}, None, "", "", "", None, None, None, None, None, None, "", "")
+        return cls(
+            -1, id, 0, [], {}, {}, None, "", "", "", None, None, None, None, None, None, None, False, "", ""
+        )
 
     @property
     def full_text(self) -> str:
@@ -110,4 +120,5 @@ class Stored(Entry):
             name: value for name, value in self.derived(language if has_words else None).items() if value
         }
         derived |= {"_original": self.original} if self.original else {}
+        derived |= {"_produced": self.control_numbers} if self.produced else {}
         return self.to_json() | derived | ({"_origin": origin} if self.checksum else {})

@@ -1,12 +1,13 @@
 """A document's fields as every engine indexes them, and what their values mean as numbers and dates.
 
-Dates are spans of time. They are written in ISO 8601, and one without an offset is in UTC.
+Dates are spans of time. They are written in ISO 8601, and one without an offset is in the collection's
+time zone.
 """
 
 import re
 from calendar import isleap, monthrange
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any, NamedTuple
 
 from retrieval.documents import CONFLICT, MAIL_TYPES, PENDING, Entry, Json
@@ -26,6 +27,7 @@ OWN_FIELDS = (
     "_thread",
     "_family",
     "_language",
+    "_produced",
 )
 TOPIC_FIELDS = ("_topic", "_subtopic")
 FILE_TYPE = "metadata.file_type"
@@ -69,8 +71,8 @@ class Span(NamedTuple):
     end: int
 
 
-def span_of(text: str) -> Span | None:
-    """Return the span of a month, a day or an instant."""
+def span_of(text: str, zone: tzinfo = UTC) -> Span | None:
+    """Return the span of a month, a day or an instant. The zone is that of a date without an offset."""
     if not _DATE.fullmatch(text):
         return None
     is_month = len(text) == len("2000-12")
@@ -78,22 +80,36 @@ def span_of(text: str) -> Span | None:
         moment = datetime.fromisoformat(f"{text}-01" if is_month else text)
     except ValueError:
         return None
-    start = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _TICK
-    if is_month:
-        return Span(start, start + monthrange(moment.year, moment.month)[1] * _DAY)
-    return Span(start, start + (_DAY if len(text) == len("2000-12-13") else 1))
+    days = monthrange(moment.year, moment.month)[1] if is_month else int(len(text) == len("2000-12-13"))
+    return _span(moment if moment.tzinfo else moment.replace(tzinfo=zone), days)
+
+
+def _span(first: datetime, days: int) -> Span:
+    """A day in which the clocks change is shorter or longer than others."""
+    start = (first - _EPOCH) // _TICK
+    try:
+        return Span(start, (first + timedelta(days) - _EPOCH) // _TICK if days else start + 1)
+    except OverflowError:
+        return Span(start, start + days * _DAY)
 
 
 def is_date(text: str) -> bool:
     return span_of(text) is not None
 
 
-def span_asked(operand: object) -> Span | None:
+def span_asked(operand: object, zone: tzinfo = UTC) -> Span | None:
     """`span_of` for what a date is compared with, which may also be a year. A stored `2000` could be anything."""
     if isinstance(operand, str | int) and _YEAR.fullmatch(str(operand)):
-        start = (datetime(int(operand), 1, 1, tzinfo=UTC) - _EPOCH) // _TICK
-        return Span(start, start + (365 + isleap(int(operand))) * _DAY)
-    return span_of(operand) if isinstance(operand, str) else None
+        return _span(datetime(int(operand), 1, 1, tzinfo=zone), 365 + isleap(int(operand)))
+    return span_of(operand, zone) if isinstance(operand, str) else None
+
+
+def clock_time(instant: int, zone: tzinfo) -> int:
+    """Return the instant at which clocks in UTC show what the zone's show at this one, for sorting into days."""
+    try:
+        return instant + ((_EPOCH + instant * _TICK).astimezone(zone).utcoffset() or timedelta()) // _TICK
+    except OverflowError:
+        return instant
 
 
 def field_values(entry: Entry, language: str) -> Json:
@@ -110,6 +126,7 @@ def field_values(entry: Entry, language: str) -> Json:
         "_conflict": entry.marked(CONFLICT),
         "_pending": entry.marked(PENDING),
         "_file": entry.file,
+        "_produced": entry.control_numbers,
         **entry.derived(language),
         "metadata": entry.metadata,
     }

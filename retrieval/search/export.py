@@ -1,23 +1,24 @@
 """Every match, with no cap, streamed."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import AliasChoices, Field
 
 from retrieval.base.arrays import mask_of
 from retrieval.base.requests import Request
-from retrieval.documents import Json, Stored
+from retrieval.documents import Json
 from retrieval.engine.protocol import DECIMALS, Query
+from retrieval.engine.tree import all_of
 from retrieval.errors import InvalidInput
 from retrieval.search.answer import Answer
 from retrieval.search.parser.filters import parse_filter
 from retrieval.search.parser.names import refuse_slips
 from retrieval.search.requests import Example, Mode, Names, Search, Similar, Syntax
 from retrieval.search.results.facets import checked_sort
-from retrieval.search.view import View
-from retrieval.store import documents, originals, vectors
+from retrieval.search.view import Index, View
+from retrieval.store import documents, vectors
 
 
 class ExportRequest(Request):
@@ -37,6 +38,8 @@ class ExportRequest(Request):
     """Take one document of each group of copies: the fullest that matches."""
     families: bool = True
     """In a zip, add each document's message and attachments."""
+    withhold: list[str] = Field(default_factory=list)
+    """Labels whose documents become slip sheets. Only a zip takes them."""
 
     def ranking(self) -> Search | Similar | None:
         shared = {
@@ -54,18 +57,19 @@ class ExportRequest(Request):
 class Export:
     """Which documents is settled when this is made. Each is read as it stands when its turn comes."""
 
-    def __init__(self, view: View, request: ExportRequest) -> None:
+    def __init__(self, index: Index, request: ExportRequest, view: View | None = None) -> None:
         # It does not keep the view, which a slow reader would hold open.
-        self._database, self._state, self._with_families = view.database, view.state, request.families
+        view = view or index.view()
+        self.index, self.request, self._database, self.state = index, request, view.database, view.state
         self.warnings: list[str] = []
-        self._sharing: dict[str, bool] = {}
         if ranking := request.ranking():
-            ranked = Answer(view, ranking, self.warnings).results(None).hits
+            answer = Answer(view, ranking, self.warnings)
+            self.match = all_of(parse_filter(view, request.filter, []), answer.intent.scope)
+            ranked = answer.results(None).hits
         else:
-            match = parse_filter(view, request.filter, self.warnings)
-            ranked = view.searcher.search(
-                Query(match, sort=checked_sort(view, request.sort, self.warnings))
-            ).hits
+            self.match = parse_filter(view, request.filter, self.warnings)
+            sort = checked_sort(view, request.sort, self.warnings)
+            ranked = view.searcher.search(Query(self.match, sort=sort)).hits
         refuse_slips(view, self.warnings)
         if request.distinct:
             ranked = ranked[
@@ -88,14 +92,22 @@ class Export:
     def __len__(self) -> int:
         return len(self._scores)
 
-    def __contains__(self, id: object) -> bool:
-        return id in self._scores
+    @property
+    def ids(self) -> list[str]:
+        return list(self._scores)
 
     def __iter__(self) -> Iterator[Json]:
+        if self.request.withhold:
+            raise InvalidInput(
+                "Only a zip has slip sheets. In other formats, leave labels out with the filter."
+            )
+        return self._documents()
+
+    def _documents(self) -> Iterator[Json]:
         for ids in documents.chunks(list(self._scores), 200):
             with self._database.reading() as connection:
-                found = documents.stored(connection, self._state.key, "id", ids)
-                supplied = vectors.supplied(connection, self._state, [one.key for one in found])
+                found = documents.stored(connection, self.state.key, "id", ids)
+                supplied = vectors.supplied(connection, self.state, [one.key for one in found])
             for document in found:
                 score = self._scores[document.id]
                 yield (
@@ -103,36 +115,3 @@ class Export:
                     | supplied.get(document.key, {})
                     | ({} if score is None else {"_score": score})
                 )
-
-    def stored(self, ids: Sequence[str]) -> Iterator[Stored]:
-        for chunk in documents.chunks(ids, 200):
-            with self._database.reading() as connection:
-                found = documents.stored(connection, self._state.key, "id", chunk)
-            yield from found
-
-    def families(self) -> list[list[str]]:
-        """Return the ids by family, each message before its attachments. A document without a family stands alone."""
-        with self._database.reading() as connection:
-            entries = documents.entries(connection, self._state.key, "id", list(self._scores))
-            if self._with_families:
-                names = list({entry.family for entry in entries if entry.family})
-                entries += documents.entries(connection, self._state.key, "family", names)
-        family_of = {entry.id: entry.family for entry in entries}
-        members: dict[str, list[str]] = {}
-        for id in dict.fromkeys([*self._scores, *family_of]):
-            members.setdefault(family_of.get(id) or id, []).append(id)
-        # An attachment's id starts with its parent's, and so comes later.
-        return list(map(sorted, members.values()))
-
-    def original(self, document: Stored) -> originals.Download:
-        return originals.download(self._database, self._state.name, document)
-
-    def shares_original(self, document: Stored, ids: Container[str]) -> bool:
-        """Whether a document is a row of a file that also gave documents outside these ids."""
-        if document.checksum or not document.original:
-            return False
-        if document.original not in self._sharing:
-            with self._database.reading() as connection:
-                rows = documents.entries(connection, self._state.key, "original", [document.original])
-            self._sharing[document.original] = any(row.id not in ids for row in rows)
-        return self._sharing[document.original]

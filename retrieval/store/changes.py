@@ -18,7 +18,7 @@ T = TypeVar("T")
 # A writer that waits for SQLite's lock tries again every 0.1 s.
 _TURN_SECONDS = 0.11
 _FIELDS = [field.name for field in fields(Entry)]
-_TRACES = ("original", "row_digest", "text_column")
+_TRACES = ("original", "row_digest", "text_column", "edited")
 
 
 class Change:

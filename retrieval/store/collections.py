@@ -35,6 +35,8 @@ class State(NamedTuple):
     """As JSON, which is parsed only when it changes."""
     spaces: str
     """The definitions of the stored spaces, as JSON."""
+    time_zone: str
+    """That of dates without an offset, whether they are stored or asked for."""
 
     @property
     def stored_spaces(self) -> dict[str, dict[str, Any]]:

@@ -63,6 +63,13 @@ def drop_unused(connection: sa.Connection, collection: int, checksums: Iterable[
         )
 
 
+def mark_edited(connection: sa.Connection, collection: int, checksums: Iterable[str]) -> None:
+    """Note that some tables hold a row as it no longer is."""
+    rows = documents.update().where(documents.c.collection == collection, ~documents.c.edited)
+    for chunk in chunks(list(checksums)):
+        connection.execute(rows.where(documents.c.original.in_(chunk)), {"edited": True})
+
+
 def disown(
     connection: sa.Connection, collection: int, checksums: Iterable[str], only_rows: bool = False
 ) -> int:

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0009"
+REVISION = "0010"
 
 metadata = sa.MetaData()
 # Ordered by code point, as on SQLite. An index in a locale's order is slower, and breaks when the locale changes.
@@ -37,6 +37,7 @@ collections = sa.Table(
     sa.Column("synonyms", sa.Text, nullable=False, server_default="[]"),
     sa.Column("spaces", sa.Text, nullable=False, server_default="{}"),
     sa.Column("erased_at", sa.Float, nullable=False, server_default="0"),
+    sa.Column("time_zone", sa.Text, nullable=False, server_default="UTC"),
     sqlite_autoincrement=True,
 )
 
@@ -62,6 +63,8 @@ documents = sa.Table(
     *_required(source=sa.Text, file=sa.Text, checksum=sa.Text),
     *(sa.Column(name, sa.Text) for name in ("language", "thread", "family", "original", "text_column")),
     sa.Column("row_digest", sa.BigInteger),
+    sa.Column("produced", sa.Text),
+    sa.Column("edited", sa.Boolean, nullable=False, server_default=sa.false()),
     *map(_sparse_index, ("family", "original", "row_digest")),
     sa.Index("documents_by_id", "collection", "id", unique=True),
     sa.Index("documents_by_sequence", "collection", "sequence"),
@@ -277,6 +280,23 @@ imports = sa.Table(
     sa.Column("number", sa.Integer, primary_key=True),
     *_required(created_at=sa.Float, finished=sa.Boolean, summary=sa.JSON, lists=sa.JSON),
     sa.Column("undo", sa.Text),
+)
+
+productions = sa.Table(
+    "productions",
+    metadata,
+    _owner(),
+    sa.Column("number", sa.Integer, primary_key=True),
+    *_required(created_at=sa.Float, summary=sa.JSON),
+)
+
+production_items = sa.Table(
+    "production_items",
+    metadata,
+    _owner(),
+    sa.Column("production", sa.Integer, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    *_required(document=sa.Text, body=sa.JSON),
 )
 
 access_keys = sa.Table(

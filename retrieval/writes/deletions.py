@@ -125,6 +125,7 @@ def purge(database: Database, name: str) -> int:
         history.expire(change, before=math.inf)
         events.lose_documents(connection, collection, list(gone))
         traces.forget(connection, collection, list(gone))
+        traces.lose_produced(connection, collection, list(gone))
         names = _forget_files(change, gone)
         _blank_accounts(change, gone, names)
     database.forget_deleted()

@@ -33,7 +33,7 @@ from retrieval.writes.account import fingerprint
 from retrieval.writes.consensus import derive, put, standing
 from retrieval.writes.upsert import Plan, reviewed
 
-_STATE = [field.name for field in fields(Entry) if field.name not in ("key", "id", "original")]
+_STATE = [field.name for field in fields(Entry) if field.name not in ("key", "id", "original", "produced")]
 _DAY = 86_400
 _UNDONE_A_TURN = 2000
 
@@ -264,7 +264,13 @@ def _restore(
         (with_text.title, with_text.text) if with_text else (now.title, now.text) if now else ("", "")
     )
     old = Stored(
-        key=-1, id=first.document, original=first.original, title=title or "", text=text or "", **state
+        key=-1,
+        produced=now.produced if now else None,
+        id=first.document,
+        original=first.original,
+        title=title or "",
+        text=text or "",
+        **state,
     )
     old.digest = digest(old.title, old.text)
     _restore_judgements(change, old, now, first.last_event, record)

@@ -42,6 +42,8 @@ class Plan:
     originals: list[Original] = field(default_factory=list)
     released: set[str] = field(default_factory=set)
     """Originals that may no longer be used."""
+    outdated_tables: set[str] = field(default_factory=set)
+    """The originals of rows that are now read from elsewhere, with other content."""
     documents: dict[str, Stored] = field(default_factory=dict)
     """Each document as it will stand."""
     replaced: list[int] = field(default_factory=list)
@@ -70,6 +72,7 @@ class Plan:
         change.trace(self.traced)
         spaces.supply(change, {self.documents[id].key: own for id, own in self.vectors.items()})
         originals.keep(change.connection, change.state.key, self.originals)
+        originals.mark_edited(change.connection, change.state.key, self.outdated_tables)
         change.released |= self.released
         relations.rethread(change, [*self.inserts, *self.updates])
 
@@ -95,6 +98,8 @@ def plan(connection: sa.Connection, collection: int, batch: list[Incoming], over
     for id in ids:
         old, new = before.get(id), after[id]
         result.released |= {old.original} if old and old.original and old.original != new.original else set()
+        if old and old.original and old.original != new.original and not old.checksum and _loses(old, new):
+            result.outdated_tables.add(old.original)
         if old is None or old.digest != new.digest:
             result.inserts.append(new)
             result.replaced += [old.key] if old else []
@@ -152,7 +157,9 @@ def _same(old: Stored, new: Stored) -> bool:
 
 
 def _with_traces(old: Stored, new: Stored) -> Stored:
-    return replace(old, original=new.original, row_digest=new.row_digest, text_column=new.text_column)
+    return replace(
+        old, original=new.original, row_digest=new.row_digest, text_column=new.text_column, edited=new.edited
+    )
 
 
 def _equal(old: Stored, new: Stored) -> bool:
@@ -177,7 +184,8 @@ def merged(old: Stored | None, incoming: Incoming, overwrite_labels: bool) -> St
     if old is None or (old.title, old.text) != (new.title, new.text):
         new.digest, new.suggested, new.language = digest(new.title, new.text), None, None
     # A sheet of labels or metadata does not take documents over from the source that holds their text.
-    if old is None or (draft.text is not None and origin.source):
+    is_read = old is None or bool(draft.text is not None and origin.source)
+    if is_read:
         is_same = old and (old.digest, old.checksum) == (new.digest, origin.checksum)
         new.original = incoming.original.checksum if incoming.original else new.original if is_same else None
         new.source, new.file, new.checksum = origin.source, origin.file, origin.checksum
@@ -186,6 +194,7 @@ def merged(old: Stored | None, incoming: Incoming, overwrite_labels: bool) -> St
     same_file = old is not None and old.checksum == origin.checksum != ""
     others = new.metadata if draft.metadata is None or same_file else {}
     new.metadata = others | (draft.metadata or {}) | draft.loose
+    new.edited = bool(old and not is_read and new.original and (old.edited or _loses(old, new)))
     new.suggested = new.suggested if draft.suggested is None else draft.suggested
     kept = {} if overwrite_labels and draft.labels is not None else new.review
     new.review = (draft.review or {}) | kept
@@ -193,6 +202,12 @@ def merged(old: Stored | None, incoming: Incoming, overwrite_labels: bool) -> St
     if old and set(old.labels) == set(new.labels) and new.review:
         new.labels = old.labels
     return new
+
+
+def _loses(old: Stored, new: Stored) -> bool:
+    """Whether some of a document's text or metadata is gone or different, and not merely added to."""
+    kept = (new.metadata.get(key) == value for key, value in old.metadata.items() if key != "custodian")
+    return old.digest != new.digest or not all(kept)
 
 
 def reviewed(labels: list[str], review: dict[str, str]) -> list[str]:

@@ -49,6 +49,8 @@ class ReadingOptions(Request):
     label_column: str | None = None
     sheet: str | None = None
     folder_labels: bool = False
+    custodian: str | None = Field(None, max_length=500)
+    custodian_folders: bool = False
     format: str | None = None
     encoding: str | None = None
     separator: str | None = None

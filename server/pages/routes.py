@@ -21,7 +21,7 @@ pages = Blueprint(
 
 
 @pages.get("/")
-@pages.get("/<any(overview, search, terms, document, map, review, reports, manage):page>")
+@pages.get("/<any(overview, search, terms, produce, document, map, review, reports, manage):page>")
 def show(page: str = "start") -> Response:
     headers = {"Content-Security-Policy": _POLICY, "Referrer-Policy": "same-origin"}
     return Response(render_template(f"{page}.html", page=page), headers=headers)

@@ -52,6 +52,8 @@ class Document(Reply):
     suggested: list[Suggestion] | None = Field(None, alias="_suggested")
     vectors: dict[str, list[float]] | None = Field(None, alias="_vectors")
     origin: Origin | None = Field(None, alias="_origin")
+    produced: list[str] | None = Field(None, alias="_produced")
+    """Its control numbers in productions."""
     original: str | None = Field(None, alias="_original")
     """The SHA-256 of its original, if one is kept."""
     thread: str | None = Field(None, alias="_thread")

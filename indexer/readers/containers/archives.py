@@ -5,7 +5,6 @@ import gzip
 import io
 import lzma
 import os
-import posixpath
 import re
 import stat
 import tarfile
@@ -14,17 +13,17 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, Self
 
 from indexer.processes import streamed
 from indexer.readers.charsets import guess_encoding
-from indexer.readers.containers.folders import HIDDEN, hidden_part
+from indexer.readers.containers.folders import HIDDEN, hidden_part, parts_of_volumes
 from indexer.readers.entry import Entry, Found, Missing, Unreadable, clean_name, skip_for
+from indexer.readers.neighbours import Neighbours
 from indexer.readers.streams import CHUNK, chunks_of, stream_of
 from retrieval.documents.records import Notice, Skip
-from retrieval.settings import limits
 
 _OPENERS: dict[str, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     "gzip": gzip.open,
@@ -47,25 +46,26 @@ def read_compressed(entry: Entry, kind: str) -> Iterator[Found]:
 
 
 def read_zip(entry: Entry, archive: zipfile.ZipFile) -> Iterator[Found]:
-    @lru_cache(maxsize=8)
-    def content(name: str) -> bytes:
-        return archive.read(name) if archive.getinfo(name).file_size <= limits().file_bytes else b""
-
-    def neighbour(path: str) -> bytes:
-        return content(posixpath.normpath(path))
-
     members = archive.infolist()
     unmarked = {info: info.filename.encode("cp437") for info in members if not info.flag_bits & _UTF8_NAME}
     sample = b"\n".join(name for name in unmarked.values() if not name.isascii())
     encoding = guess_encoding(sample[:50_000], _NAME_ENCODINGS) if sample else "utf-8"
     if encoding != "utf-8":
         yield Notice(entry.origin, f"The names of its files are not UTF-8; read as {encoding}.")
-    for info in members:
+    names = {
+        info: unmarked[info].decode(encoding, "surrogateescape") if info in unmarked else info.filename
+        for info in members
+    }
+    readable = (info for info in members if not info.flag_bits & _ENCRYPTED)
+    neighbours = Neighbours(
+        lambda: {_member_name(names[info]): partial(archive.open, info) for info in readable}
+    )
+    in_volumes = set() if entry.parent else parts_of_volumes(neighbours)
+    for info, written in names.items():
         entry.budget.count_member()
-        written = unmarked[info].decode(encoding, "surrogateescape") if info in unmarked else info.filename
         name = _member_name(written)
         # Windows PowerShell writes backslashes, which `is_dir` does not know.
-        if written.endswith(("/", "\\")):
+        if written.endswith(("/", "\\")) or name in in_volumes:
             continue
         if hidden_part(name):
             yield Notice(entry.origin_of(name), HIDDEN)
@@ -74,7 +74,7 @@ def read_zip(entry: Entry, archive: zipfile.ZipFile) -> Iterator[Found]:
         elif info.flag_bits & _ENCRYPTED:
             yield Skip(entry.origin_of(name), _LOCKED)
         else:
-            yield from _zip_member(entry, archive, info, name, neighbour)
+            yield from _zip_member(entry, archive, info, name, neighbours)
 
 
 def _zip_member(
@@ -82,7 +82,7 @@ def _zip_member(
     archive: zipfile.ZipFile,
     info: zipfile.ZipInfo,
     name: str,
-    neighbour: Callable[[str], bytes],
+    neighbours: Neighbours,
 ) -> Iterator[Found]:
     try:
         member = archive.open(info)
@@ -95,9 +95,7 @@ def _zip_member(
     else:
         with member:
             own = entry.member(name, stream_of(entry.budget.metered(chunks_of(member))))
-            yield replace(
-                own, neighbours=lambda path: neighbour(posixpath.join(posixpath.dirname(info.filename), path))
-            )
+            yield replace(own, neighbours=neighbours, place=name)
 
 
 class _CheckedHeader(tarfile.TarInfo):

@@ -2,14 +2,20 @@
 
 import os
 import re
+import zipfile
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.readers.entry import MAILDIR_MESSAGE, clean_name, join, skip_for
+from indexer.readers.detect import is_load_file
+from indexer.readers.entry import MAILDIR_MESSAGE, Unreadable, clean_name, join, skip_for
+from indexer.readers.neighbours import Neighbours
 from retrieval.documents.records import Notice, Origin, Skip
 
 HIDDEN = "Left out: a hidden or system file."
+IN_VOLUME = "Read as a part of the volume that its load file describes."
 LIBRARY = "Left out: a nearfold library."
 # `~$` starts the lock file of an open Office document, and the last few are a Maildir's bookkeeping.
 _HIDDEN = re.compile(
@@ -79,3 +85,16 @@ def _linked_folder(path: Path, root: Path, origin: Origin) -> Skip | Notice:
     if target.is_relative_to(root) or root.is_relative_to(target):
         return Notice(origin, "Left out: a link that leads back into the folder.")
     return Skip(origin, "It is a link to a folder elsewhere, which is not followed. Add that folder by name.")
+
+
+def parts_of_volumes(neighbours: Neighbours) -> set[str]:
+    """Return the texts, natives and images that are read through a load file among them."""
+    found: set[str] = set()
+    for place in neighbours.ending(".dat"):
+        # A load file that cannot be read is a skip when its turn comes, and its files are then documents.
+        with suppress(OSError, ValueError, RuntimeError, Unreadable, zipfile.BadZipFile, zlib.error):
+            if is_load_file(neighbours.read(place, 1000)):
+                from indexer.readers.tables.load_files import LoadFile
+
+                found |= LoadFile(neighbours.read(place), place, neighbours).parts() - {place}
+    return found

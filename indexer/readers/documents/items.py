@@ -77,9 +77,8 @@ def document_items(entry: Entry, file_type: str, data: bytes, found: Extracted) 
 def _inherited(entry: Entry, found: Extracted, file_type: str) -> dict[str, Any]:
     """A search by people or dates must find a message's attachments. An attached message has its own of both."""
     if file_type in MAIL_TYPES and "from" in found.metadata:
-        return {
-            key: own for key, own in entry.inherited.items() if key == "date" and key not in found.metadata
-        }
+        kept = (key for key in entry.inherited if key == "date" or key not in _PASSED_ON)
+        return {key: entry.inherited[key] for key in kept if key not in found.metadata}
     clashes = [key for key, own in entry.inherited.items() if found.metadata.get(key, own) != own]
     return {**entry.inherited, **{f"document_{key}": found.metadata[key] for key in clashes}}
 

@@ -5,16 +5,18 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from datetime import UTC, tzinfo
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from typing import Any, cast
 from weakref import WeakKeyDictionary
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import xxhash
 
 from retrieval.base.arrays import Array, Keys, Mask, mask_of, passes, ranges
-from retrieval.engine.fields import METADATA, Value, number_in, span_asked, span_of, typed
+from retrieval.engine.fields import METADATA, Value, clock_time, number_in, span_asked, span_of, typed
 from retrieval.engine.local.fields import FieldSegment
 from retrieval.engine.local.term_reader import Part
 from retrieval.engine.tree import Compare
@@ -33,19 +35,29 @@ def _amount(value: Value) -> float:
     return float(value[1]) if value[0] == "number" and abs(value[1]) < 1e300 else np.nan
 
 
-def _instant(value: Value) -> int:
-    span = span_of(value[1]) if value[0] == "string" else None
+def _instant(zone: tzinfo, value: Value) -> int:
+    span = span_of(value[1], zone) if value[0] == "string" else None
     return span.start if span else NO_DATE
 
 
-def _span_end(value: Value) -> int:
-    span = span_asked(value[1])
+def _clock_time(zone: tzinfo, value: Value) -> int:
+    return NO_DATE if (instant := _instant(zone, value)) == NO_DATE else clock_time(instant, zone)
+
+
+def _span_end(zone: tzinfo, value: Value) -> int:
+    span = span_asked(value[1], zone)
     return span.end if span else NO_DATE
 
 
-def _span_start(value: Value) -> int:
-    span = span_asked(value[1])
+def _span_start(zone: tzinfo, value: Value) -> int:
+    span = span_asked(value[1], zone)
     return span.start if span else NO_DATE
+
+
+@cache
+def _in_zone(of: Callable[[tzinfo, Value], Any], zone: tzinfo) -> Callable[[Value], Any]:
+    """Derived values are remembered by their function, which must therefore be the same object each time."""
+    return partial(of, zone)
 
 
 def _address(value: Value) -> int:
@@ -54,19 +66,20 @@ def _address(value: Value) -> int:
     return xxhash.xxh3_64_intdigest(value[1].casefold().encode(errors="replace")) if is_address else 0
 
 
-def _order(value: Value) -> tuple[Any, ...]:
+def _order(zone: tzinfo, value: Value) -> tuple[Any, ...]:
     """Numbers come first, then dates, then texts without regard to case and accents."""
     kind, own = value
     if kind != "string":
         return ("number", "", "", "boolean", "other").index(kind), own or 0
-    span = span_of(own)
+    span = span_of(own, zone)
     return (1, span.start) if span else (2, without_accents(own.casefold()))
 
 
 class Values:
     """A field's distinct values, numbered. They are only ever appended, so every snapshot can share them."""
 
-    def __init__(self) -> None:
+    def __init__(self, zone: tzinfo = UTC) -> None:
+        self.zone = zone
         self.listed: list[Value] = []
         self.number_of: dict[Value, int] = {}
         self._derived: dict[Callable[[Value], Any], Array] = {}
@@ -88,7 +101,7 @@ class Values:
     def ranks(self, count: int) -> Array:
         ranks = self._ranks
         if len(ranks) < count:
-            places = self.derived(_order, object, count).tolist()
+            places = self.derived(_in_zone(_order, self.zone), object, count).tolist()
             # The earlier values are put in their order first, which the sort then only has to merge with the new.
             order = sorted(
                 [*ranks.argsort(kind="stable").tolist(), *range(len(ranks), count)], key=places.__getitem__
@@ -120,7 +133,15 @@ class Column:
     @cached_property
     def instants(self) -> Array:
         """For each value, the first moment of the date that it is, or `NO_DATE`."""
-        return self.derived(_instant, np.int64)
+        return self._dated(_instant)
+
+    @cached_property
+    def clock_times(self) -> Array:
+        """`instants` as the collection's clocks show them."""
+        return self.instants if self.shared.zone is UTC else self._dated(_clock_time)
+
+    def _dated(self, of: Callable[[tzinfo, Value], int]) -> Array:
+        return self.derived(_in_zone(of, self.shared.zone), np.int64)
 
     @cached_property
     def amounts(self) -> Array:
@@ -166,7 +187,7 @@ class Column:
     def equal_to(self, operands: Sequence[Any]) -> Mask:
         """`among`, where a date is equal to every moment in its span, and an address to itself in any letter case."""
         wanted = self.among(operands)
-        if spans := [span for span in map(span_asked, operands) if span]:
+        if spans := [span for one in operands if (span := span_asked(one, self.shared.zone))]:
             # Spans that began at or before an instant, less those that have ended, are those that hold it.
             starts, ends = np.sort(np.array(spans).T)
             wanted |= starts.searchsorted(self.instants, "right") > ends.searchsorted(self.instants, "right")
@@ -183,7 +204,7 @@ class Column:
             found |= (counts[places] > 1) & (addresses > 0)
         if (is_date := self.instants != NO_DATE).any():
             before = np.sort(self.instants[is_date]).searchsorted
-            inside = before(self.derived(_span_end, np.int64)) - before(self.derived(_span_start, np.int64))
+            inside = before(self._dated(_span_end)) - before(self._dated(_span_start))
             found |= inside > is_date
         return found
 
@@ -208,7 +229,7 @@ class Column:
             wanted = np.array(
                 [own == kind and compare(other, value) for own, other in self.values], dtype=bool
             )
-        if span := span_asked(node.value):
+        if span := span_asked(node.value, self.shared.zone):
             bound = span.start if node.ordering in (">=", "<") else span.end - 1
             wanted = np.where(self.instants == NO_DATE, wanted, compare(self.instants, bound))
         return wanted
@@ -245,7 +266,7 @@ class Columns:
     """The columns of a chain's segments. They outlast a snapshot, so a write costs only its own rows."""
 
     def __init__(self) -> None:
-        self._fields: dict[str, tuple[Values, _Pairs]] = {}
+        self._fields: dict[tuple[str, tzinfo], tuple[Values, _Pairs]] = {}
         self._titles = Values(), np.empty(0, np.int64), np.empty(0, np.int64), 0
         self._lock = threading.Lock()
 
@@ -261,11 +282,14 @@ class Columns:
         kept = passes(alive, keys)
         return Column(keys[kept], numbers[kept], values, len(alive))
 
-    def get(self, field: str, parts: Sequence[Part], size: int) -> Column:
+    def get(self, field: str, parts: Sequence[Part], size: int, time_zone: str) -> Column:
         """`field` is one of `OWN_FIELDS`, or starts with `METADATA`."""
         keys, numbers = [np.empty(0, np.int64)], [np.empty(0, np.int32)]
         with self._lock:
-            values, by_segment = self._fields[field] = self._fields.pop(field, (Values(), _Pairs()))
+            zone = UTC if time_zone == "UTC" else ZoneInfo(time_zone)
+            values, by_segment = self._fields[field, zone] = self._fields.pop(
+                (field, zone), (Values(zone), _Pairs())
+            )
             if len(self._fields) > _KEPT_FIELDS:
                 del self._fields[next(iter(self._fields))]
             for part in parts:

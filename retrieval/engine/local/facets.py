@@ -69,7 +69,7 @@ def _histogram(column: Column, pairs: Array, counts: Array) -> Json | None:
         counted = _Counted(None, counts[numbers])
     else:
         numbers, counted = column.numbers[pairs], _Counted(column.keys[pairs], np.ones(len(pairs)))
-    instants, amounts = column.instants[numbers], column.amounts[numbers]
+    instants, amounts = column.clock_times[numbers], column.amounts[numbers]
     if 2 * counted.weights[dated := instants != NO_DATE].sum() > len(pairs):
         return _of_dates(counted.where(dated), instants[dated].astype("datetime64[us]"))
     if 2 * counted.weights[numeric := np.isfinite(amounts)].sum() > len(pairs):

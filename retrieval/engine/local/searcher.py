@@ -251,7 +251,8 @@ class LocalSearcher:
             return self.remembered(name, self._fullest_copies)
         full = name if name in OWN_FIELDS or name.startswith(METADATA) else METADATA + name
         own = self.remembered(
-            ("column", full), lambda: self.columns.get(full, self.fields.parts, self.doc_limit)
+            ("column", full),
+            lambda: self.columns.get(full, self.fields.parts, self.doc_limit, self.state.time_zone),
         )
         return self.column(f"_{name}") if name in ("topic", "suggested") and not len(own.keys) else own
 

@@ -55,6 +55,7 @@ function showControls(state) {
   $("beside-choice").hidden = $("mode-choice").hidden = !hasChoice;
   $("to-map").hidden = !context.status.model;
   $("to-map").href = link("map", inAddress({ ...state, page: 1, beside: "", sort: "", group: "" }));
+  $("to-produce").href = link("produce");
   $("to-terms").href = link("terms", { filter: filterText(state.filter) });
   $("content").classList.toggle("comparing", Boolean(state.beside) && isRanked(state));
   context.marks.follow(state.q.trim());
