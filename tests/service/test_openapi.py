@@ -80,6 +80,7 @@ SOUND = {
     "texts": ["bee"],
 }
 ONLY = {
+    "produce": {"filter": {"labels": "bees"}},
     "term_report": {"queries": ["bee*"]},
     "announce_import": {"files": [{"path": "a.txt", "size": 1}]},
     "doubtful_files": {"files": [{"path": "a.txt", "size": 1}]},

@@ -45,6 +45,7 @@ SCREENS = {
     "boolean": ("search", {"collection": "mail", "q": "seal*", "syntax": "boolean"}, None, ".plot"),
     "dialog": ("search", {"q": "honey"}, save_search, "dialog"),
     "terms": ("terms", {}, count_terms, "tfoot"),
+    "produce": ("produce", {}, None, "#volumes p"),
     "document": ("document", {"id": "d1", "q": "honey", "at": 2}, None, "#similar li"),
     "original": ("document", {"collection": "mail", "id": "box/1.eml/scan.pdf"}, see_original, "#pages img"),
     "map": ("map", {"q": "honey", "mode": "keyword"}, select_all, "#selection li"),

@@ -62,7 +62,19 @@ def test_markup_on_the_map_and_in_a_report(page, visit, notes):
 
 
 @pytest.mark.parametrize(
-    "path", ["/", "/overview", "/search", "/terms", "/document", "/map", "/review", "/reports", "/manage"]
+    "path",
+    [
+        "/",
+        "/overview",
+        "/search",
+        "/terms",
+        "/produce",
+        "/document",
+        "/map",
+        "/review",
+        "/reports",
+        "/manage",
+    ],
 )
 def test_pages_allow_only_their_own_scripts_and_styles(library, path):
     from server.app import create_app
