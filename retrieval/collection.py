@@ -15,7 +15,7 @@ from retrieval.productions import register
 from retrieval.productions.volume import Volume
 from retrieval.review import labels
 from retrieval.review import settings as review_settings
-from retrieval.review.conflicts import ConflictsRequest, agreement, conflicts
+from retrieval.review.conflicts import AnswersRequest, ConflictsRequest, agreement, answers, conflicts
 from retrieval.review.judged import Judged, Scope
 from retrieval.review.queue import ReviewCache, ReviewRequest, next_documents
 from retrieval.review.recall import recall
@@ -36,12 +36,13 @@ from retrieval.store.originals import Download, download
 from retrieval.store.sql.database import Database
 from retrieval.writes import deletions, edits, history, import_log, judgements, prunes
 from retrieval.writes.imports import Rules
+from retrieval.writes.upsert import Caller
 
 Filter = Mapping[str, Any]
 
 
 class Collection:
-    """A `key_name` is that of the access key behind a call, and a `viewer` is kept blind. The server gives both."""
+    """The server says who makes a call: its `key_name`, the `person` at a browser, `is_admin`, or a blind `viewer`."""
 
     def __init__(self, name: str, database: Database, index: Index) -> None:
         self.name, self.database, self.index = name, database, index
@@ -52,13 +53,17 @@ class Collection:
         language: str | None = None,
         *,
         synonyms: Sequence[Sequence[str]] | None = None,
+        synonyms_revision: str | None = None,
         time_zone: str | None = None,
     ) -> bool:
         """False if it existed. A `language` is used for all documents, and `auto` gives each its own.
 
-        `synonyms` replace the stored ones. The `time_zone` is that of dates without an offset.
+        `synonyms` replace the stored ones, unless those are no longer of the `synonyms_revision` that `status` gave.
+        The `time_zone` is that of dates without an offset.
         """
-        return lifecycle.create(self.database, self.name, self.index, language, synonyms, time_zone)
+        return lifecycle.create(
+            self.database, self.name, self.index, language, synonyms, time_zone, synonyms_revision
+        )
 
     def drop(self) -> None:
         """Removes the documents, models, reports and tasks from the database and the cache."""
@@ -92,13 +97,24 @@ class Collection:
         unattended: bool = False,
         sources: Sequence[str] = (),
         progress: Progress = silent,
+        key_name: str | None = None,
+        person: str | None = None,
     ) -> Json:
         """Returns once the documents are durable and searchable. Bad ones are listed as `skipped`.
 
         Plain records are upserts. A file replaces a text only if it is the same file or an edit, or with `replace`.
         """
         rules = Rules(
-            overwrite_labels, prune, force, dry_run, replace, keep_both, no_originals, part_of, unattended
+            overwrite_labels,
+            prune,
+            force,
+            dry_run,
+            replace,
+            keep_both,
+            no_originals,
+            part_of,
+            unattended,
+            Caller(key_name, person),
         )
         return contents.add(
             self.database,
@@ -119,9 +135,18 @@ class Collection:
         """The file that a document was read from. Iterate over it for the bytes, or `read` them all."""
         return download(self.database, self.name, edits.find(self.database, self.name, id))
 
-    def update(self, id: str | int, changes: Mapping[str, Any], *, key_name: str | None = None) -> Json:
+    def update(
+        self,
+        id: str | int,
+        changes: Mapping[str, Any],
+        *,
+        key_name: str | None = None,
+        person: str | None = None,
+    ) -> Json:
         """Metadata is merged, and None removes a key. Labels set here count as a user's."""
-        return contents.update(self.database, self.name, self.index, self._classifier, id, changes, key_name)
+        return contents.update(
+            self.database, self.name, self.index, self._classifier, id, changes, Caller(key_name, person)
+        )
 
     def delete(
         self,
@@ -255,7 +280,10 @@ class Collection:
         return saved_searches.every(self.database, self.name)
 
     def save_search(self, name: str, /, **parameters: Any) -> Json:
-        """Store a search's parameters under a name, in place of any that had it. One that cannot run is refused."""
+        """Store a search's parameters under a name, in place of any that had it. One that cannot run is refused.
+
+        With the `revision` that was read, which is empty for a new name, a stale write is refused too.
+        """
         return saved_searches.save(self.database, self.name, self.index, name, parameters)
 
     def delete_search(self, name: str) -> Json:
@@ -361,6 +389,7 @@ class Collection:
         *,
         filter: Mapping[str, Any] | None = None,
         key_name: str | None = None,
+        person: str | None = None,
         **remarks: Any,
     ) -> Json:
         """Judge documents. These labels survive any import, and the reply's `number` is for `undo`.
@@ -368,7 +397,9 @@ class Collection:
         It takes `reviewer`, `note`, `reason`, `resolve`, `copies` and `token`.
         """
         given, verdicts = labels.Remarks.checked(remarks), judgements.verdicts(add, remove, reject)
-        return labels.label(self.database, self.name, self.index, ids, filter, verdicts, given, key_name)
+        return labels.label(
+            self.database, self.name, self.index, ids, filter, verdicts, given, Caller(key_name, person)
+        )
 
     def undo(
         self, number: int | None = None, *, reviewer: str | None = None, key_name: str | None = None
@@ -379,20 +410,23 @@ class Collection:
     def labellings(self, limit: int = 50, *, viewer: str | None = None) -> list[Json]:
         return labels.recent(self.database, self.name, limit, viewer)
 
-    def rename_label(self, label: str, to: str, *, key_name: str | None = None) -> Json:
+    def rename_label(
+        self, label: str, to: str, *, key_name: str | None = None, is_admin: bool = True
+    ) -> Json:
         """Rename a label, or merge it into `to` if that exists. Its judgements and its review go with it."""
-        return labels.rename(self.database, self.name, self.index, label, to, key_name)
+        return labels.rename(self.database, self.name, self.index, label, to, key_name, is_admin)
 
     def reviews(self) -> list[Json]:
         """The settings of each review that has any."""
         return review_settings.described(self.database, self.name)
 
-    def review_settings(self, label: str, *, key_name: str | None = None, **settings: Any) -> Json:
-        """Change any of `opinions`, `share`, `blind`, `criteria`, `reasons`, `distinct` and `lease_seconds`.
-
-        It returns them all, and with none given changes nothing.
+    def review_settings(
+        self, label: str, *, key_name: str | None = None, is_admin: bool = True, **settings: Any
+    ) -> Json:
+        """Change any of `opinions`, `share`, `blind`, `criteria`, `reasons`, `distinct`, `lease_seconds`, `recall`,
+        `confidence` and `bias`. It returns them all. With the `revision` that was read, a stale write is refused.
         """
-        return review_settings.configure(self.database, self.name, label, settings, key_name)
+        return review_settings.configure(self.database, self.name, label, settings, key_name, is_admin)
 
     def review(self, label: str, *, key_name: str | None = None, **parameters: Any) -> Json:
         """The documents most worth judging next for a label.
@@ -411,6 +445,12 @@ class Collection:
         """The documents on which reviewers disagree. Takes `limit`, `offset`, `filter` and `distinct`."""
         request = ConflictsRequest.checked({"label": label, **parameters})
         return conflicts(self._judged(request), request)
+
+    def answers(self, label: str, reviewer: str, *, key_name: str | None = None, **parameters: Any) -> Json:
+        """A reviewer's own answers, the latest first. Takes `limit`, `offset` and `filter`."""
+        own = judgements.author(reviewer, key_name).reviewer
+        request = AnswersRequest.checked({"label": label, "reviewer": own, **parameters})
+        return answers(self._judged(request), request)
 
     def agreement(self, label: str, **parameters: Any) -> Json:
         """How often reviewers agreed, and Cohen's kappa. Takes `filter`."""
@@ -443,9 +483,11 @@ class Collection:
         """A page of the groups of copies. Takes `limit`, `offset`, `filter` and `id`."""
         return duplicates(self.index.view(), DuplicatesRequest.checked(parameters))
 
-    def split(self, ids: Ids, *, together: bool = False, undo: bool = False) -> Json:
+    def split(
+        self, ids: Ids, *, together: bool = False, undo: bool = False, key_name: str | None = None
+    ) -> Json:
         """Take documents out of their groups of copies: each alone, or `together`. `undo` puts them back."""
-        return review_settings.split(self.database, self.name, ids, together, undo)
+        return review_settings.split(self.database, self.name, self.index, ids, together, undo, key_name)
 
     def _judged(self, scope: Scope) -> Judged:
         return Judged(self.index.view(), self._reviews.ledger, scope)

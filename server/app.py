@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable
 from functools import partial
 from typing import Any
+from urllib.parse import unquote
 
 from flask import Flask, Response, g, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
@@ -14,6 +15,7 @@ from retrieval.base.budget import Abandoned, Budget
 from retrieval.errors import NearfoldError, Unavailable, is_disk_full
 from retrieval.library import Library
 from retrieval.settings import limits
+from retrieval.writes.judgements import checked_text
 from server import guard, telemetry
 from server.api import ROUTES
 from server.api.routes import Anything, Route, json_reply
@@ -57,6 +59,10 @@ def _view(route: Route, library: Library, public: bool) -> Callable[..., Respons
         name = parts.get("name")
         grant = guard.admit(request.environ, library.keys, public, route.role, name) if route.role else None
         offered = {"library": library, "grant": grant, "asked": route.asked(), **parts}
+        if "person" in route.wants:
+            offered["person"] = checked_text(
+                unquote(request.headers.get("Nearfold-Reviewer", "")), "reviewer"
+            )
         if name is not None:
             offered["collection"] = collection = library.collection(name)
             if request.headers.get("If-Match") == "*":

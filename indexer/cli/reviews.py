@@ -21,8 +21,13 @@ _scope_options = options(
     ),
 )
 _target_options = options(
-    click.option("--recall", type=float, default=0.95, show_default=True, help="The target."),
-    click.option("--confidence", type=float, default=0.95, show_default=True),
+    click.option(
+        "--recall", type=float, help="The target. [default: the review's, which is 0.95 unless set]"
+    ),
+    click.option("--confidence", type=float, help="[default: the review's, which is 0.95 unless set]"),
+    click.option(
+        "--bias", type=float, help="How much better than chance the queue is taken to be. [default: 1]"
+    ),
 )
 _out_option = click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), help="A file in place of standard output."
@@ -115,6 +120,8 @@ def _print_recall(found: dict[str, Any]) -> None:
 )
 @click.option("--distinct/--no-distinct", default=None, help="Review one document of each group of copies.")
 @click.option("--lease-seconds", type=float, help="How long a reviewer keeps a document.")
+@_target_options
+@click.option("--revision", help="That of the settings which you read; a stale change is refused.")
 def reviews(name: str, label: str | None, reasons: tuple[str, ...], **settings: Any) -> None:
     """Show or change the settings of LABEL's review, or list the reviews."""
     settings["reasons"] = list(reasons) or None
@@ -171,6 +178,23 @@ def _print_conflicts(found: dict[str, Any]) -> None:
     output.table(("Id", "Title", "Judgements"), rows, "No conflict to show.")
     if found["total"] > len(found["documents"]):
         output.warn(f"There are {found['total']:,} in all. --offset gives more.")
+
+
+@command()
+@_named
+@click.option("--reviewer", required=True)
+@click.option("--limit", type=int, default=50, show_default=True)
+@click.option("--offset", type=int, default=0)
+@filter_option
+def answers(name: str, label: str, **parameters: Any) -> None:
+    """List a reviewer's own answers, the latest first. Correct one with `label`, or `label --undo NUMBER`."""
+    _show(open_collection(name).answers(label, **parameters), _print_answers)
+
+
+def _print_answers(found: dict[str, Any]) -> None:
+    names = ("number", "decision", "reason", "note")
+    rows = ((one["id"], _title(one), *map(one["answer"].get, names)) for one in found["documents"])
+    output.table(("Id", "Title", *map(str.capitalize, names)), rows, "There are no answers.")
 
 
 @command()
@@ -304,10 +328,13 @@ def _print_groups(found: dict[str, Any]) -> None:
 def split(name: str, ids: tuple[str, ...], together: bool, undo: bool) -> None:
     """Take documents out of their groups of copies."""
     found = open_collection(name).split(ids, together=together, undo=undo)
+    for id in found["reopened"]:
+        output.warn(f"{id} was judged only as a copy, and is unread again.")
     done = "Put back" if undo else "Set apart"
     output.show(found, lambda _: output.say(f"{done} {output.counted(len(found['ids']), 'document')}."))
 
 
 COMMANDS = (
-    review, reviews, lease, conflicts, agreement, stopping, events, decisions, review_report, duplicates, split,
+    review, reviews, lease, conflicts, answers, agreement, stopping, events, decisions, review_report, duplicates,
+    split,
 )  # fmt: skip

@@ -93,11 +93,13 @@ def synonyms(name: str, added: tuple[str, ...], clear: bool) -> None:
     """List or change the words that ranked search takes for one another."""
     import json
 
+    from retrieval.store.revisions import revision_of
+
     collection = open_collection(name)
     stored = json.loads(collection.index.state().synonyms)
     groups = [*([] if clear else stored), *([one.strip() for one in group.split(",")] for group in added)]
     if groups != stored:
-        collection.create(synonyms=groups)
+        collection.create(synonyms=groups, synonyms_revision=revision_of(stored))
     output.show(
         {"synonyms": groups},
         lambda _: output.table(

@@ -20,6 +20,7 @@ from retrieval.store.drop_guard import noticing_drop
 from retrieval.store.sql.database import Database
 from retrieval.writes import edits, history, import_log
 from retrieval.writes.imports import Import, Rules
+from retrieval.writes.upsert import Caller
 
 
 class UndoRequest(Request):
@@ -120,10 +121,10 @@ def update(
     cache: ClassifierCache,
     id: str | int,
     changes: Mapping[str, Any],
-    key_name: str | None,
+    caller: Caller,
 ) -> Json:
     before = index.state()
-    updated = edits.update(database, name, id, changes, key_name)
+    updated = edits.update(database, name, id, changes, caller)
     spaces.encode_new(database, index, before)
     if updated.suggested is None and index.state().suggesting:
         suggest_for_new(index, cache)

@@ -10,6 +10,7 @@ from retrieval.errors import Dropped, InvalidInput
 from retrieval.search.view import Index
 from retrieval.store import collections, tasks
 from retrieval.store.changes import changing
+from retrieval.store.revisions import check_revision
 from retrieval.store.sql.database import Database
 from retrieval.text.languages import AUTO, language_code
 from retrieval.writes import languages
@@ -22,6 +23,7 @@ def create(
     language: str | None,
     synonyms: Sequence[Sequence[str]] | None = None,
     time_zone: str | None = None,
+    revision: str | None = None,
 ) -> bool:
     code = language and (AUTO if language.strip().lower() == AUTO else language_code(language))
     settings = {} if synonyms is None else {"synonyms": json.dumps(checked_synonyms(synonyms))}
@@ -29,7 +31,9 @@ def create(
     with database.writing() as connection:
         created = collections.create(connection, name)
         if settings:
-            collections.update(connection, collections.get(connection, name).key, **settings)
+            state = collections.get(connection, name, lock=True)
+            check_revision(revision, json.loads(state.synonyms), "the list of synonyms")
+            collections.update(connection, state.key, **settings)
     if code:
         with changing(database, name) as change:
             is_renewed = languages.choose(change, code)

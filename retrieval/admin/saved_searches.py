@@ -13,6 +13,7 @@ from retrieval.search.export import ExportRequest
 from retrieval.search.parser.filters import passing
 from retrieval.search.view import Index
 from retrieval.store import collections, searches
+from retrieval.store.revisions import check_revision
 from retrieval.store.sql.database import Database
 
 _NAME_CHARACTERS = 200
@@ -22,6 +23,8 @@ class SavedParameters(ExportRequest):
     group_by: str | None = None
     limit: int | None = Field(None, ge=1, le=1_000_000)
     """For a search by examples or by codes alone, how many of the nearest count as its hits."""
+    revision: str | None = None
+    """That of the search which you read, or empty if there was none. If it has changed since, nothing is saved."""
 
 
 def every(database: Database, collection: str) -> list[Json]:
@@ -31,7 +34,7 @@ def every(database: Database, collection: str) -> list[Json]:
 
 def save(database: Database, collection: str, index: Index, name: str, parameters: Mapping[str, Any]) -> Json:
     name, request = _search_name(name), SavedParameters.checked({"mode": "hybrid", **_given(parameters)})
-    stored = checked_metadata(request.model_dump(exclude_unset=True, exclude_none=True))
+    stored = checked_metadata(request.model_dump(exclude={"revision"}, exclude_unset=True, exclude_none=True))
     view = index.view()
     if ranking := request.ranking():
         Answer(view, ranking)
@@ -39,6 +42,10 @@ def save(database: Database, collection: str, index: Index, name: str, parameter
         passing(view, request.filter, [])
     with database.writing() as connection:
         key = collections.get(connection, collection, lock=True).key
+        now = next(
+            (one["parameters"] for one in searches.every(connection, key) if one["name"] == name), None
+        )
+        check_revision(request.revision, now, f"the saved search {name!r}")
         searches.save(connection, key, name, stored)
         return next(one for one in searches.every(connection, key) if one["name"] == name)
 

@@ -10,6 +10,7 @@ from retrieval.search.view import View
 from retrieval.spaces.model import Model
 from retrieval.spaces.space import MAPS
 from retrieval.store import collections, models, skips
+from retrieval.store.revisions import revision_of
 from retrieval.store.sql.database import Database
 
 _DRIFT_SAMPLE = 200
@@ -32,6 +33,7 @@ def describe(view: View, behind: int) -> Json:
         "skipped": skipped,
         "sequence": state.sequence,
         "synonyms": json.loads(state.synonyms),
+        "synonyms_revision": revision_of(json.loads(state.synonyms)),
         "time_zone": state.time_zone,
         "behind": behind,
         "drift": drift,

@@ -19,6 +19,9 @@ RESEMBLANCE = 0.8
 TELLING_TITLE = 4
 """Words. Many papers of one year are called "Editorial" or "Letter to editor"."""
 BINS = 128
+_DOUBT = 0.08
+"""Two standard errors of a sketch's estimate."""
+_MOST_PARTNERS = 3
 _BANDS = 16
 """Of four bins each, which make one 64-bit number."""
 _EMPTY = np.iinfo(np.uint16).max
@@ -110,10 +113,10 @@ def resemblance_of(one: Array, other: Array) -> Array:
     return np.asarray(((one == other) & is_filled).sum(axis=-1) / np.maximum(is_filled.sum(axis=-1), 1))
 
 
-def are_near(sketches: Sketches, left: Array, right: Array) -> Mask:
+def may_be_near(sketches: Sketches, left: Array, right: Array) -> Mask:
     one, other = sketches.words[left], sketches.words[right]
     is_as_long = np.minimum(one, other) >= RESEMBLANCE * np.maximum(one, other)
-    is_alike = resemblance(sketches, left, right) >= RESEMBLANCE
+    is_alike = resemblance(sketches, left, right) >= RESEMBLANCE - _DOUBT
     return np.asarray(is_as_long & is_alike & ~_titles_differ(sketches, left, right))
 
 
@@ -129,12 +132,19 @@ def _titles_differ(sketches: Sketches, left: Array, right: Array) -> Mask:
 
 
 def near_pairs(sketches: Sketches, rows: Array, classes: Array) -> Array:
-    """Return pairs of near copies among some rows, both of the same class. They are enough to link each group."""
+    """Return the likeliest pairs of near copies among some rows, both of the same class, for an exact check."""
     found = np.unique(np.concatenate([np.empty(0, np.int64), *_candidates(sketches, rows, classes)]))
     left, right = np.divmod(found, max(len(sketches.keys), 1))
     starts = range(0, len(found), _BLOCK)
-    kept = [are_near(sketches, left[at : at + _BLOCK], right[at : at + _BLOCK]) for at in starts]
-    return np.asarray(np.column_stack([left, right])[np.concatenate([np.empty(0, bool), *kept])])
+    kept = [may_be_near(sketches, left[at : at + _BLOCK], right[at : at + _BLOCK]) for at in starts]
+    left, right = np.column_stack([left, right])[np.concatenate([np.empty(0, bool), *kept])].T
+    starts = range(0, len(left), _BLOCK)
+    shares = [resemblance(sketches, left[at : at + _BLOCK], right[at : at + _BLOCK]) for at in starts]
+    order = np.lexsort([left, -np.concatenate([np.empty(0), *shares]), right])
+    left, right = left[order], right[order]
+    return np.asarray(
+        np.column_stack([left, right])[np.arange(len(right)) - right.searchsorted(right) < _MOST_PARTNERS]
+    )
 
 
 def _candidates(sketches: Sketches, rows: Array, classes: Array) -> Iterator[Array]:

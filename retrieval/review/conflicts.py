@@ -1,7 +1,7 @@
-"""Where reviewers disagree, and how often."""
+"""What reviewers have answered: one reviewer's own answers, where several disagree, and how often."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 
 from pydantic import Field
@@ -10,6 +10,7 @@ from retrieval.documents import Json
 from retrieval.review.judged import Judged, Scope
 from retrieval.review.queue import excerpt
 from retrieval.review.record import shown_judgement
+from retrieval.store import events, reviews
 from retrieval.store.events import Event
 from retrieval.writes.consensus import voices
 
@@ -39,36 +40,80 @@ def conflicts(state: Judged, request: ConflictsRequest) -> Json:
     }
 
 
+class AnswersRequest(Scope):
+    reviewer: str
+    limit: int = Field(50, ge=0, le=1000)
+    offset: int = Field(0, ge=0)
+
+
+def answers(state: Judged, request: AnswersRequest) -> Json:
+    """Return what one reviewer has said, the latest first, and nothing of what others said."""
+    said = [
+        one
+        for own in state.standing.values()
+        for one in own
+        if one.reviewer == request.reviewer and one.how != "copy"
+    ]
+    sizes, latest = Counter(one.labelling for one in said), {one.document: one for one in said}
+    ordered = sorted(latest.values(), key=lambda one: (-one.labelling, -one.number))
+    keys = state.view.doc_ids([one.document for one in ordered])
+    keys = keys[(keys >= 0) & state.passing[keys]] if len(keys) else keys
+    start = min(request.offset, len(keys))
+    listed = [
+        excerpt(one)
+        | {"answer": shown_judgement(latest[one.id]), "alone": sizes[latest[one.id].labelling] == 1}
+        for one in state.view.fetch_latest(keys[start : start + request.limit]).values()
+    ]
+    return {"label": state.label, "documents": listed, "total": len(keys), "warnings": state.warnings}
+
+
 def agreement(state: Judged) -> Json:
     """Return the agreement and Cohen's kappa of each pair of reviewers, and of all pairs pooled."""
     tables: defaultdict[tuple[str, str], Table] = defaultdict(Counter)
-    shared = [id for (id, _), judgements in state.standing.items() if len(judgements) > 1]
-    compared = 0
-    for id, key in zip(shared, state.view.doc_ids(shared).tolist(), strict=True):
-        pairs = list(_pairs(state.judgements(id))) if key >= 0 and state.passing[key] else []
-        compared += bool(pairs)
-        for one, other in pairs:
-            tables[str(one.reviewer), str(other.reviewer)][one.accepts, other.accepts] += 1
+    with state.view.database.reading() as connection:
+        key = state.view.state.key
+        record = [
+            one
+            for name in reviews.names_of(connection, key, state.label)
+            for one in events.every(connection, key, name)
+        ]
+    firsts = _first_opinions(sorted(record, key=lambda one: one.number))
+    keys = state.view.doc_ids(list(firsts)).tolist()
+    counted = [
+        pairs for pairs, key in zip(firsts.values(), keys, strict=True) if key >= 0 and state.passing[key]
+    ]
+    for pairs in counted:
+        for names, answers in pairs.items():
+            tables[names][answers] += 1
     each = [
         {"reviewers": list(names), "documents": table.total(), **_measures([table]), **_cells(table)}
         for names, table in sorted(tables.items())
     ]
-    pooled = {"documents": compared, **_measures(list(tables.values()))}
+    pooled = {"documents": len(counted), **_measures(list(tables.values()))}
     return {"label": state.label, **pooled, "pairs": each, "warnings": state.warnings}
 
 
-def _pairs(judgements: Sequence[Event]) -> Iterator[list[Event]]:
-    """Yield two reviewers' opinions as they stood when both had first judged, and so before any discussion.
+def _first_opinions(record: Sequence[Event]) -> dict[str, dict[tuple[str, str], tuple[bool, bool]]]:
+    """By id, what each two reviewers said when both had first judged. No later undo or change of mind alters that.
 
     A judgement that only came along as a copy's is no second reading.
     """
-    opinions = [one for one in judgements if one.is_opinion and one.how != "copy"]
-    for names in combinations(sorted({str(one.reviewer) for one in opinions}), 2):
-        latest: dict[str, Event] = {}
-        for one in opinions:
-            if one.reviewer in names and len(latest) < 2:
-                latest[one.reviewer] = one
-        yield [latest[name] for name in names]
+    opinions: defaultdict[str, list[Event]] = defaultdict(list)
+    firsts: dict[str, dict[tuple[str, str], tuple[bool, bool]]] = {}
+    for event in record:
+        own = opinions[event.document]
+        if event.kind == "undo":
+            own[:] = [one for one in own if one.labelling != event.labelling]
+        elif event.kind == "cleared" and event.how is None:
+            # A rename clears with a `how`, and its judgements go on under the new name.
+            own.clear()
+            firsts.pop(event.document, None)
+        elif event.is_opinion and event.how != "copy":
+            own.append(event)
+            latest = {str(one.reviewer): one.accepts for one in own}
+            for one, other in combinations(sorted(latest), 2):
+                firsts.setdefault(event.document, {}).setdefault((one, other), (latest[one], latest[other]))
+    return firsts
 
 
 def _measures(tables: Sequence[Table]) -> Json:

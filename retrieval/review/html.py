@@ -25,4 +25,6 @@ def verdict(test: Mapping[str, Any]) -> str:
     counts = f"{test['found']:,} found in {test['read']:,} read, with {test['unread']:,} unread."
     result = "is rejected" if test["can_stop"] else "cannot be rejected"
     advice = "Review can stop." if test["can_stop"] else "Read on."
+    if test["bias"] != 1:
+        advice = f"This takes the queue to favour relevant documents {test['bias']:g} to 1. {advice}"
     return f"{counts} That recall is under {target} {result} at {confidence} confidence (p = {test['p']:.3g}). {advice}"

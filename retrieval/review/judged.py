@@ -18,7 +18,7 @@ from retrieval.search.view import View
 from retrieval.store import events, reviews
 from retrieval.store.collections import State
 from retrieval.store.events import Event
-from retrieval.writes.consensus import Standing, standing
+from retrieval.writes.consensus import Standing, needs_reading, standing
 
 _KEPT_LABELS = 8
 
@@ -27,7 +27,7 @@ class Scope(Request):
     label: str
     filter: dict[str, Any] | None = None
     distinct: bool | None = None
-    """Take one document of each group of copies. By default, as the review's settings say."""
+    """Take one document of each group of certain copies. By default, as the review's settings say."""
 
 
 def checked_label(label: str) -> str:
@@ -59,9 +59,10 @@ class Judged:
     """Masks by key, of the whole collection. `among` has the documents that were asked about."""
 
     def __init__(self, view: View, ledger: Ledger, scope: Scope) -> None:
-        self.view, self.ledger, self.label = view, ledger, checked_label(scope.label)
+        self.view, self.ledger = view, ledger
         self.warnings: list[str] = []
         with view.database.reading() as connection:
+            self.label = reviews.present_name(connection, view.state.key, checked_label(scope.label))
             self.settings = reviews.get(connection, view.state.key, self.label)
         self.filter: Mapping[str, Any] | None = scope.filter
         self.passing = passing(view, scope.filter, self.warnings)
@@ -70,11 +71,29 @@ class Judged:
         self.rejected = self._holding("_reviewed") & ~self.accepted
         """A label that a user removed counts too."""
         self.conflict, self.pending = self._holding("_conflict"), self._holding("_pending")
+        self.outdated = self._outdated() & (self.accepted | self.rejected)
+        """They keep their labels, but nobody has judged what they say now. So they count as unreviewed."""
+        self.accepted, self.rejected = self.accepted & ~self.outdated, self.rejected & ~self.outdated
         self.unreviewed = view.alive & ~self.accepted & ~self.rejected
         """Those in conflict or waiting for another opinion are among them."""
 
     def _holding(self, field: str) -> Mask:
         return self.view.mask(OneOf(field, (self.label,)))
+
+    def _outdated(self) -> Mask:
+        """Find those whose text has changed much, and those judged as copies of what they are not certain copies of."""
+        changed, copied = [], []
+        for (id, _), own in self.standing.items():
+            if own[0].is_outdated and needs_reading(own, self.settings.needed(id)):
+                changed.append(id)
+            elif own[-1].how == "copy" and all(one.how == "copy" for one in own):
+                copied.append(id)
+        found = self.mask(changed)
+        if copied:
+            copies = self.mask(copied)
+            judged = (self.accepted | self.rejected | self.conflict | self.pending) & ~copies & ~found
+            found |= copies & ~self.view.searcher.copies().certain.spread(judged)
+        return found
 
     @cached_property
     def among(self) -> Mask:
@@ -83,7 +102,7 @@ class Judged:
             return self.passing
         states = (self.accepted, self.conflict, self.rejected, self.pending)
         preferred = [mask for state in states for mask in (state & self.was_read, state)]
-        return self.view.searcher.copies().one_of_each(self.passing, *preferred)
+        return self.view.searcher.copies().certain.one_of_each(self.passing, *preferred)
 
     @cached_property
     def standing(self) -> Standing:
@@ -99,7 +118,7 @@ class Judged:
         firsts = {}
         for (id, _), judgements in self.standing.items():
             for one in judgements:
-                if one.how == "id":
+                if one.how == "id" and not one.is_outdated:
                     firsts[id] = one.labelling, one.number
                     break
         return self.by_key(sorted(firsts, key=firsts.__getitem__), np.arange(1, len(firsts) + 1))

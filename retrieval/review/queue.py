@@ -8,6 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from retrieval.base.arrays import Keys, Mask
+from retrieval.copies.comparison import differences
+from retrieval.copies.groups import Groups
 from retrieval.documents import PENDING, Entry, Json, Stored
 from retrieval.review.bags import Bags
 from retrieval.review.judged import Judged, Ledger, Scope, in_random_order
@@ -18,7 +20,7 @@ from retrieval.store import collections, documents, leases
 from retrieval.store.events import Event
 from retrieval.store.leases import Lease
 from retrieval.writes import judgements
-from retrieval.writes.consensus import Standing, voices
+from retrieval.writes.consensus import Standing, readers, voices
 
 SHOWN_CHARACTERS = 5000
 _SPARE = 40
@@ -46,7 +48,7 @@ class Openings:
                 self.taken.setdefault(lease.document, set()).add(lease.reviewer)
 
     def has_room(self, id: str) -> bool:
-        heard = {one.reviewer for one in voices(self._standing.get((id, self._state.label), ()))}
+        heard = readers(self._standing.get((id, self._state.label), ()))
         others = heard.union(self.taken.get(id, ()))
         return self._reviewer not in heard and len(others) < self._state.settings.needed(id)
 
@@ -54,7 +56,8 @@ class Openings:
         label = self._state.label
         is_decided = label in entry.labels or label in entry.verdicts
         is_open = entry.review.get(label) == PENDING or (entry.id, label) not in self._standing
-        return not is_decided and is_open and self.has_room(entry.id)
+        is_outdated = entry.key < len(self._state.outdated) and self._state.outdated[entry.key]
+        return bool(is_outdated or (is_open and not is_decided)) and self.has_room(entry.id)
 
 
 class Queue:
@@ -66,7 +69,7 @@ class Queue:
     def reply(self) -> Json:
         state, request = self._state, self._request
         if request.reviewer is None:
-            keys = self._ranked(self._open & ~state.pending, request.limit)
+            keys = self._in_order(self._open & ~state.pending, request.limit)
         else:
             keys = self._lease(request.reviewer)
         if request.order != "random" and not self._examples[0].any():
@@ -113,6 +116,39 @@ class Queue:
             return in_random_order(waiting, count)
         return self._learner.best(waiting, count, self._request.order)
 
+    def _in_order(self, waiting: Mask, count: int) -> Keys:
+        """Documents that were judged in another form come first. Each near copy follows the one that it is like."""
+        if self._request.order == "random":
+            return self._ranked(waiting, count)
+        state = self._state
+        is_due = state.outdated | self._near.spread(self._seen) if state.is_distinct else state.outdated
+        due = np.flatnonzero(waiting & is_due)[:count]
+        found = [*due.tolist(), *self._ranked(waiting & ~is_due, count - len(due)).tolist()]
+        if state.is_distinct:
+            found = [one for key in found for one in [key, *self._near.others(key).tolist()] if waiting[one]]
+        return np.array(list(dict.fromkeys(found))[:count], dtype=np.int64)
+
+    @cached_property
+    def _near(self) -> Groups:
+        return self._view.searcher.copies()
+
+    @cached_property
+    def _seen(self) -> Mask:
+        """What is decided, and what this reviewer has answered."""
+        state, reviewer = self._state, self._request.reviewer
+        own = [id for id in self._pending if reviewer in readers(state.judgements(id))]
+        return state.accepted | state.rejected | state.conflict | state.mask(own)
+
+    def _differences(self, document: Stored, earlier: Sequence[int]) -> Json | None:
+        """Compare a document with the near copy that was read last, or that comes just before it."""
+        near = np.setdiff1d(self._near.others(document.key), self._near.certain.others(document.key))
+        seen = near[self._seen[near]]
+        before = [
+            *seen[self._state.places[seen].argsort()].tolist(),
+            *(key for key in earlier if key in near),
+        ]
+        return next((differences(other, document) for other in self._view.fetch(before[-1:])), None)
+
     def _lease(self, reviewer: str) -> Keys:
         """Ranking holds no lock, so it is done again if others took too many of its documents meanwhile."""
         limit, gone = self._request.limit, np.zeros_like(self._open)
@@ -131,7 +167,13 @@ class Queue:
         with self._view.database.reading() as connection:
             current = leases.current(connection, self._view.state.key, state.label)
         openings = Openings(state, reviewer, state.standing, current)
-        full = state.mask([id for id in {*self._pending, *openings.taken} if not openings.has_room(id)])
+        full = state.mask(
+            [
+                id
+                for id in {*self._pending, *openings.taken, *self._view.ids(np.flatnonzero(state.outdated))}
+                if not openings.has_room(id)
+            ]
+        )
         taken = self._with_copies(full & state.mask(list(openings.taken)))
         self._leased = int(np.count_nonzero(taken & self._open))
         waiting = self._open & ~full & ~taken & ~gone
@@ -144,13 +186,13 @@ class Queue:
             # A first opinion moves a document's score, so those that have one go by when they got it.
             seconds = tier & state.pending & (request.order != "random")
             found += state.in_order(seconds)[: count - len(found)].tolist()
-            found += self._ranked(tier & ~seconds, count - len(found)).tolist()
+            found += self._in_order(tier & ~seconds, count - len(found)).tolist()
             if len(found) >= request.limit:
                 break
         return np.array(found, dtype=np.int64)
 
     def _with_copies(self, mask: Mask) -> Mask:
-        return self._view.searcher.copies().spread(mask) if self._state.is_distinct else mask
+        return self._near.certain.spread(mask) if self._state.is_distinct else mask
 
     def _claim(self, reviewer: str, keys: Keys) -> Mask:
         """Lease the first that are still free, under the lock that judgements take. Return which were free."""
@@ -172,7 +214,7 @@ class Queue:
         state, learner = self._state, self._learner if found else None
         hints: Sequence[tuple[float | None, list[str]]]
         hints = learner.explained(list(found.values())) if learner else [(None, [])] * len(found)
-        shown = []
+        shown: list[Json] = []
         for (key, document), (score, words) in zip(found.items(), hints, strict=True):
             # The model has learned from the first opinion, and would give it away.
             is_blind = state.settings.blind and document.review.get(state.label) == PENDING
@@ -180,7 +222,11 @@ class Queue:
             if state.pending[key] and not is_blind:
                 more["judgements"] = _opinions(state.judgements(document.id))
             if state.is_distinct:
-                more["copies"] = self._view.ids(self._view.searcher.copies().others(key))
+                more["copies"] = self._view.ids(self._near.certain.others(key))
+                if changes := self._differences(document, list(found)[: len(shown)]):
+                    more["differences"] = changes
+            if state.outdated[key]:
+                more["outdated"] = True
             shown.append(excerpt(document) | more)
         return shown
 

@@ -60,12 +60,14 @@ def listed_events(view: View, ledger: Ledger, request: EventsRequest, viewer: st
         found = list(islice(wanted, request.limit))
         has_more = next(wanted, None) is not None
         blind = [name for name, own in reviews.every(connection, view.state.key).items() if own.blind]
+        names = reviews.renamed(connection, view.state.key)
     shown = list(map(_shown_event, found))
     for name in blind if viewer is not None else ():
         state = Judged(view, ledger, Scope(label=name))
         still_open = set(view.ids(np.flatnonzero(state.unreviewed & ~state.conflict)))
         for event, one in zip(found, shown, strict=True):
-            if event.label == name and event.document in still_open and event.reviewer not in (None, viewer):
+            is_open = names.get(event.label, event.label) == name and event.document in still_open
+            if is_open and event.reviewer not in (None, viewer):
                 one |= _HIDDEN
     return {"events": shown, "more": has_more}
 
@@ -119,7 +121,7 @@ class Decisions:
 
 def _kept_copies(state: Judged) -> dict[str, str]:
     """Return the id of the document that stands for each copy that is left out."""
-    groups, ids = state.view.searcher.copies(), state.view.ids
+    groups, ids = state.view.searcher.copies().certain, state.view.ids
     is_kept, is_left_out = state.among[groups.keys], (state.passing & ~state.among)[groups.keys]
     kept = groups.keys[is_kept][groups.firsts[is_kept].searchsorted(groups.firsts[is_left_out])]
     return dict(zip(ids(groups.keys[is_left_out]), ids(kept), strict=True))

@@ -115,7 +115,7 @@ def _ungrouped(state: Judged) -> list[str]:
     copies = (
         0
         if state.is_distinct
-        else int(state.passing.sum() - state.view.searcher.copies().one_of_each(state.passing).sum())
+        else int(state.passing.sum() - state.view.searcher.copies().certain.one_of_each(state.passing).sum())
     )
     return [
         f"Copies that are counted as documents of their own: {copies:,}. `distinct` takes one of each."

@@ -18,11 +18,14 @@ _CURVE_POINTS = 200
 
 
 class StoppingRequest(Scope):
-    recall: float = Field(0.95, gt=0, le=1)
-    confidence: float = Field(0.95, gt=0, lt=1)
+    """What is left out is as the review's settings say."""
+
+    recall: float | None = Field(None, gt=0, le=1)
+    confidence: float | None = Field(None, gt=0, lt=1)
+    bias: float | None = Field(None, ge=1, le=100)
 
 
-def p_value(finds: Mask, known: int, unread: int, recall: float) -> float:
+def p_value(finds: Mask, known: int, unread: int, recall: float, bias: float = 1) -> float:
     """Test "recall is under the target". `finds` are in the order read, and `known` were found in other ways."""
     found = known + int(finds.sum())
     # The fewest unread relevant documents that would put recall under the target. Floats misjudge 19 / 0.95.
@@ -31,16 +34,21 @@ def p_value(finds: Mask, known: int, unread: int, recall: float) -> float:
         return 0.0
     if not len(finds):
         return 1.0
-    from scipy.stats import hypergeom  # Slow to import, and no search needs it.
+    from scipy.stats import hypergeom, nchypergeom_wallenius  # Slow to import, and no search needs it.
 
     # Of the runs with the same number of finds, the longest has the least p.
     lengths = np.append(np.flatnonzero(finds[::-1]), len(finds))
     hits = np.arange(len(lengths))
-    return float(np.clip(hypergeom.cdf(hits, unread + lengths, missed + hits, lengths).min(), 0, 1))
+    urn = hits, unread + lengths, missed + hits, lengths
+    chances = hypergeom.cdf(*urn) if bias == 1 else nchypergeom_wallenius.cdf(*urn, bias)
+    return float(np.clip(np.nan_to_num(chances, nan=1).min(), 0, 1))
 
 
 def stopping(state: Judged, request: StoppingRequest) -> Json:
     """A document in conflict counts as read, and as found or as not, whichever speaks more for reading on."""
+    recall, confidence, bias = (
+        getattr(request, name) or getattr(state.settings, name) for name in ("recall", "confidence", "bias")
+    )
     keys = state.in_order((state.accepted | state.rejected | state.conflict) & state.among)
     was_read, finds, unread = (
         state.was_read[keys],
@@ -48,14 +56,15 @@ def stopping(state: Judged, request: StoppingRequest) -> Json:
         state.count(state.passing) - len(keys),
     )
     readings = [finds, finds | state.conflict[keys]] if state.conflict[keys].any() else [finds]
-    p = max(p_value(one[was_read], int(one[~was_read].sum()), unread, request.recall) for one in readings)
+    p = max(p_value(one[was_read], int(one[~was_read].sum()), unread, recall, bias) for one in readings)
     # Rounded, so that a p of exactly 5% does not pass for less.
     p = float(f"{p:.10g}") if len(keys) else 1.0
     return {
         "label": state.label,
-        "recall": request.recall,
-        "confidence": request.confidence,
-        "can_stop": p < round(1 - request.confidence, 12),
+        "recall": recall,
+        "confidence": confidence,
+        "bias": bias,
+        "can_stop": p < round(1 - confidence, 12),
         "p": p,
         "read": len(keys),
         "found": int(finds.sum()),
@@ -80,5 +89,8 @@ def _caveats(state: Judged, unordered: int) -> list[str]:
             state.conflict
         ),
         "Waiting for another opinion: {:,}. They count as unread.": state.count(state.pending),
+        "Judged in another form, or as copies of what they are not: {:,}. They count as unread.": state.count(
+            state.outdated
+        ),
     }
     return [text.format(count) for text, count in caveats.items() if count]

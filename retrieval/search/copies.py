@@ -36,13 +36,15 @@ def duplicates(view: View, request: DuplicatesRequest) -> Json:
     starts = np.unique(groups.firsts[is_listed], return_index=True)[1].tolist()
     bounds = [*starts, len(keys)][request.offset : request.offset + request.limit + 1]
     spans = [keys[start:end] for start, end in pairwise(bounds)]
-    listed = [_group(found) for span in spans if (found := list(view.fetch_latest(span).values()))]
+    certain = dict(zip(groups.certain.keys.tolist(), groups.certain.firsts.tolist(), strict=True))
+    listed = [_group(found, certain) for span in spans if (found := list(view.fetch_latest(span).values()))]
     return {"groups": listed, "total": len(starts), "copies": len(keys) - len(starts), "warnings": warnings}
 
 
-def _group(documents: list[Stored]) -> Json:
+def _group(documents: list[Stored], certain: dict[int, int]) -> Json:
     return {
         "ids": [one.id for one in documents],
         "titles": [one.title or one.text[:200] for one in documents],
         "exact": len({one.digest for one in documents}) == 1,
+        "certain": len({certain.get(one.key, one.key) for one in documents}) == 1,
     }

@@ -50,7 +50,7 @@ def with_copies(index: Index, choose: Choice) -> Choice:
         keys = view.doc_ids(chosen.wanted) if chosen.by == "id" else np.array(chosen.wanted, dtype=np.int64)
         named = mask_of(keys[keys >= 0], view.doc_limit)
         return chosen._replace(
-            copies=tuple(np.flatnonzero(view.searcher.copies().spread(named) & ~named).tolist())
+            copies=tuple(np.flatnonzero(view.searcher.copies().certain.spread(named) & ~named).tolist())
         )
 
     widened()

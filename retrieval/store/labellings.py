@@ -38,7 +38,12 @@ def with_token(connection: sa.Connection, collection: int, token: str, author: A
     """Return the row of an author's earlier call with this token, or None."""
     query = labellings.select().where(labellings.c.collection == collection, labellings.c.token == token)
     return next(
-        (row for row in connection.execute(query).all() if (row.reviewer, row.key_name) == author), None
+        (
+            row
+            for row in connection.execute(query).all()
+            if row.key_name == author.key_name and author.reviewer in (None, row.reviewer)
+        ),
+        None,
     )
 
 

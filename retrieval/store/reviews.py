@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from retrieval.documents import digest
 from retrieval.store.rows import as_json, next_number
-from retrieval.store.schema import reviews
+from retrieval.store.schema import renames, reviews
 
 
 class Settings(NamedTuple):
@@ -18,6 +18,16 @@ class Settings(NamedTuple):
     reasons: tuple[str, ...] = ()
     distinct: bool = False
     lease_seconds: float = 600.0
+    recall: float = 0.95
+    confidence: float = 0.95
+    bias: float = 1.0
+
+    def loosened_by(self, new: "Settings") -> list[str]:
+        """Name the settings in which another asks for less."""
+        names = ("opinions", "share", "blind", "recall", "confidence")
+        return [name for name in names if getattr(new, name) < getattr(self, name)] + ["bias"] * (
+            new.bias > self.bias
+        )
 
     def needed(self, id: str) -> int:
         """Return how many opinions a document needs. A larger share keeps the documents of a smaller one."""
@@ -51,7 +61,34 @@ def save(
     )
 
 
+def renamed(connection: sa.Connection, collection: int) -> dict[str, str]:
+    """Return the present name of each label that had another."""
+    query = sa.select(renames.c.old, renames.c.new).where(renames.c.collection == collection)
+    names: dict[str, str] = {}
+    for old, new in connection.execute(query.order_by(renames.c.number)):
+        names = {one: new if now == old else now for one, now in names.items() if one != new} | {old: new}
+    return names
+
+
+def rename(connection: sa.Connection, collection: int, old: str, new: str) -> None:
+    number = next_number(connection, renames.c.number, renames.c.collection == collection)
+    connection.execute(renames.insert(), {"collection": collection, "number": number, "old": old, "new": new})
+
+
+def present_name(connection: sa.Connection, collection: int, label: str) -> str:
+    return renamed(connection, collection).get(label, label)
+
+
+def names_of(connection: sa.Connection, collection: int, label: str) -> list[str]:
+    """Return a label with its former names."""
+    return [label, *(old for old, new in renamed(connection, collection).items() if new == label)]
+
+
 def history(connection: sa.Connection, collection: int, label: str) -> list[dict[str, Any]]:
     query = sa.select(*reviews.c["created_at", "key_name", "settings"]).order_by(reviews.c.number)
-    rows = connection.execute(query.where(reviews.c.collection == collection, reviews.c.label == label))
-    return list(map(as_json, rows))
+    own = reviews.c.label.in_(names_of(connection, collection, label))
+    return [
+        as_json(row)
+        for row in connection.execute(query.where(reviews.c.collection == collection, own))
+        if row.settings
+    ]

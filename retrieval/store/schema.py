@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0010"
+REVISION = "0011"
 
 metadata = sa.MetaData()
 # Ordered by code point, as on SQLite. An index in a locale's order is slower, and breaks when the locale changes.
@@ -203,6 +203,14 @@ reviews = sa.Table(
     sa.Column("number", sa.Integer, primary_key=True),
     *_required(created_at=sa.Float, label=sa.Text, settings=sa.JSON),
     sa.Column("key_name", sa.Text),
+)
+
+renames = sa.Table(
+    "renames",
+    metadata,
+    _owner(),
+    sa.Column("number", sa.Integer, primary_key=True),
+    *_required(old=sa.Text, new=sa.Text),
 )
 
 leases = sa.Table(

@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from retrieval.store.revisions import revision_of
 from retrieval.store.rows import as_json
 from retrieval.store.schema import searches
 
@@ -12,7 +13,8 @@ from retrieval.store.schema import searches
 def every(connection: sa.Connection, collection: int) -> list[dict[str, Any]]:
     query = sa.select(searches.c.name, searches.c.saved_at, searches.c.parameters)
     found = connection.execute(query.where(searches.c.collection == collection))
-    return sorted(map(as_json, found), key=lambda one: (one["name"].casefold(), one["name"]))
+    shown = (one | {"revision": revision_of(one["parameters"])} for one in map(as_json, found))
+    return sorted(shown, key=lambda one: (one["name"].casefold(), one["name"]))
 
 
 def save(connection: sa.Connection, collection: int, name: str, parameters: dict[str, Any]) -> None:

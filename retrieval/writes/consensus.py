@@ -38,6 +38,17 @@ def voices(judgements: Sequence[Event]) -> list[Event]:
     return list(heard.values())
 
 
+def readers(judgements: Sequence[Event]) -> set[str | None]:
+    """Return those whose voices are of this very text, and who so need not read it again."""
+    return {one.reviewer for one in voices(judgements) if not one.is_outdated and one.how != "copy"}
+
+
+def needs_reading(judgements: Sequence[Event], needed: int) -> bool:
+    """Whether the judgements that decided a document are of a text that has changed much since."""
+    current = [one for one in judgements if not one.is_outdated]
+    return len(current) < len(judgements) and (not current or outcome(current, needed) == PENDING)
+
+
 def outcome(judgements: Sequence[Event], needed: int) -> str:
     """Return a verdict, `CONFLICT`, or `PENDING` while fewer reviewers than `needed` have judged."""
     last = judgements[-1]

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from retrieval.documents import Entry, Json, Stored, checks
 from retrieval.documents.records import Origin
 from retrieval.errors import InvalidInput, NotFound
-from retrieval.store import collections, documents, labellings
+from retrieval.store import collections, documents, labellings, reviews
 from retrieval.store.changes import Change, changing, in_turns
 from retrieval.store.labellings import Author
 from retrieval.store.sql.database import Database
 from retrieval.writes import judgements
-from retrieval.writes.upsert import Incoming, plan
+from retrieval.writes.upsert import Caller, Incoming, plan
 
 _EVENTS_A_TURN = 20_000
 """So many take about a second to write, during which all other writers of a SQLite library wait."""
@@ -73,8 +73,13 @@ def label(database: Database, name: str, choose: Choice, judging: judgements.Jud
             current, _ = Chosen("id", [entry.id for entry in some], []).entries(change)
             labelling.write(change, current, is_last=some[-1] is entries[-1])
     reply: Json = {"matched": len(entries), "changed": labelling.changed, "number": labelling.number}
-    if judging.author.reviewer is not None:
-        reply["conflicts"] = labelling.conflicts
+    chosen.warnings.extend(labelling.warnings)
+    if labelling.is_opinion:
+        reply["conflicts"] = list(dict.fromkeys(labelling.conflicts))
+        if judging.author.reviewer is None:
+            chosen.warnings.append(
+                f"The label is under review, so this counts as the opinion of {judging.actor}."
+            )
     if disputed := reply.get("conflicts"):
         more = f" and {len(disputed) - 1:,} more" if len(disputed) > 1 else ""
         chosen.warnings.append(
@@ -100,7 +105,7 @@ def undo(database: Database, name: str, number: int | None, author: Author) -> J
 
 
 def update(
-    database: Database, name: str, id: str | int, changes: Mapping[str, Any], key_name: str | None
+    database: Database, name: str, id: str | int, changes: Mapping[str, Any], caller: Caller
 ) -> Stored:
     draft = checks.draft(changes)
     labels, given = draft.labels, (draft.metadata or {}) | draft.loose
@@ -114,13 +119,28 @@ def update(
                 "An id cannot be changed. Add the document under the new id and delete this one."
             )
         if labels is not None:
-            verdicts = dict.fromkeys(old.labels, "removed") | dict.fromkeys(labels, "added")
-            news = {label: said for label, said in verdicts.items() if old.review.get(label) != said}
-            judgements.Labelling(judgements.Judging(news, Author(None, key_name))).write(change, found)
+            judgements.Labelling(caller.judging(_label_changes(change, old, labels))).write(change, found)
         merged = {
             key: value for key, value in (old.metadata | given).items() if given.get(key, 0) is not None
         }
         draft.metadata = checks.checked_metadata(merged) if any(given.values()) else merged
         draft.labels, draft.loose = None, {}
-        plan(change.connection, change.state.key, [Incoming(old.id, draft, Origin())], False).apply(change)
+        plan(change.connection, change.state.key, [Incoming(old.id, draft, Origin())], False, caller).apply(
+            change
+        )
         return documents.stored(change.connection, change.state.key, "id", [old.id])[0]
+
+
+def _label_changes(change: Change, old: Entry, labels: list[str]) -> dict[str, str]:
+    """Listing a label that is under review, and that the document has, gives no opinion on it."""
+    names, settings = (
+        reviews.renamed(change.connection, change.state.key),
+        reviews.every(change.connection, change.state.key),
+    )
+    verdicts = dict.fromkeys(old.labels, "removed") | {names.get(label, label): "added" for label in labels}
+    return {
+        label: said
+        for label, said in verdicts.items()
+        if old.review.get(label) != said
+        and not (said == "added" and label in old.labels and label in settings)
+    }

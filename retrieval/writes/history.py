@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 
-from retrieval.documents import Entry, Json, Stored, digest
+from retrieval.documents import RENAMED, Entry, Json, Stored, digest
 from retrieval.documents.checks import storable_ids
 from retrieval.documents.records import Imported, Place
 from retrieval.errors import Conflict
@@ -273,6 +273,11 @@ def _restore(
         **state,
     )
     old.digest = digest(old.title, old.text)
+    if names := reviews.renamed(change.connection, change.state.key):
+        old.labels = list(dict.fromkeys(names.get(label, label) for label in old.labels))
+        old.review = {names.get(label, label): said for label, said in old.review.items() if said != RENAMED}
+        if now is None:
+            record = [event._replace(label=names.get(event.label, event.label)) for event in record]
     _restore_judgements(change, old, now, first.last_event, record)
     if now and now.digest == old.digest:
         plan.updates.append(replace(old, key=now.key, suggested=now.suggested, language=now.language))

@@ -19,7 +19,7 @@ from retrieval.writes.account import Account, fingerprint, storable
 from retrieval.writes.identity import Identity
 from retrieval.writes.spaces import Lengths
 from retrieval.writes.twins import Twins, made_id
-from retrieval.writes.upsert import Incoming, Plan, plan
+from retrieval.writes.upsert import NOBODY, Caller, Incoming, Plan, plan
 
 STAGE = "Importing"
 _BATCH_DOCUMENTS = 2000
@@ -42,6 +42,7 @@ class Rules:
     """The number of the announced import that the files belong to."""
     unattended: bool = False
     """Nobody can be asked, so a prune spares what is in doubt, and an import that does nothing is not listed."""
+    caller: Caller = NOBODY
 
     def __post_init__(self) -> None:
         if self.replace and self.keep_both:
@@ -155,7 +156,13 @@ class Import:
             with changing(self._database, self._name) as change:
                 if change.state.key != self.collection:  # Another has taken its name since.
                     raise Dropped.of(self._name)
-                planned = plan(change.connection, change.state.key, batch, self._rules.overwrite_labels)
+                planned = plan(
+                    change.connection,
+                    change.state.key,
+                    batch,
+                    self._rules.overwrite_labels,
+                    self._rules.caller,
+                )
                 for message in languages.settle(change, planned.inserts):
                     self._notify(message)
                 prints = self._count(batch, planned)
@@ -179,6 +186,10 @@ class Import:
             self._notify(
                 f"{column!r} became metadata of the documents that had a text already. "
                 "To replace their text with it, name it with --text-column."
+            )
+        for label in dict.fromkeys(label for label, _ in planned.opinions):
+            self._notify(
+                f"The label {label!r} is under review, so what the input says of it counts as your opinion."
             )
         if count := len(planned.outdated):
             self._notify(

@@ -1,8 +1,8 @@
 """Judging documents, and undoing that. Each judgement is an event, and labels are derived from those that stand."""
 
 import time
-from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from retrieval.documents import CONFLICT, Entry
@@ -28,6 +28,13 @@ class Judging:
     reason: str | None = None
     resolve: bool = False
     token: str | None = None
+    person: str | None = None
+    """Who is behind a call that names no reviewer and has no key, if the web app was told."""
+
+    @property
+    def actor(self) -> str | None:
+        """Whose opinion this is wherever a label is under review, though the call may name no reviewer."""
+        return self.author.reviewer or self.author.key_name or self.person
 
 
 def verdicts(add: Iterable[str], remove: Iterable[str], reject: Iterable[str]) -> dict[str, str]:
@@ -73,24 +80,39 @@ class Labelling:
         self.number: int | None = None
         self.changed = 0
         self.conflicts: list[str] = []
+        self.is_opinion = judging.author.reviewer is not None
+        self.warnings: list[str] = []
         self._is_over = False
 
     def resume(self, change: Change) -> None:
         """Take the number of the call that had the same token. It goes on only if that call was cut off."""
+        names = self._follow_renames(change)
         token, author = self._judging.token, self._judging.author
         if earlier := token and labellings.with_token(change.connection, change.state.key, token, author):
-            if earlier.summary["verdicts"] != self._judging.verdicts:
+            if _under(names, earlier.summary["verdicts"]) != self._judging.verdicts:
                 raise Conflict("This token was used for another judgement. Give each its own.", "token_used")
             self.number, self.changed = earlier.number, earlier.summary["changed"]
             self._is_over = earlier.undone or not earlier.summary.get("unfinished")
 
-    def write(self, change: Change, entries: Sequence[Entry], is_last: bool = True) -> None:
-        if not self._is_over:
-            self._record(change, *_judged(change, entries, self._judging, self._how, self._copies), is_last)
-        names = self._judging.verdicts
-        self.conflicts += [
-            one.id for one in entries if any(one.review.get(name) == CONFLICT for name in names)
+    def _follow_renames(self, change: Change) -> dict[str, str]:
+        names, verdicts = reviews.renamed(change.connection, change.state.key), self._judging.verdicts
+        self.warnings += [
+            f"The label {old!r} is now named {names[old]!r}." for old in verdicts if old in names
         ]
+        self._judging = replace(self._judging, verdicts=_under(names, verdicts))
+        return names
+
+    def write(self, change: Change, entries: Sequence[Entry], is_last: bool = True) -> None:
+        self._follow_renames(change)
+        settings = reviews.every(change.connection, change.state.key)
+        if not self._is_over:
+            new, changed = _judged(change, entries, self._judging, self._how, self._copies, settings)
+            self.is_opinion |= any(event.is_opinion for event in new)
+            self._record(change, new, changed, is_last)
+        for name in self._judging.verdicts:
+            # To learn of a conflict is to learn the other's opinion.
+            if not settings.get(name, Settings()).blind:
+                self.conflicts += [one.id for one in entries if one.review.get(name) == CONFLICT]
 
     def _record(self, change: Change, new: list[Event], changed: list[Entry], is_last: bool) -> None:
         connection, collection, judging = change.connection, change.state.key, self._judging
@@ -103,33 +125,50 @@ class Labelling:
                 raise Conflict(f"Labelling {self.number} was undone while it was being written.", "undone")
             labellings.update(connection, collection, self.number, summary)
         elif new:
-            self.number = labellings.add(connection, collection, summary, judging.author, judging.token)
+            named = judging.author._replace(
+                reviewer=next((one.reviewer for one in new if one.reviewer), None)
+            )
+            self.number = labellings.add(connection, collection, summary, named, judging.token)
         change.update(changed)
         events.append(connection, collection, [event._replace(labelling=self.number or 0) for event in new])
 
 
+def _under(names: Mapping[str, str], verdicts: Mapping[str, str]) -> dict[str, str]:
+    """Give verdicts the present names of their labels."""
+    return {names.get(label, label): said for label, said in verdicts.items()}
+
+
+def is_under_review(label: str, judgements: Sequence[Event], settings: Container[str]) -> bool:
+    return label in settings or any(
+        one.reviewer is not None or one.kind == "resolution" for one in judgements
+    )
+
+
 def _judged(
-    change: Change, entries: Sequence[Entry], judging: Judging, how: str, copies: Container[str]
+    change: Change,
+    entries: Sequence[Entry],
+    judging: Judging,
+    how: str,
+    copies: Container[str],
+    settings: Mapping[str, Settings],
 ) -> tuple[list[Event], list[Entry]]:
     """Return the judgements that say something new, and the entries that they have changed."""
-    connection, collection, (reviewer, _) = change.connection, change.state.key, judging.author
-    known, settings = (
-        standing_of(change, [entry.id for entry in entries], list(judging.verdicts)),
-        reviews.every(connection, collection),
-    )
-    new, changed = [], {}
+    ids, actor = [entry.id for entry in entries], judging.actor
+    known, new, changed = standing_of(change, ids, list(judging.verdicts)), [], {}
     for name in judging.verdicts:
         own = settings.get(name, Settings())
         said = _event(judging, name, own)
         for entry in entries:
             judgements = known.get((entry.id, name), [])
             event = said._replace(document=entry.id, how="copy" if entry.id in copies else how)
+            if event.reviewer is None and actor and is_under_review(name, judgements, settings):
+                event = event._replace(reviewer=actor)
             if _is_new(event, entry, judgements):
                 new.append(event._replace(before=baseline(entry, name, judgements)))
                 derive(entry, name, [*judgements, new[-1]], own.needed(entry.id))
                 changed[entry.id] = entry
-        if reviewer is not None:
-            leases.release(connection, collection, name, reviewer, [entry.id for entry in entries])
+        if judging.author.reviewer or (actor and name in settings):
+            leases.release(change.connection, change.state.key, name, str(actor), ids)
     return new, list(changed.values())
 
 
@@ -165,7 +204,8 @@ def _is_new(event: Event, entry: Entry, judgements: Sequence[Event]) -> bool:
 
 def _repeats(event: Event, earlier: Event) -> bool:
     is_same_remark = event.note in (None, earlier.note) and event.reason in (None, earlier.reason)
-    return event.decision == earlier.decision and is_same_remark and not earlier.is_outdated
+    is_first_reading = earlier.is_outdated or (earlier.how == "copy" and event.how == "id")
+    return event.decision == earlier.decision and is_same_remark and not is_first_reading
 
 
 def _may_resolve(event: Event, entry: Entry, judgements: Sequence[Event]) -> bool:
@@ -193,18 +233,31 @@ def begin_undo(change: Change, number: int | None, author: Author) -> tuple[int,
 
 def undo(change: Change, number: int, ids: Sequence[str], author: Author) -> list[str]:
     """Withdraw a labelling's judgements of some documents. Every other stands, whether it came before or after."""
+    return withdraw(change, ids, lambda one: one.labelling == number, author)
+
+
+def withdraw(
+    change: Change,
+    ids: Sequence[str],
+    is_meant: Callable[[Event], bool],
+    author: Author,
+    cause: str | None = None,
+) -> list[str]:
+    """Withdraw some judgements of some documents. Return the ids of those that had any."""
     connection, collection = change.connection, change.state.key
     entries = {entry.id: entry for entry in documents.entries(connection, collection, "id", ids)}
     settings, now, undos = reviews.every(connection, collection), time.time(), []
     for (id, name), judgements in standing_of(change, list(entries)).items():
-        withdrawn = [one for one in judgements if one.labelling == number]
-        if not withdrawn:
+        if not (withdrawn := {one.labelling: one for one in judgements if is_meant(one)}):
             continue
-        undos.append(Event("undo", id, name, number, now, withdrawn[-1].decision, *author))
-        if left := [one for one in judgements if one.labelling != number]:
+        undos += [
+            Event("undo", id, name, number, now, one.decision, *author, cause)
+            for number, one in withdrawn.items()
+        ]
+        if left := [one for one in judgements if one.labelling not in withdrawn]:
             derive(entries[id], name, left, settings.get(name, Settings()).needed(id))
         else:
-            put(entries[id], name, *withdrawn[0].before or (False, None))
+            put(entries[id], name, *judgements[0].before or (False, None))
     touched = list(dict.fromkeys(event.document for event in undos))
     change.update([entries[id] for id in touched])
     events.append(connection, collection, undos)
@@ -227,13 +280,16 @@ def _own_labelling(change: Change, number: int | None, author: Author) -> Any:
     return found
 
 
-def clear(change: Change, ids: Sequence[str], cause: str, key_name: str | None = None) -> None:
+def clear(
+    change: Change,
+    ids: Sequence[str],
+    cause: str,
+    key_name: str | None = None,
+    spared: Container[tuple[str, str]] = (),
+) -> None:
     """Record that the judgements of some documents no longer count, so that a later undo cannot revive them."""
-    now = time.time()
-    cleared = [
-        Event("cleared", id, name, created_at=now, key_name=key_name, note=cause)
-        for id, name in standing_of(change, ids)
-    ]
+    now, places = time.time(), (place for place in standing_of(change, ids) if place not in spared)
+    cleared = [Event("cleared", *place, created_at=now, key_name=key_name, note=cause) for place in places]
     events.append(change.connection, change.state.key, cleared)
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 
 from retrieval.documents import CONFLICT, RENAMED, Entry, Json
-from retrieval.errors import Conflict, NotFound
+from retrieval.errors import Conflict, Forbidden, NotFound
 from retrieval.store import events, reviews, searches
 from retrieval.store.changes import Change
 from retrieval.store.events import Event
@@ -18,13 +18,26 @@ _LABEL_FIELDS = re.compile("label|suggested|_rejected|_reviewed|_conflict|_pendi
 
 
 def rename(
-    change: Change, entries: Sequence[Entry], old: str, new: str, is_merge: bool, key_name: str | None
+    change: Change,
+    entries: Sequence[Entry],
+    old: str,
+    new: str,
+    is_merge: bool,
+    key_name: str | None,
+    is_admin: bool,
 ) -> Json:
     """`entries` are all the documents that have, or are judged or suggested for, the old label."""
     connection, collection = change.connection, change.state.key
     settings = reviews.every(connection, collection)
     if not entries and old not in settings:
         raise NotFound(f"No document has the label {old!r}. Labels are exact strings.", "label_not_found")
+    taken = reviews.present_name(connection, collection, new)
+    if not is_admin and ((taken in settings and taken != old) or (is_merge and old in settings)):
+        # Labels that were given freely would enter a review as decided.
+        raise Forbidden(
+            "Only an admin can merge a label that is under review, or take its name.", "needs_admin"
+        )
+    reviews.rename(connection, collection, old, new)
     if is_merge or new in settings:
         _check_alike(settings, old, new)
     if old in settings:
@@ -80,10 +93,13 @@ def _move(
         carried = [stamp._replace(decision=entry.verdicts.get(old, "added"))]
     if new in entry.labels:
         carried = [one for one in carried if one.accepts or _is_another_opinion(one, staying)]
-    written = [stamp._replace(kind="cleared", how=None)] if moving else []
-    written += [one._replace(label=new, before=before) for one in carried]
+    written = [stamp._replace(kind="cleared")] if moving else []
+    carried = [one._replace(label=new, before=before) for one in carried]
     if carried:
-        derive(entry, new, [*staying, *written[-len(carried) :]], settings.needed(entry.id))
+        derive(entry, new, [*staying, *carried], settings.needed(entry.id))
+    outdated = [one for one in carried if one.is_outdated and not staying]
+    marks = [stamp._replace(kind="outdated", label=new, how=None)] if outdated else []
+    written += [*outdated, *marks, *carried[len(outdated) :]]
     put(entry, old, False, RENAMED if was_imported else None)
     return written
 

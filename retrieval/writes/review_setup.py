@@ -5,19 +5,28 @@ from typing import Any
 
 from retrieval.documents import PENDING, Entry, Json
 from retrieval.documents.checks import storable_ids
+from retrieval.errors import Forbidden
 from retrieval.store import documents, events, leases, reviews, splits
 from retrieval.store.changes import Change
 from retrieval.store.leases import Lease
-from retrieval.writes.consensus import derive, outcome, standing, voices
+from retrieval.store.revisions import check_revision, revision_of
+from retrieval.writes.consensus import derive, outcome, readers, standing
 from retrieval.writes.edits import Chosen, not_found
 
 
-def configure(change: Change, label: str, given: dict[str, Any], key_name: str | None) -> Json:
+def configure(
+    change: Change, label: str, given: dict[str, Any], key_name: str | None, is_admin: bool
+) -> Json:
     """Change some of a review's settings, and derive its labels anew if documents need more or fewer opinions."""
     connection, collection = change.connection, change.state.key
-    known = reviews.every(connection, collection)
+    known, label = reviews.every(connection, collection), reviews.present_name(connection, collection, label)
     old = known.get(label, reviews.Settings())
+    check_revision(given.pop("revision", None), old.to_json(), "this review's settings")
     new = old._replace(**given)
+    if not is_admin and label in known and (less := old.loosened_by(new)):
+        raise Forbidden(
+            f"Only an admin can loosen a review, as this change of {' and '.join(less)} would.", "needs_admin"
+        )
     if new != known.get(label):
         reviews.save(connection, collection, label, new, key_name)
     moved: list[Entry] = []
@@ -32,7 +41,11 @@ def configure(change: Change, label: str, given: dict[str, Any], key_name: str |
         change.update(moved)
     reopened = sum(entry.review[label] == PENDING for entry in moved)
     warning = f"Documents that were decided, and now wait for another opinion: {reopened:,}. Their judgements stand."
-    return {"label": label, **new.to_json(), "warnings": [warning] * bool(reopened)}
+    return shown(label, new) | {"warnings": [warning] * bool(reopened)}
+
+
+def shown(label: str, settings: reviews.Settings) -> Json:
+    return {"label": label, **settings.to_json(), "revision": revision_of(settings.to_json())}
 
 
 def hold(
@@ -40,6 +53,7 @@ def hold(
 ) -> Json:
     """Lease the wanted documents that have room for the reviewer, after releasing others. None releases all."""
     connection, collection = change.connection, change.state.key
+    label = reviews.present_name(connection, collection, label)
     settings, current = (
         reviews.get(connection, collection, label),
         leases.current(connection, collection, label),
@@ -51,7 +65,7 @@ def hold(
     ids = [entry.id for entry in documents.entries(connection, collection, "id", storable_ids(wanted))]
     known, held = standing(events.of_documents(connection, collection, ids)), []
     for id in ids:
-        others = {one.reviewer for one in voices(known.get((id, label), ()))}
+        others = readers(known.get((id, label), ()))
         others |= {one.reviewer for one in current if one.document == id}
         if len(others - {reviewer}) < settings.needed(id):
             held.append(id)

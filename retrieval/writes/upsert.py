@@ -1,19 +1,22 @@
 """What a batch of checked documents does to the stored ones."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from retrieval.documents import Entry, Stored, digest
 from retrieval.documents.checks import Draft
 from retrieval.documents.records import Origin, Original, TableRow
-from retrieval.store import documents, originals, vectors
+from retrieval.store import documents, events, originals, reviews, vectors
 from retrieval.store.changes import Change
+from retrieval.store.labellings import Author
 from retrieval.store.vectors import Vectors
 from retrieval.text.likeness import is_edit
 from retrieval.writes import judgements, languages, relations, spaces
 from retrieval.writes.account import Tally
+from retrieval.writes.consensus import put, standing
 
 
 @dataclass(slots=True)
@@ -31,6 +34,19 @@ class Incoming:
     @property
     def full_text(self) -> str:
         return self.draft.full_text
+
+
+class Caller(NamedTuple):
+    """Who makes a write. Where it changes a label that is under review, that is only their opinion."""
+
+    key_name: str | None = None
+    person: str | None = None
+
+    def judging(self, verdicts: dict[str, str]) -> judgements.Judging:
+        return judgements.Judging(verdicts, Author(None, self.key_name), person=self.person)
+
+
+NOBODY = Caller()
 
 
 @dataclass
@@ -61,9 +77,16 @@ class Plan:
     """By id, the user's vectors that are to be written."""
     overwritten: list[str] = field(default_factory=list)
     """Judged documents whose labels are the import's from now on."""
+    caller: Caller = NOBODY
+    guarded: set[tuple[str, str]] = field(default_factory=set)
+    """The ids and labels that are under review, which no record can clear."""
+    opinions: dict[tuple[str, str], list[str]] = field(default_factory=lambda: defaultdict(list))
+    """The ids that get the caller's opinion instead, by its label and verdict."""
 
     def apply(self, change: Change) -> None:
-        judgements.clear(change, self.overwritten, "An import overwrote the document's labels.")
+        judgements.clear(
+            change, self.overwritten, "An import overwrote the document's labels.", None, self.guarded
+        )
         judgements.outdate(change, self.outdated)
         change.remove(self.replaced)
         languages.assign(change, self.inserts)
@@ -75,13 +98,25 @@ class Plan:
         originals.mark_edited(change.connection, change.state.key, self.outdated_tables)
         change.released |= self.released
         relations.rethread(change, [*self.inserts, *self.updates])
+        for (label, verdict), ids in self.opinions.items():
+            entries = documents.entries(change.connection, change.state.key, "id", ids)
+            judgements.Labelling(self.caller.judging({label: verdict}), "filter").write(change, entries)
 
 
-def plan(connection: sa.Connection, collection: int, batch: list[Incoming], overwrite_labels: bool) -> Plan:
+def plan(
+    connection: sa.Connection,
+    collection: int,
+    batch: list[Incoming],
+    overwrite_labels: bool,
+    caller: Caller = NOBODY,
+) -> Plan:
     ids = list(dict.fromkeys(incoming.id for incoming in batch))
     before = {old.id: old for old in documents.stored(connection, collection, "id", ids)}
     after = dict(before)
-    result = Plan(documents=after, before=before)
+    result = Plan(documents=after, before=before, caller=caller)
+    if names := reviews.renamed(connection, collection):
+        for incoming in batch:
+            _follow_renames(incoming.draft, names)
     for incoming in batch:
         old = after.get(incoming.id)
         if old and old.id in before and incoming.is_plain and _annotates(incoming, old):
@@ -92,6 +127,8 @@ def plan(connection: sa.Connection, collection: int, batch: list[Incoming], over
             result.shadowed.append(old)
     relabelled = {one.id for one in batch if overwrite_labels and one.draft.labels is not None}
     result.overwritten = [id for id in ids if id in relabelled and id in before and before[id].review]
+    if any(caller):
+        _guard_reviews(connection, collection, result)
     relations.set_families(connection, collection, after)
     offered = {one.original.checksum: one.original for one in batch if one.original}
     result.originals = [offered[used] for used in {new.original for new in after.values()} if used in offered]
@@ -110,6 +147,27 @@ def plan(connection: sa.Connection, collection: int, batch: list[Incoming], over
         result.outcomes[id] = "added" if old is None else "unchanged" if _same(old, new) else "updated"
     _plan_vectors(connection, collection, batch, before, result)
     return result
+
+
+def _follow_renames(draft: Draft, names: dict[str, str]) -> None:
+    draft.labels = draft.labels and list(dict.fromkeys(names.get(label, label) for label in draft.labels))
+    draft.review = draft.review and {names.get(label, label): said for label, said in draft.review.items()}
+
+
+def _guard_reviews(connection: sa.Connection, collection: int, result: Plan) -> None:
+    """Leave each label that is under review as it was, and note what the records say of it as an opinion."""
+    settings = reviews.every(connection, collection)
+    known = standing(events.of_documents(connection, collection, result.overwritten))
+    for id, new in result.documents.items():
+        old = result.before.get(id) or Stored.blank(id)
+        for label in dict.fromkeys([*old.labels, *old.review, *new.labels, *new.review]):
+            if judgements.is_under_review(label, known.get((id, label), ()), settings):
+                result.guarded.add((id, label))
+                was, now = ((label in one.labels, one.review.get(label)) for one in (old, new))
+                if was != now:
+                    put(new, label, *was)
+                if now[0] != was[0] or now[1] not in (None, was[1]):
+                    result.opinions[label, now[1] or ("added" if now[0] else "removed")].append(id)
 
 
 def _plan_vectors(

@@ -18,6 +18,8 @@ class Settings(Request):
     """Such as `de`, for all documents. With `auto`, as in a new collection, each has its own."""
     synonyms: list[list[str]] | None = None
     """Groups of words or phrases that ranked search takes for one another. They replace the stored ones."""
+    synonyms_revision: str | None = None
+    """That of the synonyms which you read. If they have changed since, nothing is saved."""
     time_zone: str | None = None
     """Such as `America/Chicago`. It is the zone of dates that have no offset, and UTC unless set."""
 
@@ -31,7 +33,7 @@ def list_collections(library: Library, grant: Grant) -> Json:
 @route("PUT", COLLECTION, "write", Status, body=Settings)
 def create_collection(collection: Collection, asked: Settings) -> Response:
     """Create a collection (201), or set an existing one's language, synonyms and time zone (200)."""
-    created = collection.create(asked.language, synonyms=asked.synonyms, time_zone=asked.time_zone)
+    created = collection.create(**dict(asked))
     return json_reply(collection.status(), 201 if created else 200)
 
 

@@ -106,9 +106,16 @@ class Versioned(Request):
 
 
 @route("POST", f"{COLLECTION}/documents", "write", Imported, query=Adding, raw_body=_BODIES)
-def add_documents(collection: Collection, asked: Adding) -> Json:
+def add_documents(collection: Collection, grant: Grant, person: str | None, asked: Adding) -> Json:
     """Upsert a JSON array or JSON Lines, or import CSV or uploaded files. The reply comes once they are durable."""
-    return uploads.ingest_body(collection, asked.source, asked.part_of, asked.given("source", "part_of"))
+    return uploads.ingest_body(
+        collection,
+        asked.source,
+        asked.part_of,
+        asked.given("source", "part_of"),
+        key_name=grant.name,
+        person=person,
+    )
 
 
 @route("POST", f"{COLLECTION}/previews", "write", Previews, query=ReadingOptions, raw_body={_FORM: Upload})
@@ -153,9 +160,9 @@ def list_versions(collection: Collection, asked: Versioned) -> Json:
 
 
 @route("PATCH", _DOCUMENT, "write", Document, raw_body={JSON: NewDocument})
-def update_document(collection: Collection, grant: Grant, id: str) -> Json:
+def update_document(collection: Collection, grant: Grant, person: str | None, id: str) -> Json:
     """Change some fields. Metadata is merged, and null removes a key."""
-    return collection.update(id, json_body(), key_name=grant.name)
+    return collection.update(id, json_body(), key_name=grant.name, person=person)
 
 
 @route("DELETE", _DOCUMENT, "write", Deleted)

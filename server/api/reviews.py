@@ -10,7 +10,7 @@ from retrieval.base.requests import Request
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.errors import Forbidden
-from retrieval.review.conflicts import ConflictsRequest
+from retrieval.review.conflicts import AnswersRequest, ConflictsRequest
 from retrieval.review.html import render
 from retrieval.review.judged import Scope
 from retrieval.review.labels import Remarks
@@ -77,9 +77,9 @@ def _attachment(name: str) -> dict[str, str]:
 
 
 @route("POST", f"{COLLECTION}/labels", "write", replies.Labelled, body=Labelling)
-def label_documents(collection: Collection, grant: Grant, asked: Labelling) -> Json:
+def label_documents(collection: Collection, grant: Grant, person: str | None, asked: Labelling) -> Json:
     """Add, remove or reject labels, by ids or by filter."""
-    return collection.label(**dict(asked), key_name=grant.name)
+    return collection.label(**dict(asked), key_name=grant.name, person=person)
 
 
 @route("GET", f"{COLLECTION}/labels", "read", replies.Labellings)
@@ -97,7 +97,7 @@ def undo_labelling(collection: Collection, grant: Grant, asked: Undoing) -> Json
 @route("POST", f"{COLLECTION}/labels/rename", "write", replies.RenamedLabel, body=LabelRenaming)
 def rename_label(collection: Collection, grant: Grant, asked: LabelRenaming) -> Json:
     """Rename a label, or merge it into another. Its judgements and its review go with it."""
-    return collection.rename_label(asked.label, asked.to, key_name=grant.name)
+    return collection.rename_label(asked.label, asked.to, key_name=grant.name, is_admin=grant.role == "admin")
 
 
 @route("GET", f"{COLLECTION}/reviews", "read", replies.Reviews)
@@ -114,8 +114,10 @@ def get_review(collection: Collection, label: str) -> Json:
 
 @route("PUT", _REVIEW, "write", replies.ChangedReview, body=ReviewSettings)
 def set_review(collection: Collection, grant: Grant, label: str, asked: ReviewSettings) -> Json:
-    """Change some of a review's settings."""
-    return collection.review_settings(label, **dict(asked), key_name=grant.name)
+    """Change some of a review's settings. Only an admin can loosen it."""
+    return collection.review_settings(
+        label, **dict(asked), key_name=grant.name, is_admin=grant.role == "admin"
+    )
 
 
 @route("GET", f"{COLLECTION}/review", "read", replies.Queue, query=ReviewRequest)
@@ -136,6 +138,12 @@ def lease(collection: Collection, grant: Grant, asked: Holding) -> Json:
 def conflicts(collection: Collection, asked: ConflictsRequest) -> Json:
     """The documents on which reviewers disagree."""
     return collection.conflicts(**dict(asked))
+
+
+@route("GET", f"{COLLECTION}/answers", "read", replies.Answers, query=AnswersRequest)
+def answers(collection: Collection, grant: Grant, asked: AnswersRequest) -> Json:
+    """A reviewer's own answers, the latest first."""
+    return collection.answers(**dict(asked), key_name=grant.name)
 
 
 @route("GET", f"{COLLECTION}/agreement", "read", replies.Agreement, query=Scope)
@@ -209,6 +217,6 @@ def list_duplicates(collection: Collection, asked: DuplicatesRequest) -> Json:
 
 
 @route("POST", f"{COLLECTION}/duplicates/split", "write", replies.Split, body=Splitting)
-def split_duplicates(collection: Collection, asked: Splitting) -> Json:
+def split_duplicates(collection: Collection, grant: Grant, asked: Splitting) -> Json:
     """Take documents out of their groups of copies. Nothing is deleted."""
-    return collection.split(asked.ids, together=asked.together, undo=asked.undo)
+    return collection.split(asked.ids, together=asked.together, undo=asked.undo, key_name=grant.name)

@@ -39,7 +39,10 @@ class Nothing(Request):
 
 @dataclass(frozen=True)
 class Route:
-    """A handler gets, by name, those it asks for of: `library`, `collection`, `grant`, `asked`, the path's parts."""
+    """A handler gets, by name, those it asks for of: `library`, `collection`, `grant`, `asked`, the path's parts.
+
+    `person` is the name that the web app was given, which counts where there are no keys.
+    """
 
     method: str
     path: str

@@ -26,9 +26,12 @@ FORMATS = {
 _JSON_FILE = re.compile(r"\.(json|jsonl|ndjson)\Z", re.IGNORECASE)
 
 
-def ingest_body(collection: Collection, source: str, part_of: int | None, given: Mapping[str, Any]) -> Json:
+def ingest_body(
+    collection: Collection, source: str, part_of: int | None, given: Mapping[str, Any], **caller: str | None
+) -> Json:
     """The whole body arrives before anything is stored, so a request that is cut off or too large changes nothing."""
     options, rules = split_options(given)
+    rules |= caller
     if request.mimetype == "multipart/form-data":
         return collection.add(form_reading(options), **rules, part_of=part_of)
     # curl calls any body a form, so that type says nothing.

@@ -35,6 +35,7 @@ class Status(CollectionSummary):
     skipped: int
     sequence: int
     synonyms: list[list[str]]
+    synonyms_revision: str
     time_zone: str
     behind: int
     drift: Drift | None

@@ -13,7 +13,7 @@ class Labelled(Reply):
     number: int | None
     """For undoing it. Null if nothing changed."""
     conflicts: list[str] | None = None
-    """For a named reviewer, those of the documents on which reviewers now disagree."""
+    """For a named reviewer, those of the documents on which reviewers now disagree, unless the review is blind."""
     warnings: list[str]
 
 
@@ -54,10 +54,14 @@ class ReviewRules(Reply):
     reasons: list[str]
     distinct: bool
     lease_seconds: float
+    recall: float
+    confidence: float
+    bias: float
 
 
 class Review(ReviewRules):
     label: str
+    revision: str
 
 
 class ChangedReview(Review):
@@ -106,12 +110,44 @@ class Excerpt(Reply):
     metadata: Json
 
 
+class Change(Reply):
+    was: str
+    now: str
+    start: int
+    end: int
+
+
+class Differences(Reply):
+    id: str
+    """The near copy that was judged, or that comes just before."""
+    title: str | None
+    """Its title, if that differs."""
+    changes: list[Change]
+    more: bool
+
+
+class Answered(Excerpt):
+    answer: Judgement
+    alone: bool
+    """Whether its labelling named no other document."""
+
+
+class Answers(Reply):
+    label: str
+    documents: list[Answered]
+    total: int
+    warnings: list[str]
+
+
 class QueuedDocument(Excerpt):
     score: float | None
     words: list[str]
     judgements: list[Judgement] | None = None
     """Others' opinions, unless the review is blind."""
     copies: list[str] | None = None
+    differences: Differences | None = None
+    outdated: bool | None = None
+    """It was judged before, but not as it reads now."""
 
 
 class ReviewCounts(Reply):
@@ -180,6 +216,7 @@ class Stopping(Reply):
     label: str
     recall: float
     confidence: float
+    bias: float
     can_stop: bool
     p: float
     read: int
@@ -267,6 +304,8 @@ class Group(Reply):
     titles: list[str]
     exact: bool
     """Whether all have the very same title and text."""
+    certain: bool
+    """Whether all are the same text or the same publication, so that one judgement covers them."""
 
 
 class Duplicates(Reply):
@@ -279,3 +318,5 @@ class Duplicates(Reply):
 
 class Split(Reply):
     ids: list[str]
+    reopened: list[str]
+    """Those that had been judged only as copies, and are now unread."""

@@ -182,6 +182,7 @@ class Points(FromSnapshot):
 class SavedSearch(Reply):
     name: str
     saved_at: str
+    revision: str
     parameters: Json
 
 

@@ -88,6 +88,7 @@ def test_a_remark_on_a_document_does_not_replace_its_text(cli, collection, tmp_p
     collection.add({"id": "a", "text": "pump", "year": 2020})
     (tmp_path / name).write_text(content)
     assert "both are kept" in cli("add", "notes", tmp_path / name).err
+    cli("imports", "notes", 1, "--undo")
     cli("add", "notes", tmp_path / name, "--text-column", "")
     found = collection.get("a")
     assert (found["text"], found["metadata"]) == ("pump", {"year": 2020, "comment": "ok"})

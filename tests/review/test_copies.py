@@ -71,12 +71,67 @@ def test_a_split_outlasts_a_new_text_and_can_be_undone(copied):
 def test_a_review_takes_one_of_each_and_a_judgement_covers_the_rest(copied):
     copied.label("b2", reject=["x"])
     offered = {one["id"]: one["copies"] for one in copied.review("x", distinct=True)["documents"]}
-    assert offered == {"a3": ["a", "a2"], "half": [], "empty": [], "empty2": []}
+    assert offered == {"a3": [], "a": ["a2"], "half": [], "empty": [], "empty2": []}
     copied.review_settings("x", distinct=True)
-    assert copied.label("a", add=["x"], reviewer="ann")["changed"] == 3
-    assert [one["how"] for one in copied.events()["events"]] == ["id", "id", "copy", "copy"]
-    assert [copied.stopping("x")[name] for name in ("read", "found", "unread")] == [2, 1, 3]
-    assert sorted(copied.undo(reviewer="ann")["ids"]) == ["a", "a2", "a3"]
+    assert copied.label("a", add=["x"], reviewer="ann")["changed"] == 2
+    assert [one["how"] for one in copied.events()["events"]] == ["id", "id", "copy"]
+    assert [copied.stopping("x")[name] for name in ("read", "found", "unread")] == [2, 1, 4]
+    assert sorted(copied.undo(reviewer="ann")["ids"]) == ["a", "a2"]
+
+
+@pytest.mark.parametrize("metadata", [{}, {"title": "Minutes of the board meeting", "year": 2020}])
+def test_a_near_copy_is_not_judged_along_but_comes_next_with_its_differences(collection, metadata):
+    endings = {"one": "pay 1,000 dollars and is liable", "other": "pay 9,000,000 dollars and is not liable"}
+    collection.add([{"id": id, "text": f"{text(1, 300)} {end}", **metadata} for id, end in endings.items()])
+    collection.add([{"id": n, "text": text(n), **metadata} for n in range(2, 12)])
+    collection.review_settings("x", distinct=True)
+    assert groups(collection) == [["one", "other"]]
+    assert collection.label("one", reject=["x"], reviewer="ann", copies=True)["changed"] == 1
+    [first] = collection.review("x", reviewer="ann", limit=1)["documents"]
+    changes = first["differences"]["changes"]
+    assert (first["id"], [(one["was"], one["now"]) for one in changes]) == (
+        "other",
+        [("1,000", "9,000,000"), ("", "not")],
+    )
+    assert [first["text"][one["start"] : one["end"]] for one in changes] == ["9,000,000", "not"]
+
+
+def test_texts_that_differ_only_in_signs_are_not_certain_copies(collection):
+    collection.add([{"id": id, "text": f"{text(1)} balance {id}"} for id in ("-5", "5", "$5")])
+    assert collection.label("5", add=["x"], copies=True)["changed"] == 1
+
+
+def test_drafts_do_not_chain_and_a_resemblance_just_under_the_threshold_is_none(collection):
+    words = text(1, 200).split()
+    for number in range(6):
+        words[number * 30 : number * 30 + 8] = text(50 + number, 8).split()
+        collection.add({"id": f"draft{number}", "text": " ".join(words)})
+    collection.add({"id": n, "text": f"{text(2, 200)} {text(100 + n, 32)}"} for n in range(200))
+    found = groups(collection)
+    assert found and all(id.startswith("draft") for own in found for id in own)
+    assert max(int(own[-1][-1]) - int(own[0][-1]) for own in found) <= 2
+
+
+@pytest.mark.parametrize("split", ["b", "b2"])
+def test_what_is_not_a_copy_after_all_is_unread_again(copied, split):
+    copied.review_settings("x", distinct=True)
+    copied.label("b", reject=["x"], reviewer="ann")
+    assert copied.split(split)["reopened"] == ["b2"] and "_review" not in copied.get("b2")
+    assert copied.review_report("x")["prisma"]["screened"] == 1
+
+
+def test_a_copy_that_is_edited_and_a_text_that_is_rewritten_return_to_review(copied):
+    copied.review_settings("x", distinct=True)
+    copied.label(["b", "half"], add=["x"], reviewer="ann")
+    copied.update("b2", {"text": f"{text(2)} not"})
+    copied.update("half", {"text": text(9)})
+    copied.rename_label("x", "y")
+    for id in ("b2", "half"):
+        assert copied.get(id)["labels"] == ["y"]
+    due = copied.review("y", reviewer="ann", limit=2)["documents"]
+    assert {one["id"] for one in due if one["outdated"]} == {"b2", "half"}
+    assert copied.label(["b2", "half"], add=["y"], reviewer="ann")["changed"] == 2
+    assert copied.review("y")["counts"]["accepted"] == 3
 
 
 def test_a_paper_is_one_under_three_spellings(collection):
@@ -132,5 +187,5 @@ def test_groups_follow_the_exact_resemblance(collection):
         documents += [{"id": number, "text": " ".join(words)}, {"id": f"{number}b", "text": " ".join(edited)}]
     collection.add(documents)
     found = dict(groups(collection, limit=1000))
-    assert all(other == f"{id}b" and resemblances[id] > 0.7 for id, other in found.items())
+    assert all(other == f"{id}b" and resemblances[id] >= 0.8 for id, other in found.items())
     assert {id for id, share in resemblances.items() if share > 0.9} <= set(found) and len(found) > 50

@@ -113,7 +113,7 @@ def test_judgements_that_were_wiped_stay_in_the_record_and_never_come_back(notes
     assert state(notes) is None and notes.undo(reviewer="ann")["changed"] == 0
     events = notes.events(id="d1")["events"]
     assert [one["kind"] for one in events] == ["judgement", "cleared", "judgement", "undo"]
-    assert events[0]["note"] == "Plainly"
+    assert events[0]["note"] == (None if wipe == "delete" else "Plainly")
 
 
 def test_a_repeated_token_changes_nothing_even_after_an_undo(notes):
@@ -174,7 +174,7 @@ def test_renaming_takes_judgements_and_settings_along(notes):
     }
     assert [(one["label"], one["criteria"]) for one in notes.reviews()] == [("y", "Bees")]
     assert notes.stopping("y") == before | {"label": "y"}
-    assert notes.review("x")["counts"] == {"accepted": 0, "rejected": 0, "unreviewed": 40}
+    assert notes.review("x")["label"] == "y"
     notes.add({"id": "d0", "labels": ["x"]})
     assert notes.get("d0")["labels"] == ["y"]
     notes.undo(reviewer="bo")

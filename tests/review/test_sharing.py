@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from retrieval import Library
+from retrieval.errors import Conflict
 
 
 def taken(collection, reviewer, limit=5, **parameters):
@@ -106,3 +107,15 @@ def test_kappa_is_scikit_learns_and_is_not_raised_by_giving_in(notes):
     assert found["agreement"] == 1 - notes.conflicts("x")["total"] / 40 < 1
     notes.label(filter={"_conflict": "x"}, add=["x"], reviewer="bo")
     assert notes.agreement("x") == found
+
+
+def test_a_stale_write_of_a_saved_search_or_of_synonyms_is_refused(notes, call):
+    first = call("PUT", "searches/bees", q="honey", revision="")
+    call("PUT", "searches/bees", 409, q="wax", revision="")
+    call("PUT", "searches/bees", q="hive", revision=first["revision"])
+    assert call("PUT", "searches/bees", 409, q="wax", revision=first["revision"])["code"] == "stale_write"
+    assert [one["parameters"]["q"] for one in notes.saved_searches()] == ["hive"]
+    read = notes.status()["synonyms_revision"]
+    notes.create(synonyms=[["car", "auto"]], synonyms_revision=read)
+    with pytest.raises(Conflict, match="synonyms"):
+        notes.create(synonyms=[], synonyms_revision=read)

@@ -86,6 +86,7 @@ ONLY = {
     "doubtful_files": {"files": [{"path": "a.txt", "size": 1}]},
     "undo_import": {"dry_run": True},
     "prune_source": {"source": "notes.csv", "dry_run": True},
+    "answers": {"reviewer": "ann"},
     "lease": {"reviewer": "ann"},
     "rename_label": {"label": "money", "to": "cash"},
 }
@@ -146,9 +147,7 @@ def test_every_route_gives_just_what_its_model_names(tmp_path):
         for route in sorted(
             ROUTES,
             key=lambda route: (
-                route.method == "DELETE",
-                route.path.endswith("/purge"),
-                -len(route.path) * (route.method == "DELETE"),
+                1 / len(route.path) if route.method == "DELETE" or route.path.endswith("/purge") else 0
             ),
         ):
             path = route.path.replace("<name>", "notes").replace("<anything:id>", "bee%2F1")

@@ -44,7 +44,7 @@ def test_two_browsers_never_take_the_same_document(own, page, other_page, visit)
     expect(page.locator("#stopping")).to_contain_text("10 found in")
 
 
-def test_a_disagreement_is_told_and_decided_by_keyboard(own, page, visit):
+def test_a_blind_disagreement_is_not_told_and_is_decided_by_keyboard(own, page, visit):
     visit("review", own.name, label="x")
     page.get_by_role("button", name="Settings").press("Enter")
     page.get_by_label("Criteria").fill("About <bees>")
@@ -62,8 +62,10 @@ def test_a_disagreement_is_told_and_decided_by_keyboard(own, page, visit):
     expect(page.locator("#current")).not_to_contain_text(["hunch"])
     page.keyboard.press("t")
     page.keyboard.type("Only any money\n2")
-    expect(page.locator(".toast")).to_contain_text("in conflict")
-    page.get_by_role("link", name="Conflicts 1").press("Enter")
+    wait_for(lambda: page.wait_for_timeout(20) or own.conflicts("x")["total"])
+    expect(page.locator("#counts")).to_be_visible()
+    assert page.locator(".toast").count() == 0 and not page.locator("#conflict-count").inner_text()
+    page.get_by_role("link", name="Conflicts").press("Enter")
     expect(page.locator(".opinions li")).to_have_text(["FitsannA hunch", "Does not fitboSpaceOnly any money"])
     expect(page.locator("#agreement")).to_contain_text("agree on 0% of 1 document")
     page.keyboard.press("1")
@@ -156,3 +158,61 @@ def test_copies_are_split_and_the_record_is_downloaded(own, page, visit):
         zipfile.ZipFile(download("A production")).read("text/DOC0000001.txt").decode()
         == own.get("d1")["text"]
     )
+
+
+def test_notes_stay_with_their_documents_and_earlier_answers_can_be_corrected(page, visit, notes):
+    visit("review", label="own", order="random")
+    note, title = page.get_by_label("A note with your answer"), page.locator("#current h2")
+    for text in ("first note", ""):
+        shown = title.inner_text()
+        note.fill(text)
+        page.get_by_role("button", name="Does not fit").click()
+        expect(page.locator("#counts dd").nth(1)).to_have_text("1" if text else "2")
+    wait_for(lambda: page.wait_for_timeout(20) or len(notes.events("own")["events"]) == 2)
+    page.reload()
+    note.fill("typed for a third")
+    for text in ("", "first note"):
+        page.get_by_role("button", name="Undo").click()
+        expect(note).to_have_value(text)
+    page.get_by_role("button", name="Fits", exact=True).click()
+    expect(title).to_have_text(shown)
+    expect(note).to_have_value("")
+    wait_for(lambda: page.wait_for_timeout(20) or len(notes.events("own")["events"]) == 5)
+    page.locator("#target-recall").select_option("80%")
+    wait_for(lambda: page.wait_for_timeout(20) or notes.review_report("own")["stopping"]["recall"] == 0.8)
+
+    page.get_by_role("link", name="My answers").click()
+    expect(page.locator("#answers li")).to_contain_text("first note")
+    page.get_by_role("button", name="Change to “Does not fit”").click()
+    expect(page.locator("#answers .badge")).to_have_text("Does not fit")
+
+
+def test_stale_settings_are_refused_and_shown(page, visit, notes, refusals):
+    refusals.add(409)
+    visit("review", label="stale")
+    page.get_by_role("button", name="Settings").click()
+    notes.review_settings("stale", opinions=2, blind=True, criteria="Trials only")
+    page.get_by_label("Reasons for exclusion").fill("No control group")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Criteria: Trials only; Opinions: 2; Blind: yes")
+    assert notes.review_settings("stale")["reasons"] == []
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#reasons")).to_contain_text("No control group")
+    assert [notes.review_settings("stale")[name] for name in ("opinions", "blind")] == [2, True]
+
+
+def test_a_near_copy_shows_its_differences_and_a_document_page_gives_an_opinion(page, visit, site_library):
+    deals, start = site_library.collection("deals"), " ".join(f"clause{n}" for n in range(80))
+    deals.add([{"id": sum, "text": f"{start} pay {sum} dollars"} for sum in ("1,000", "9,000")])
+    deals.review_settings("x", distinct=True)
+    deals.label("1,000", reject=["x"], reviewer="ann")
+    visit("review", "deals", label="x")
+    deals.add({"id": "other", "text": "wax", "labels": ["x"]})
+    page.reload()
+    expect(page.locator(".differences")).to_contain_text("1,000 → 9,000")
+    expect(page.locator("#current mark")).to_have_text("9,000")
+    visit("document", "deals", id="1,000")
+    page.get_by_label("Add a label").fill("x")
+    page.keyboard.press("Enter")
+    expect(page.locator(".toast")).to_contain_text("counts as the opinion of guest-")
+    assert deals.conflicts("x")["total"] == 1

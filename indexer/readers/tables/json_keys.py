@@ -70,7 +70,7 @@ def _plan(keys: list[str], options: ReadOptions) -> _Plan:
             if role == "id" and "id" not in keys:
                 return _Plan(refusal=f"{missing} The keys are {listed(keys)}.")
             plan.notes.append(missing)
-        if role not in free and (found := _stand_ins(role, free)):
+        if role not in free and (found := _stand_ins(role, [key for key in free if key not in FIELDS])):
             if len(found) > 1 and role in ("id", "text"):
                 return _Plan(
                     refusal=f"The {role} could be any of {listed(found)}. Choose with {FLAGS[role]}."

@@ -229,6 +229,7 @@ class LocalSearcher:
             names,
             lambda name: self.column(METADATA + name),
             parts,
+            lambda docs: documents.by_keys(self.database, self.state.key, docs),
         )
 
     def remembered(self, name: Hashable, compute: Callable[[], T]) -> T:

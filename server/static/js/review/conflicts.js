@@ -4,7 +4,7 @@ import { get, post } from "../shared/api.js";
 import { $, fill, h } from "../shared/dom.js";
 import { empty, load, toastError } from "../shared/states.js";
 import { number, titleOf } from "../shared/text.js";
-import { putRemarks, setUpAnswers } from "./answering.js";
+import { setUpAnswers, showRemarksOf } from "./controls.js";
 import { paper } from "./paper.js";
 import { agreementTable } from "./record.js";
 
@@ -25,6 +25,7 @@ export function startConflicts(settings, reviewer) {
       const wanted =
         id && (await get("conflicts", { label, filter: JSON.stringify({ id }), distinct: false })).documents[0];
       found = wanted || reply.documents[0];
+      showRemarksOf(found?.id);
       fill($("conflict-count"), reply.total > 0 && number(reply.total));
       $("yes").disabled = $("no").disabled = $("reasons").disabled = !found;
       $("skip").disabled = reply.total < 2;
@@ -51,10 +52,7 @@ export function startConflicts(settings, reviewer) {
       const reply = await post("labels", body);
       if (reply.number) decided.push({ id, number: reply.number });
     } catch (error) {
-      if (!["no_conflict", "document_not_found"].includes(error.code)) {
-        putRemarks(remarks);
-        throw error;
-      }
+      if (!["no_conflict", "document_not_found"].includes(error.code)) throw error;
       toastError(error);
     }
     await show();

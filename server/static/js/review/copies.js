@@ -14,9 +14,10 @@ export function showCopies(settings, offset = 0) {
     showCopies(settings, at).then(() => $("groups").focus({ preventScroll: at === offset }));
 
   async function split(id) {
-    await post("duplicates/split", { ids: [id] });
+    const { reopened } = await post("duplicates/split", { ids: [id] });
+    const unread = reopened.length ? ` ${counted(reopened.length, "document")} that nobody read went back to the queue.` : "";
     const run = () => post("duplicates/split", { ids: [id], undo: true }).then(() => redraw());
-    toast(["“", h("bdi", id), "” now stands alone."], { name: "Undo", run });
+    toast(["“", h("bdi", id), `” now stands alone.${unread}`], { name: "Undo", run });
     await redraw();
   }
 
@@ -28,10 +29,10 @@ export function showCopies(settings, offset = 0) {
       may("write") &&
         h("button.quiet", { "aria-label": `Not a copy: ${id}`, onclick: () => attempt(() => split(id)) }, "Not a copy"),
     );
-  const group = ({ ids, titles, exact }) =>
+  const group = ({ ids, titles, exact, certain }) =>
     h(
       "section.card.stack",
-      h("h2", `${number(ids.length)} ${exact ? "exact" : "near"} copies`),
+      h("h2", `${number(ids.length)} ${exact ? "exact copies" : certain ? "records of one text" : "near copies"}`),
       h(
         "ul",
         ids.map((id, place) => member(id, titles[place])),
@@ -40,11 +41,11 @@ export function showCopies(settings, offset = 0) {
   const turn = (text, to, isOpen) => isOpen && h("button", { onclick: () => redraw(to) }, text);
 
   return load($("groups"), async () => {
-    const { groups, total, copies } = await get("duplicates", { limit: PAGE, offset });
+    const { groups, total } = await get("duplicates", { limit: PAGE, offset });
     if (!total) return empty("check", "No copies", "No two documents are the same, or nearly so.");
     const use = settings.distinct
-      ? `This review takes the first of each, which sets aside ${number(copies)}. An answer covers the whole group.`
-      : `This review offers every copy. “One of each” in its settings would set aside ${number(copies)}.`;
+      ? "An answer covers exact copies and records of one publication. Near copies are offered one after the other."
+      : "This review offers every copy. With “One of each” in its settings, an answer would cover the exact ones.";
     return [
       h("p.muted", `${counted(total, "group")}. ${use}`),
       groups.map(group),

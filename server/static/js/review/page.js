@@ -8,6 +8,7 @@ import { collectionPage, fetchStatus, instead, may } from "../shared/shell.js";
 import { attempt, needsDocuments } from "../shared/states.js";
 import { follow, openTask } from "../shared/tasks.js";
 import { number, when } from "../shared/text.js";
+import { showAnswers } from "./answers.js";
 import { startConflicts } from "./conflicts.js";
 import { showCopies } from "./copies.js";
 import { showRecord } from "./record.js";
@@ -21,6 +22,7 @@ const VIEWS = {
   conflicts: startConflicts,
   copies: (settings) => showCopies(settings),
   record: showRecord,
+  answers: showAnswers,
 };
 
 async function showClassifier(status) {
@@ -76,7 +78,7 @@ async function showReview(label) {
     tab.href = link("review", { label, view: tab.dataset.view === "screen" ? null : tab.dataset.view });
     tab.ariaCurrent = tab.dataset.view === view ? "page" : null;
   }
-  $("label").textContent = label;
+  $("label").textContent = settings.label;
   $("back").href = link("review");
   $("settings").onclick = () => editSettings(settings);
   $("session").hidden = false;

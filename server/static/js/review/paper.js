@@ -1,10 +1,10 @@
 // A document to judge, with what reviewers have said of it.
 
 import { link } from "../shared/address.js";
-import { fullText } from "../shared/documents.js";
+import { fullText, markedText } from "../shared/documents.js";
 import { h } from "../shared/dom.js";
 import { labelChip } from "../shared/labels.js";
-import { highlighted, number, percent, shown, titleOf } from "../shared/text.js";
+import { highlighted, number, percent, placesOfSpans, shown, titleOf } from "../shared/text.js";
 
 const FACTS_SHOWN = 4;
 // In a longer text, the passage that a search found may be out of sight.
@@ -18,6 +18,25 @@ function opinion({ reviewer, decision, reason, note, kind }) {
     h("strong", h("bdi", reviewer ?? "Not named"), kind === "resolution" && ", deciding"),
     [reason, note].map((text) => text && h("bdi", text)),
   );
+}
+
+function changesNotice({ id, title, changes, more }) {
+  const item = ({ was, now }) => h("li", was && h("del", h("bdi", was)), was && now && " → ", now && h("ins", h("bdi", now)));
+  return h(
+    "div.notice.caution.differences",
+    h(
+      "div.stack",
+      h("p", "A near copy of ", h("a", { href: link("document", { id }), target: "_blank" }, h("bdi", id)), ". It differs so:"),
+      h("ul", title !== null && h("li", "That one's title: ", h("bdi", title || "none")), changes.map(item)),
+      more && h("p.small", "There are more differences than these."),
+    ),
+  );
+}
+
+function textOf(found, hints) {
+  if (!found.differences) return fullText(found.text, hints ? found.words : []);
+  const spans = found.differences.changes.filter(({ start, end }) => start < end).map(({ start, end }) => [start, end]);
+  return markedText(found.text, placesOfSpans(found.text, spans));
 }
 
 /** Without `hints` there is no score and no marked word. */
@@ -38,11 +57,13 @@ export function paper(found, { hints = false, badge } = {}) {
       found.labels.map(labelChip),
       facts.map(([key, value]) => h("span", h("bdi", key), ": ", h("bdi", shown(value)))),
     ),
+    found.outdated && h("p.notice", "This was judged before, but not as it reads now."),
+    found.differences && changesNotice(found.differences),
     found.judgements && h("ul.stack.opinions", found.judgements.map(opinion)),
     found.snippet &&
       found.text.length > LONG_TEXT &&
       h("p.notice", h("span", { dir: "auto" }, "… ", highlighted(found.snippet, found.highlights), " …")),
-    (found.text || !found.cut) && fullText(found.text, hints ? found.words : []),
+    (found.text || !found.cut) && textOf(found, hints),
     found.cut && h("p", h("a", { href: whole, target: "_blank" }, "The text goes on. Open all of it in a new tab.")),
   );
 }

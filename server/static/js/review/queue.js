@@ -6,6 +6,7 @@ import { Outbox } from "./outbox.js";
 import { randomText } from "./reviewer.js";
 
 const AHEAD = 8;
+const EARLIER = 50;
 const MOST_AHEAD = 1000;
 
 export class Queue {
@@ -15,6 +16,8 @@ export class Queue {
   state = null;
   /** This visit's answers, oldest first: `{document, fits, body, number}`, where `fits` is null for a skip. */
   answers = [];
+  /** The same of earlier visits, which can be undone too. */
+  #earlier = [];
   /** How many documents the search for a first one gave. */
   seedHits = 0;
   #isStale = false;
@@ -28,7 +31,7 @@ export class Queue {
   constructor(label, reviewer, on) {
     Object.assign(this, { label, reviewer, on, order: "likely", seed: label });
     this.outbox = new Outbox(label, {
-      stored: ({ answer }, { conflicts }) => conflicts.length && on.tell("conflict", answer.document),
+      stored: ({ answer }, { conflicts }) => conflicts?.length && on.tell("conflict", answer.document),
       gone: ({ answer }) => {
         this.answers = this.answers.filter((other) => other !== answer);
         this.documents = this.documents.filter(({ id }) => id !== answer.document.id);
@@ -44,6 +47,28 @@ export class Queue {
 
   get isBusy() {
     return this.isStoring || this.#isFetching;
+  }
+
+  get canUndo() {
+    return this.answers.length + this.#earlier.length > 0;
+  }
+
+  async loadEarlier() {
+    const { label, reviewer } = this;
+    if (!reviewer) return;
+    const { documents } = await get("answers", { label, reviewer, limit: EARLIER });
+    const known = new Set([...this.answers, ...this.outbox.items.map(({ answer }) => answer)].map((one) => one.document.id));
+    const isOwn = ({ id, alone, answer }) => alone && answer.number && answer.kind === "judgement" && !known.has(id);
+    this.#earlier = documents
+      .filter(isOwn)
+      .reverse()
+      .map((document) => ({
+        document: { ...document, score: null, words: [], labels: document.labels.filter((one) => one !== label) },
+        fits: document.answer.decision === "added",
+        body: { reviewer, token: randomText(12) },
+        number: document.answer.number,
+      }));
+    if (this.state) this.on.change();
   }
 
   get isStoring() {
@@ -87,14 +112,12 @@ export class Queue {
     this.#write(answer, false);
   }
 
-  /** Gives the answer that was taken back. */
   undo() {
-    if (!this.answers.length || this.stuck) return null;
-    const answer = this.answers.pop();
+    if (!this.canUndo || this.stuck || !this.state) return;
+    const answer = this.answers.pop() ?? this.#earlier.pop();
     this.#count(answer, -1);
     this.documents = [answer.document, ...this.documents.filter(({ id }) => id !== answer.document.id)];
     this.#write(answer, true);
-    return answer;
   }
 
   /** Gives up what the server refused. */
@@ -139,6 +162,8 @@ export class Queue {
     const limit = Math.min(AHEAD + this.answers.filter(({ fits }) => fits === null).length, MOST_AHEAD);
     const reply = await get("review", { label, order, limit, reviewer, resume: false });
     if (!this.#isStale || !this.state) this.state = reply;
+    // The label may have been renamed.
+    this.label = reply.label;
     const hits = this.isSeeding ? await this.#searched(Math.min(limit + reply.leased, MOST_AHEAD)) : [];
     if (restarts !== this.#restarts) return;
     const seen = new Set(this.answers.map(({ document }) => document.id));
@@ -153,7 +178,8 @@ export class Queue {
     const { label, reviewer } = this;
     const filter = Object.fromEntries(["_reviewed", "_pending", "_conflict"].map((field) => [field, { $ne: label }]));
     const fields = ["title", "text", "snippet", "labels", "metadata"];
-    const { hits } = await post("search", { q: this.seed, filter, limit, fields, explain: true });
+    const groupBy = this.state.settings.distinct ? "_copies" : null;
+    const { hits } = await post("search", { q: this.seed, filter, limit, fields, explain: true, group_by: groupBy });
     const hold = hits.map(({ id }) => id);
     const { held } =
       reviewer && hold.length ? await post("leases", { label, reviewer, hold, release: [] }) : { held: hold };

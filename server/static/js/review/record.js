@@ -38,9 +38,9 @@ function prismaTable(counts) {
   );
 }
 
-function downloads({ label, distinct }) {
+function downloads({ label }) {
   const file = (path, format) => [`${path}.${format}`, () => request("GET", path, { values: { label, format } })];
-  const body = { filter: { labels: label }, distinct, format: "zip" };
+  const body = { filter: { labels: label }, format: "zip" };
   const files = {
     "The report, with the curve and the settings": file("review-report", "html"),
     "Decisions as CSV": file("decisions", "csv"),

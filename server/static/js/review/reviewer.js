@@ -1,10 +1,8 @@
 // Who is judging: the key's name, or without keys a name that this browser keeps.
 
-import { get } from "../shared/api.js";
+import { get, REVIEWER } from "../shared/api.js";
 import { ask, textField } from "../shared/dialog.js";
 import { fill, h } from "../shared/dom.js";
-
-const NAME = "nearfold-reviewer";
 
 export const randomText = (bytes) =>
   Array.from(crypto.getRandomValues(new Uint8Array(bytes)), (one) => one.toString(16).padStart(2, "0")).join("");
@@ -16,8 +14,8 @@ export async function reviewerName(place) {
     fill(place, h("span.muted.small", "Judging as ", h("bdi", name)));
     return name;
   }
-  if (!localStorage.getItem(NAME)) localStorage.setItem(NAME, `guest-${randomText(3)}`);
-  const own = localStorage.getItem(NAME);
+  if (!localStorage.getItem(REVIEWER)) localStorage.setItem(REVIEWER, `guest-${randomText(3)}`);
+  const own = localStorage.getItem(REVIEWER);
   fill(place, h("button.quiet", { onclick: () => rename(own) }, h("span", "Judging as ", h("bdi", own))));
   return own;
 }
@@ -28,7 +26,7 @@ function rename(own) {
   ask("Your name", [h("p.muted", advice), field], {
     action: "Use this name",
     run({ reviewer }) {
-      localStorage.setItem(NAME, reviewer.value.trim());
+      localStorage.setItem(REVIEWER, reviewer.value.trim());
       location.reload();
     },
   });

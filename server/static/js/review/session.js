@@ -4,13 +4,13 @@ import { link, parameters, remember } from "../shared/address.js";
 import { get } from "../shared/api.js";
 import { $, fill, h, onSubmit } from "../shared/dom.js";
 import { may } from "../shared/shell.js";
-import { empty, load, loading, problem, toast, toastError } from "../shared/states.js";
+import { attempt, empty, load, loading, problem, toast, toastError } from "../shared/states.js";
 import { counted, number, percent, titleOf } from "../shared/text.js";
-import { focusDocument, putRemarks, setUpAnswers } from "./answering.js";
+import { focusDocument, setUpAnswers, showRemarksOf } from "./controls.js";
 import { paper } from "./paper.js";
 import { Queue } from "./queue.js";
 import { recallPanel } from "./recall.js";
-import { stoppingPanel, target } from "./stopping.js";
+import { offerTarget, stoppingPanel } from "./stopping.js";
 
 const ORDERS = ["likely", "uncertain", "random"];
 const STREAK = 40;
@@ -72,7 +72,9 @@ function showProgress() {
     $("next"),
     ahead.map((one) => h("li", h("bdi", titleOf(one)), one.score !== null && h("span.muted", percent(one.score)))),
   );
-  fill($("conflict-count"), conflicts > 0 && number(conflicts));
+  // A count that rose after an answer would give the other reviewer's answer away.
+  fill($("conflict-count"), conflicts > 0 && !queue.state.settings.blind && number(conflicts));
+  $("label").textContent = queue.label;
   $("next-section").hidden = !ahead.length;
   $("seed").hidden = !queue.isSeeding;
 }
@@ -116,13 +118,14 @@ function change() {
     $("said").textContent = found ? `Now showing: ${titleOf(found)}` : "";
   }
   onShow = found;
+  showRemarksOf(found?.id, found?.answer);
   if (found) failure = null;
   fill($("stuck"), stuck && stuckNotice(stuck));
   const fits = stuck && !stuck.isUndo ? stuck.answer.fits : null;
   $("yes").disabled = stuck ? fits !== true : !found;
   $("no").disabled = stuck ? fits !== false : !found;
   $("skip").disabled = Boolean(stuck) || !found || isBlind();
-  $("undo").disabled = stuck ? !stuck.isUndo : !queue.answers.length;
+  $("undo").disabled = stuck ? !stuck.isUndo : !queue.canUndo;
   $("reasons").disabled = Boolean(stuck) || !found;
   if (queue.state) showProgress();
   if (found) showSeed();
@@ -132,7 +135,7 @@ function settle() {
   const { label } = queue;
   const sample = isBlind() || !may("write") ? null : () => setOrder("random");
   load($("recall"), async () => recallPanel(await get("recall", { label }), sample));
-  load($("stopping"), async () => stoppingPanel(await get("stopping", { label, ...target() })));
+  load($("stopping"), async () => stoppingPanel(await get("stopping", { label })));
 }
 
 function error(found) {
@@ -156,8 +159,7 @@ function answer(fits, remarks) {
 
 function undo() {
   if (queue.stuck) return queue.outbox.retry();
-  const { body } = queue.undo() ?? {};
-  if (body?.note || body?.reason) putRemarks(body);
+  queue.undo();
 }
 
 /** A long document keeps its lease while it is being read, but a forgotten tab does not. */
@@ -173,13 +175,14 @@ export function startSession(settings, reviewer) {
   queue = new Queue(settings.label, reviewer, { change, settle, error, tell });
   $("seed").elements.q.value = settings.label;
   $("order").onchange = ({ target }) => setOrder(target.value);
-  $("target").onchange = settle;
+  offerTarget(settings, settle);
   onSubmit($("seed"), ({ q }) => {
     queue.restart({ seed: q.value });
     focusDocument();
   });
   setUpAnswers(settings, { answer, undo });
   keepLeases(settings.lease_seconds);
+  attempt(() => queue.loadEarlier());
   // Once the tab is closed, an answer that is still on its way is lost.
   addEventListener("beforeunload", (event) => queue.isStoring && event.preventDefault());
   setOrder(ORDERS.find((order) => order === parameters().get("order")) ?? ORDERS[0]);

@@ -1,9 +1,30 @@
 // The test for stopping, with the curve of found against read.
 
 import { $, h, svg } from "../shared/dom.js";
+import { may } from "../shared/shell.js";
+import { attempt } from "../shared/states.js";
 import { number, percent } from "../shared/text.js";
+import { saveSettings } from "./settings.js";
 
-export const target = () => ({ recall: $("target-recall").value, confidence: $("target-confidence").value });
+/** The target is a setting of the review, so that every reviewer and the report go by the same one. */
+export function offerTarget(settings, changed) {
+  const lists = { recall: $("target-recall"), confidence: $("target-confidence") };
+  function show() {
+    for (const [name, list] of Object.entries(lists)) {
+      const own = [...list.options].find(({ value }) => Number(value) === settings[name]);
+      (own ?? list.appendChild(h("option", { value: settings[name] }, percent(settings[name])))).selected = true;
+      list.disabled = !may("write");
+    }
+  }
+  for (const [name, list] of Object.entries(lists)) {
+    list.onchange = async () => {
+      await attempt(() => saveSettings(settings, { [name]: Number(list.value) }));
+      show();
+      changed();
+    };
+  }
+  show();
+}
 
 function curve({ curve: points, read, found, unread }) {
   const place = ([across, up]) => `${(100 * across) / (read + unread)},${40 - (38 * up) / (found || 1)}`;

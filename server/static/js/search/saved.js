@@ -11,7 +11,7 @@ import { stateLink } from "./links.js";
 import { readState } from "./state.js";
 
 const pathOf = (name) => `searches/${encodeURIComponent(name)}`;
-let names = [];
+let revisions = new Map();
 
 async function discard(name, go) {
   const text = h("p", "“", h("bdi", name), "” goes for everyone. No document is touched.");
@@ -28,14 +28,14 @@ export function showSaved(go) {
     );
   return load($("saved"), async () => {
     const { searches } = await get("searches");
-    names = searches.map(({ name }) => name);
+    revisions = new Map(searches.map(({ name, revision }) => [name, revision]));
     return searches.length > 0 && [h("h2", "Saved searches"), h("ul", searches.map(item))];
   });
 }
 
 export async function saveSearch(state, go) {
   const clash = h("div", { role: "status" });
-  const check = (name) => fill(clash, names.includes(name.trim()) && notice("This replaces the search of that name."));
+  const check = (name) => fill(clash, revisions.has(name.trim()) && notice("This replaces the search of that name."));
   const value = state.q.trim().slice(0, 60);
   const field = textField("Name", {
     name: "name",
@@ -46,7 +46,16 @@ export async function saveSearch(state, go) {
 
   async function run({ name }) {
     if (/^\.{0,2}$/.test(name.value.trim())) throw new Error("Give the search a name.");
-    await put(pathOf(name.value.trim()), await toSave(state));
+    const own = name.value.trim();
+    try {
+      await put(pathOf(own), { ...(await toSave(state)), revision: revisions.get(own) ?? "" });
+    } catch (error) {
+      if (error.code !== "stale_write") throw error;
+      await showSaved(go);
+      const now = (await get("searches")).searches.find((one) => one.name === own);
+      error.message += now ? ` It now asks for “${now.parameters.q ?? ""}”. Save again to replace it.` : " It was deleted.";
+      throw error;
+    }
   }
 
   check(value);

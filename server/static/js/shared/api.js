@@ -4,6 +4,7 @@ import { collection, query } from "./address.js";
 import { h } from "./dom.js";
 
 const KEY = "nearfold-key";
+export const REVIEWER = "nearfold-reviewer";
 
 export const storedKey = () => sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY);
 export const storeKey = (key, lasting) => (lasting ? localStorage : sessionStorage).setItem(KEY, key);
@@ -35,6 +36,8 @@ export function parseJson(text) {
 export async function request(method, path, { values = {}, body, key = storedKey() } = {}) {
   const whole = path.startsWith("/") ? path : `${collectionPath(collection)}/${path}`;
   const headers = key ? { Authorization: `Bearer ${key}` } : {};
+  // Without keys, this tells whose opinion it is when a label that is under review is changed on any page.
+  if (localStorage.getItem(REVIEWER)) headers["Nearfold-Reviewer"] = encodeURIComponent(localStorage.getItem(REVIEWER));
   // A page that outlives its collection must not create it again.
   if (location.pathname !== "/" && method !== "GET") headers["If-Match"] = "*";
   if (body && !(body instanceof FormData)) {

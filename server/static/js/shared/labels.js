@@ -31,11 +31,11 @@ export const labelLike = (status, label) =>
 export async function applyLabel(chosen, verdict, label, changed) {
   const documents = Array.isArray(chosen) ? { ids: chosen } : { filter: chosen };
   try {
-    const { number, changed: count } = await post("labels", { ...documents, [verdict]: [label] });
+    const { number, changed: count, warnings } = await post("labels", { ...documents, [verdict]: [label] });
     const undo = { name: "Undo", run: () => post("labels/undo", { number }).then(() => changed()) };
     const [before, after] = DONE[verdict];
     if (number === null) toast("Nothing needed changing.");
-    else toast([before, h("bdi", label), `${after} ${counted(count, "document")}.`], undo);
+    else toast([before, h("bdi", label), `${after} ${counted(count, "document")}. `, warnings.join(" ")], undo);
   } catch (error) {
     await Promise.allSettled([changed()]);
     toastError(error);

@@ -5,19 +5,26 @@ import { may } from "../shared/shell.js";
 
 const KEYED_REASONS = 9;
 
-/** Takes what was typed beside the answer, and empties the fields. */
+const drafts = new Map();
+let owner;
+
+/** What was typed beside the answer. */
 function takeRemarks(fits, chosen) {
   const remarks = { note: $("note").value, reason: fits ? "" : (chosen ?? $("reason").value) };
-  if (fits !== null) $("note").value = $("reason").value = "";
   return Object.fromEntries(Object.entries(remarks).filter(([, text]) => text.trim()));
 }
 
-export function putRemarks({ note = "", reason = "" }) {
-  $("note").value = note;
-  $("reason").value = $("reason").hidden ? "" : reason;
+/** What is typed belongs to the document on show. It leaves with that document, and comes back with it. */
+export function showRemarksOf(id, stored = {}) {
+  if (id === owner) return;
+  drafts.set(owner, { note: $("note").value, reason: $("reason").value });
+  owner = id;
+  const { note, reason } = (id !== undefined && drafts.get(id)) || stored;
+  $("note").value = note ?? "";
+  $("reason").value = $("reason").hidden ? "" : (reason ?? "");
 }
 
-/** `answer(fits, remarks)` gets a function that takes the remarks, so that they stay if it does not act. */
+/** `answer(fits, remarks)` gets a function that gives the remarks. */
 export function setUpAnswers({ criteria, reasons }, { answer, undo }) {
   const give = (fits, reason) => answer(fits, () => takeRemarks(fits, reason));
   const button = (reason, place) => {
