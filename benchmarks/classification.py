@@ -26,8 +26,8 @@ SYSTEMS = {
     "auto": ("auto", Tuning()),
     "linear": ("linear", Tuning()),
     "mtc": ("mtc", Tuning()),
-    "mtc-beta-0": ("mtc", Tuning(betas=(0.0,))),
-    "scratch": ("mtc", Tuning(betas=(0.0,), pretraining_steps=0)),
+    "mtc-beta-0": ("mtc", Tuning(beta=0)),
+    "scratch": ("mtc", Tuning(beta=0, pretraining_steps=0)),
     "tangent-knn": ("tangent-knn", Tuning()),
 }
 
@@ -91,7 +91,7 @@ def measure(collection: Collection, test: Corpus, arguments: argparse.Namespace)
                 chosen = classifier.blend.decide(scores)
                 error = calibration_error(scores[chosen], truth[chosen])
                 found[name].append((quality(chosen, truth, examples.exclusive), error, seconds))
-                choices[name].append(f"β {info['beta']:g}" if method == "mtc" else info["chose"])
+                choices[name].append(info["chose"])
         print(f"\n{each or 'All'} labels a class: {'accuracy' if everything.exclusive else 'micro F1'}")
         for name, values in found.items():
             mean, error, seconds = np.mean(values, axis=0)

@@ -44,14 +44,16 @@ GENTLE: dict[str, Any] = {"learning_rate": 0.0003, "output_gain": 100}
 """With no unlabelled rows to hold it in place, the stack does best when it hardly moves."""
 
 
-def networks(encoder: Network, seed: int, steps: int) -> dict[str, ManifoldTangentClassifier]:
+def networks(encoder: Network, seed: int, steps: int, labels: int) -> dict[str, ManifoldTangentClassifier]:
     untrained = ContractiveAutoencoder(encoder.sizes[1:], steps=0, centred=False, random_state=seed)
     tuned = partial(ManifoldTangentClassifier, steps=steps, random_state=seed)
+    # The tangent penalty keeps a network from overfitting, so it gains from a step for each label.
+    longer = max(steps // 2, min(labels, 2000))
     return {
         # Random weights want other rates than trained ones; these did best on the validation rows.
         NETWORK: tuned(untrained, beta=0, learning_rate=0.01, output_gain=1),
         CAE: tuned(encoder, beta=0, steps=steps // 2, **GENTLE),
-        PAPER: tuned(encoder, unlabelled_weight=0, n_tangents=25, steps=steps // 2, **GENTLE),
+        PAPER: tuned(encoder, unlabelled_weight=0, n_tangents=25, tangents="drawn", steps=longer, **GENTLE),
         MTC: tuned(encoder),
     }
 
@@ -70,7 +72,7 @@ def run(
     for seed in range(draws):
         partly = replace(split, labels=keep_labels(split.labels, count, seed))
         svm = GridSearchCV(SVC(C=10), {"gamma": [0.01, 0.02, 0.04]}, cv=3)
-        for name, model in chosen({SVM: svm, **networks(encoder, seed, steps)}, only).items():
+        for name, model in chosen({SVM: svm, **networks(encoder, seed, steps, count)}, only).items():
             given = partly.labelled() if name == SVM else partly
             errors[name].append(error(f"{name}, {count} labels, draw {seed}", model, given, checkpoints))
     return errors

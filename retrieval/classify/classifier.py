@@ -20,7 +20,7 @@ from retrieval.spaces.stored import StoredSpace
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.vocabulary import Vocabulary
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Classifier:
 
     def probabilities(self, rows: Rows) -> Array:
         """Rows × labels. All zero where it abstains."""
-        scores = part_scores(self.parts, rows.codes) | {"linear": self.linear(rows)}
+        scores = part_scores(self.parts, rows) | {"linear": self.linear(rows)}
         return np.asarray(self.blend.probabilities(scores) * rows.known[:, None])
 
     def classify(self, rows: Rows, top: int | None = None, texts: Sequence[str] = ()) -> list[list[Json]]:

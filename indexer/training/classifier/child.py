@@ -1,18 +1,24 @@
-"""The child process's part: CAE+H, the MTC and tangent neighbours, all over codes."""
+"""The child process's part: CAE+H, the MTC and tangent neighbours."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
 
 from indexer.training.child import Packet
-from retrieval.base.arrays import Array, Floats, Keys
+from indexer.training.classifier.examples import judged_rows
+from indexer.training.classifier.text_mtc import TextMTC
+from indexer.training.classifier.validation import without
+from retrieval.base.arrays import Array, Floats
 from retrieval.base.network import Network
 from retrieval.base.progress import Progress, Step
-from retrieval.classify.parts import GAIN, Part, part_to_arrays
-from retrieval.networks import ContractiveAutoencoder, ManifoldTangentClassifier, TangentNeighboursClassifier
+from retrieval.classify.features import Rows
+from retrieval.classify.parts import GAIN, Part, part_to_arrays, scores_of
+from retrieval.networks import ContractiveAutoencoder, TangentNeighboursClassifier
 
 HIDDEN = (256,)
 PENALTY = 0.6
@@ -20,6 +26,7 @@ PENALTY = 0.6
 TANGENTS = 8
 MOST_VOTERS = 2000
 MOST_NEIGHBOURS = 10
+_STAGES = {"mtc": "Fitting the MTC", "tangent-knn": "Finding tangent neighbours"}
 
 
 def train_autoencoder(header: dict[str, Any], arrays: dict[str, Array], progress: Progress) -> Packet:
@@ -48,106 +55,41 @@ def _autoencoder(rows: Floats, steps: int, seed: int, progress: Progress) -> Net
 
 def train_parts(header: dict[str, Any], arrays: dict[str, Array], progress: Progress) -> Packet:
     """Each wanted method fitted on every label, and its scores for each fold when fitted without that one."""
-    rows, seed = GAIN * arrays["codes"], header["seed"]
-    encoder = _autoencoder(rows, header["steps"], seed, progress)
-    study = _Study(
-        rows,
-        arrays["targets"],
-        [np.array(fold) for fold in header["folds"]],
-        header["exclusive"],
-        encoder,
-        seed,
-    )
-    parts: dict[str, Part] = {}
-    reply: dict[str, Any] = {"parts": {}, "beta": None}
-    found = {}
+    targets, seed = arrays["targets"], header["seed"]
+    words = tuple(arrays[f"words.{name}"] for name in ("data", "indices", "indptr"))
+    rows = Rows(sparse.csr_matrix(words, shape=(len(targets), header["terms"])), arrays["codes"])
+    encoder = _autoencoder(GAIN * rows.codes, header["steps"], seed, progress)
+    fits: dict[str, Callable[[Array], Part]] = {}
     if "mtc" in header["methods"]:
-        trials = {}
-        for number, beta in enumerate(header["betas"]):
-            progress(Step("Fitting the MTC", number, len(header["betas"]) + 1))
-            trials[beta] = study.held_out(lambda targets, beta=beta: study.mtc(targets, beta))  # type: ignore[misc]
-        reply["beta"] = min(trials, key=lambda beta: study.errors(trials[beta]))
-        parts["mtc"], found["scores.mtc"] = study.mtc(study.targets, reply["beta"]), trials[reply["beta"]]
+        unjudged = np.flatnonzero(~judged_rows(targets))
+        fits["mtc"] = partial(
+            TextMTC(rows, unjudged, header["exclusive"], encoder, header["beta"]).fit, seed=seed
+        )
     if "tangent-knn" in header["methods"]:
-        progress(Step("Finding tangent neighbours", 0, 0))
-        parts["tangent-knn"] = study.neighbours(study.targets)
-        found["scores.tangent-knn"] = study.held_out(study.neighbours)
-    for name, part in parts.items():
-        reply["parts"][name], own = part_to_arrays(part, name)
-        found |= own
-    return reply, found
+        fits["tangent-knn"] = partial(_neighbours, GAIN * rows.codes, encoder)
+    specs, found, folds = {}, {}, [np.array(fold) for fold in header["folds"]]
+    for name, fit in fits.items():
+        scores = [np.empty((0, targets.shape[1]), dtype=np.float32)]
+        for done, fold in enumerate(folds):
+            progress(Step(_STAGES[name], done, len(folds) + 1))
+            scores.append(scores_of(fit(without(targets, fold)), rows[fold]))
+        progress(Step(_STAGES[name], len(folds), len(folds) + 1))
+        specs[name], own = part_to_arrays(fit(targets), name)
+        found |= own | {f"scores.{name}": np.concatenate(scores)}
+    return {"parts": specs}, found
 
 
-class _Study:
-    def __init__(
-        self, rows: Floats, targets: Array, folds: list[Keys], exclusive: bool, encoder: Network, seed: int
-    ) -> None:
-        self.targets = targets
-        self._rows, self._folds, self._exclusive, self._encoder, self._seed = (
-            rows,
-            folds,
-            exclusive,
-            encoder,
-            seed,
-        )
-
-    def held_out(self, fit: Callable[[Array], Part]) -> Floats:
-        scores = [np.empty((0, self.targets.shape[1]), dtype=np.float32)]
-        for fold in self._folds:
-            hidden = self.targets.copy()
-            hidden[fold] = -1
-            scores.append(fit(hidden)(self._rows[fold]))
-        return np.concatenate(scores)
-
-    def errors(self, logits: Floats) -> int:
-        truth = np.concatenate([self.targets[:0], *(self.targets[fold] for fold in self._folds)])
-        chosen = logits == logits.max(axis=1, keepdims=True) if self._exclusive else logits > 0
-        return int(((chosen != truth) & (truth >= 0)).sum())
-
-    def mtc(self, targets: Array, beta: float) -> Network:
-        """The trained network, ending in its logits."""
-        positive, labels = targets == 1, targets.shape[1]
-        wanted = (
-            np.where(positive.any(axis=1), positive.argmax(axis=1), -1)
-            if self._exclusive
-            else _table(targets)
-        )
-        steps = int(np.clip((targets >= 0).any(axis=1).sum() // 8, min(max(len(targets) // 4, 60), 200), 800))
-        estimator = ManifoldTangentClassifier(
-            self._encoder,
-            beta=beta,
-            radius=0,
-            information=0,
-            n_tangents=TANGENTS,
-            tangents="drawn",
-            steps=steps,
-            random_state=self._seed,
-            device="cpu",
-        )
-        # Among many negatives, a few positives would seldom be in a batch, so they are repeated.
-        holding = np.flatnonzero(positive.any(axis=1))
-        repeats = 0 if self._exclusive else max((targets >= 0).any(axis=1).sum() // (3 * len(holding)) - 1, 0)
-        taken = np.concatenate([np.arange(len(targets)), np.tile(holding, repeats)])
-        *hidden, last = estimator.fit(self._rows[taken], wanted[taken]).network_.layers
-        return Network(
-            [
-                *hidden,
-                replace(last, weight=last.weight[:, :labels], bias=last.bias[:labels], activation="linear"),
-            ]
-        )
-
-    def neighbours(self, targets: Array) -> Part:
-        positive = targets == 1
-        judged = (targets >= 0).any(axis=1)
-        # Each label keeps some voters, however many the common ones have.
-        early = (positive & (positive.cumsum(axis=0) <= MOST_VOTERS // targets.shape[1])).any(axis=1)
-        voters = np.flatnonzero(judged)[np.argsort(~early[judged], kind="stable")[:MOST_VOTERS]]
-        count = int(np.clip(np.median(positive.sum(axis=0)), 3, MOST_NEIGHBOURS))
-        estimator = TangentNeighboursClassifier(
-            self._encoder, n_neighbors=count, n_tangents=TANGENTS, stiffness=1.0, candidates=30, device="cpu"
-        )
-        fitted = estimator.fit(self._rows[voters], _table(targets[voters])).neighbours_
-        return replace(fitted, targets=targets[voters].astype(np.float32))
+def _neighbours(rows: Floats, encoder: Network, targets: Array) -> Part:
+    positive, judged = targets == 1, judged_rows(targets)
+    # Each label keeps some voters, however many the common ones have.
+    early = (positive & (positive.cumsum(axis=0) <= MOST_VOTERS // targets.shape[1])).any(axis=1)
+    voters = np.flatnonzero(judged)[np.argsort(~early[judged], kind="stable")[:MOST_VOTERS]]
+    count = int(np.clip(np.median(positive.sum(axis=0)), 3, MOST_NEIGHBOURS))
+    estimator = TangentNeighboursClassifier(
+        encoder, n_neighbors=count, n_tangents=TANGENTS, stiffness=1.0, candidates=30, device="cpu"
+    )
+    fitted = estimator.fit(rows[voters], _table(targets[voters])).neighbours_
+    return replace(fitted, targets=targets[voters].astype(np.float32))
 
 
 def _table(targets: Array) -> Array:

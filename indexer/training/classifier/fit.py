@@ -33,9 +33,9 @@ def fit_classifier(
         reason = _reason_to_stop(examples, trials["linear"]) if options.method == "auto" else None
         wanted = list(NETWORKS) if options.method == "auto" and not reason else []
         notes += [f"Only the linear method was tried, because {reason}."] if reason else []
-    networks = Networks({}, {}, None)
+    networks = Networks({}, {})
     if wanted:
-        problem = Problem(examples.rows.codes, targets, validation.folds, examples.exclusive, options.seed)
+        problem = Problem(examples.rows, targets, validation.folds, examples.exclusive, options.seed)
         networks = fit_networks(wanted, problem, tuning, progress)
         trials |= {
             name: validation.trial({name: scores}) for name, scores in networks.held_out_scores.items()
@@ -50,12 +50,12 @@ def fit_classifier(
         linear = fit_linear(examples, targets, recipe)
     else:
         recipe, rows = None, examples.rows[:MOST_IMITATED]
-        linear = imitation(rows, blend.decide(blend.probabilities(part_scores(parts, rows.codes))))
+        linear = imitation(rows, blend.decide(blend.probabilities(part_scores(parts, rows))))
     classifier = Classifier(examples.features, examples.labels, linear, parts, blend)
     return classifier, _description(examples, validation, notes) | {
         "chose": chose,
         "weights": {name: round(weight, 4) for name, weight in blend.weights.items()},
-        "beta": networks.beta,
+        "beta": tuning.beta if "mtc" in wanted else None,
         "self_trained": bool(recipe and recipe.self_trained),
         "validation": {name: trial.measures for name, trial in trials.items() if len(validation.truth)},
     }

@@ -85,7 +85,7 @@ def _with_bayes(linear: Linear, rows: Rows, positive: Array) -> Linear:
 
 
 def imitation(rows: Rows, chosen: Array) -> Linear:
-    """Weights on words alone that give the same answers, to explain a classifier that reads only codes."""
+    """Weights on words alone that give the same answers, to explain a classifier without the linear method."""
     return fit_svm(rows, chosen, np.full(chosen.shape, 0.1), code_scale=0)
 
 

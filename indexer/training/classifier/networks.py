@@ -6,25 +6,25 @@ from typing import NamedTuple
 from indexer.training.child import Packet, run_child
 from retrieval.base.arrays import Array, Floats, Keys
 from retrieval.base.progress import Progress
+from retrieval.classify.features import Rows
 from retrieval.classify.parts import Part, part_from_arrays
 
 _CHILD = "indexer.training.classifier.child"
 
 
 class Tuning(NamedTuple):
-    betas: tuple[float, ...] = (6.0, 2.0, 18.0)
-    """Cross-validation chooses among them; a tie goes to the earlier."""
+    beta: float = 1.0
+    """The weight of an unjudged document's agreement with its neighbours."""
     pretraining_steps: int = 500
 
 
 class Networks(NamedTuple):
     parts: dict[str, Part]
     held_out_scores: dict[str, Floats]
-    beta: float | None
 
 
 class Problem(NamedTuple):
-    codes: Floats
+    rows: Rows
     targets: Array
     folds: list[Keys]
     exclusive: bool
@@ -37,13 +37,15 @@ def fit_networks(methods: Sequence[str], problem: Problem, tuning: Tuning, progr
         "folds": [fold.tolist() for fold in problem.folds],
         "exclusive": problem.exclusive,
         "seed": problem.seed,
-        "betas": tuning.betas,
+        "beta": tuning.beta,
+        "terms": problem.rows.words.shape[1],
         "steps": tuning.pretraining_steps,
     }
-    given = {"codes": problem.codes, "targets": problem.targets}
+    given = {f"words.{name}": getattr(problem.rows.words, name) for name in ("data", "indices", "indptr")}
+    given |= {"codes": problem.rows.codes, "targets": problem.targets}
     header, arrays = run_child(f"{_CHILD}:train_parts", request, given, progress)
     parts = {name: part_from_arrays(spec, arrays, name) for name, spec in header["parts"].items()}
-    return Networks(parts, {name: arrays[f"scores.{name}"] for name in parts}, header["beta"])
+    return Networks(parts, {name: arrays[f"scores.{name}"] for name in parts})
 
 
 def fit_autoencoder(codes: Floats, progress: Progress) -> Packet:
