@@ -23,7 +23,7 @@ from indexer.training.passages import Passage
 from indexer.training.term_counts import count_terms
 from retrieval.evaluation.baselines import PAPERS_TERMS
 from retrieval.evaluation.maps import sampled_maps
-from retrieval.evaluation.topic_report import topic_report
+from retrieval.evaluation.topic_report import Material, topic_report
 from retrieval.networks import DeepAutoencoder
 
 Json = Mapping[str, Any]
@@ -44,7 +44,7 @@ def report_on(data: Path, corpus: str, presets: Sequence[str], checkpoints: Chec
         analyzer, train, test = read_parts(data, corpus)
         models = {number: trained(name, analyzer, train, checkpoints) for number, name in enumerate(presets)}
         documents = [{"text": text, "labels": own} for text, own in zip(test.texts, test.labels, strict=True)]
-        report = topic_report(corpus, models, train.texts, documents, {}, "test")
+        report = topic_report(corpus, models, lambda _: Material(train.texts), documents, {}, "test")
         for system in report["systems"]:
             if system["method"] == "topic":
                 system["name"] = f"Autoencoder-10, {presets[system['model']]}"

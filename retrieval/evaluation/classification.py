@@ -31,11 +31,18 @@ def classification_report(
     scores: Array,
     name: str,
     exclusive: bool,
+    kin: Array,
 ) -> dict[str, Any]:
-    """`truth` holds 1, 0 and -1 for not known. The last of `curve` learned from every label, and gave `scores`."""
+    """`truth` holds 1, 0 and -1 for not known. The last of `curve` learned from every label, and gave `scores`.
+
+    Documents with one number in `kin` are resampled together, since copies are no further evidence.
+    """
     last, measure = curve[-1], "Accuracy" if exclusive else "Micro F1"
-    counts = np.random.default_rng(0).multinomial(len(truth), np.full(len(truth), 1 / len(truth)), RESAMPLES)
-    resamples = np.vstack([np.ones(len(truth)), counts])
+    groups, places = np.unique(kin, return_inverse=True)
+    counts = np.random.default_rng(0).multinomial(
+        len(groups), np.full(len(groups), 1 / len(groups)), RESAMPLES
+    )
+    resamples = np.vstack([np.ones(len(truth)), counts[:, places]])
     ours, theirs = (_measures(truth, chosen, resamples, exclusive) for chosen in (last.ours, last.baseline))
     difference = _interval(ours[measure] - theirs[measure])
     verb = "beat" if difference["low"] > 0 else "lost to" if difference["high"] < 0 else "was within noise of"

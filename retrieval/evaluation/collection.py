@@ -12,7 +12,7 @@ from retrieval.documents.checks import drafts_of, items_of, storable_ids
 from retrieval.engine.tree import Not, OneOf
 from retrieval.errors import InvalidInput
 from retrieval.evaluation.judged_report import judged_report
-from retrieval.evaluation.topic_report import topic_report
+from retrieval.evaluation.topic_report import Material, topic_report
 from retrieval.search.answer import Answer
 from retrieval.search.requests import Search
 from retrieval.search.samples import shuffled
@@ -23,6 +23,8 @@ from retrieval.store import documents, models
 MOST_DOCUMENTS = 20_000
 """Of a collection that is evaluated on itself. A test file is used whole."""
 _BASELINE_CHARACTERS = 100_000_000
+_MAY_BE_GONE = 0.01
+"""The share of a model's texts that the baselines may lack, if none of them is tested on."""
 _RUN_DEPTH = 1001
 """One more than is scored, in case one is the query itself."""
 
@@ -65,10 +67,17 @@ def on_labels(
             )
     digests = [digest(str(document["title"]), str(document["text"])) for document in tested]
     seen = {version: int(np.isin(digests, sample.seen).sum()) for version, sample in samples.items()}
-    # The baselines learn from the texts that the model learned from, as far as those are still here.
-    learned = np.isin(everything.digests, first.seen)
-    texts = _texts(view, everything.keys[learned] if learned.any() else everything.keys[:MOST_DOCUMENTS])
-    report = topic_report(view.state.name, chosen, texts, tested, seen, source, progress, stored)
+
+    def material_of(version: int) -> Material:
+        wanted = samples[version].seen
+        learned, gone = np.isin(everything.digests, wanted), wanted[~np.isin(wanted, everything.digests)]
+        is_whole = (
+            learned.any() and len(gone) <= _MAY_BE_GONE * len(wanted) and not np.isin(gone, digests).any()
+        )
+        keys = everything.keys[learned] if learned.any() else everything.keys[:MOST_DOCUMENTS]
+        return Material(_texts(view, keys), bool(is_whole))
+
+    report = topic_report(view.state.name, chosen, material_of, tested, seen, source, progress, stored)
     return report | {"notes": [*report["notes"], *notes]}
 
 

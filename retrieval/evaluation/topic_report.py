@@ -1,9 +1,8 @@
 """A collection's models beside the baselines, by the same-topic protocol."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
@@ -25,18 +24,27 @@ _SOURCES = {"test": "test documents", "holdout": "held-out documents", "collecti
 _Unscored = tuple[str, Matrix, dict[str, Any]]
 
 
+class Material(NamedTuple):
+    """What the baselines learn from, to be set against a model."""
+
+    texts: Sequence[str]
+    is_the_models: bool = True
+    """Whether the model learned from the same texts. If not, there is no verdict."""
+
+
 def topic_report(
     collection: str,
     models: Mapping[int, Model],
-    train_texts: Sequence[str],
+    material_of: Callable[[int], Material],
     test: Sequence[Mapping[str, Any]],
     seen: Mapping[int, int],
     source: str,
     progress: Progress = silent,
     stored: Mapping[str, Floats] | None = None,
 ) -> dict[str, Any]:
-    """`seen` counts the test documents in each model's sample. Baselines use the first model's analyzer.
+    """`seen` counts the test documents in each model's sample.
 
+    The baselines take the analyzer and the material of the model that scores highest.
     `stored` has the test documents' vectors in each stored space.
     """
     texts, labels, places, notes = _labelled(test, source)
@@ -49,23 +57,49 @@ def topic_report(
         for name, rows in (stored or {}).items()
     ]
     depths = [depth for depth in (10, 100) if depth < len(texts) - 1] or [1]
-    systems = []
-    for name, codes, facts in chain(_contestants(models, train_texts, texts, progress), others):
-        result = same_topic(codes, labels, depths=depths, progress=progress, stage=f"Scoring {name}")
-        systems.append(System(name, result, facts | {"zero_codes": int(zero_rows(codes).sum())}))
     headline = _headline(len(texts))
+
+    def scored(name: str, codes: Matrix, facts: dict[str, Any]) -> System:
+        result = same_topic(codes, labels, depths=depths, progress=progress, stage=f"Scoring {name}")
+        return System(name, result, facts | {"zero_codes": int(zero_rows(codes).sum())})
+
+    systems = [
+        scored(*one)
+        for version, model in models.items()
+        for one in _model_codes(version, model, texts, progress)
+    ]
     topics = [system for system in systems if system.facts["method"] == "topic"]
-    topics.sort(key=lambda system: -system.result.mean(headline))
-    best = topics[0]
+    best = max(topics, key=lambda system: system.result.mean(headline))
+    leader = best.facts["model"]
+    material = material_of(leader)
+    progress(Step("Fitting the baselines", 0, 0))
+    sizes = [model.encoder("topic").network.sizes[-1] for model in models.values()]
+    for name, method, codes in baselines(models[leader].analyzer, material.texts, texts, sizes):
+        systems.append(scored(name, codes, {"method": method, "model": None, **_size(method, codes)}))
+    systems += [scored(*one) for one in others]
+
+    def is_fair(other: System) -> bool:
+        if other.facts["model"] is None:
+            return material.is_the_models or "stored" in other.facts
+        return seen.get(other.facts["model"], 0) == seen.get(leader, 0)
+
+    rivals = [system for system in systems if system is not best and is_fair(system)]
+    unfair = [f"There is no verdict on the baselines, which lack texts that model {leader} learned from."] * (
+        not material.is_the_models
+    ) + [
+        f"There is no verdict on model {other.facts['model']}, which did not see the same of these documents."
+        for other in topics
+        if not is_fair(other)
+    ]
     queries = int(np.count_nonzero(~np.isnan(best.result.values[f"P@{depths[0]}"])))
     return {
         "kind": "same-topic",
         "collection": collection,
-        "verdict": _verdict(topics, systems, headline),
+        "verdict": " ".join([_verdict(best, rivals, headline), *unfair]),
         "source": source,
         "documents": len(texts),
         "queries": queries,
-        "baseline_sample": len(train_texts),
+        "baseline_sample": len(material.texts),
         "headline": headline,
         "models": [
             model_facts({**model.info, "version": version}) | {"seen": seen.get(version, 0)}
@@ -77,8 +111,8 @@ def topic_report(
             *_scoring_notes(best, len(texts), queries),
         ],
         "systems": [system.to_json() for system in systems],
-        "comparisons": [compare(best, other, headline) for other in systems if other is not best],
-        "maps": sampled_maps(best.facts["model"], models[best.facts["model"]], texts, labels),
+        "comparisons": [compare(best, other, headline) for other in rivals],
+        "maps": sampled_maps(leader, models[leader], texts, labels),
     }
 
 
@@ -121,17 +155,6 @@ def _require_labels(holders: Counter[str], universal: set[str], documents: str) 
     )
 
 
-def _contestants(
-    models: Mapping[int, Model], train_texts: Sequence[str], texts: Sequence[str], progress: Progress
-) -> Iterator[_Unscored]:
-    for version, model in models.items():
-        yield from _model_codes(version, model, texts, progress)
-    progress(Step("Fitting the baselines", 0, 0))
-    sizes = [model.encoder("topic").network.sizes[-1] for model in models.values()]
-    for name, method, codes in baselines(next(iter(models.values())).analyzer, train_texts, texts, sizes):
-        yield name, codes, {"method": method, "model": None, **_size(method, codes)}
-
-
 def _model_codes(version: int, model: Model, texts: Sequence[str], progress: Progress) -> Iterator[_Unscored]:
     parts: dict[str, list[Matrix]] = {space: [] for space in _SPACES if space in model.encoders}
     for start in range(0, len(texts), _ENCODED_AT_ONCE):
@@ -145,7 +168,8 @@ def _model_codes(version: int, model: Model, texts: Sequence[str], progress: Pro
             # The cosine of ±1 ranks as Hamming distance does, and unlike packed bits allows a zero code.
             codes = np.where(codes > 0, 1, -1).astype(np.int8) * codes.any(axis=1, keepdims=True)
         facts = {"method": space, "model": version, **_size(space, codes)}
-        yield f"Model {version}'s {space} code", codes, facts
+        name = "autoencoder" if space == "topic" else f"{space} code"
+        yield f"Model {version}'s {name}", codes, facts
 
 
 def _size(method: str, codes: Matrix) -> dict[str, int | None]:
@@ -160,16 +184,16 @@ def _headline(documents: int) -> str:
     return "P@100" if documents >= 2000 else "P@10" if documents >= 200 else "MAP"
 
 
-def _verdict(topics: Sequence[System], systems: Sequence[System], measure: str) -> str:
-    ours = topics[0]
-    ranked = sorted(systems, key=lambda system: -system.result.mean(measure))
+def _verdict(ours: System, rivals: Sequence[System], measure: str) -> str:
+    ranked = sorted(rivals, key=lambda system: -system.result.mean(measure))
     others = [system for system in ranked if system.facts["model"] is None and "stored" not in system.facts]
-    rivals = {others[0]: "the best baseline"}
-    if compare(ours, others[0], measure)["outcome"] != "ahead":
+    named = dict.fromkeys(others[:1], "the best baseline")
+    if others and compare(ours, others[0], measure)["outcome"] != "ahead":
         peer = next(other for other in others if other.facts["bytes"] == ours.facts["bytes"])
-        rivals.setdefault(peer, "the best of its size")
-    text = verdict(ours, rivals | dict.fromkeys(topics[1:2], ""), measure)
-    if ranked[0].result.mean(measure) > max(system.result.mean(measure) for system in (ours, others[0])):
+        named.setdefault(peer, "the best of its size")
+    named |= dict.fromkeys([system for system in ranked if system.facts["method"] == "topic"][:1], "")
+    text = verdict(ours, named, measure) or f"{ours.name} scored {measure} {ours.result.mean(measure):.3f}."
+    if ranked and ranked[0].result.mean(measure) > max(one.result.mean(measure) for one in (ours, *others)):
         text += f" {ranked[0].name} scored highest, at {ranked[0].result.mean(measure):.3f}."
     return text
 

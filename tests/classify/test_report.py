@@ -1,10 +1,15 @@
 import json
+import random
 
 import numpy as np
 import pytest
 from sklearn import metrics
 
 from indexer import evaluate_classifier
+from indexer.training.classifier.collection import gather
+from indexer.training.classifier.options import ClassifierOptions
+from indexer.training.classifier.validation import Validation
+from retrieval.base.progress import silent
 from retrieval.errors import Conflict
 from retrieval.evaluation.classification import Predictions, classification_report
 from retrieval.evaluation.html import render
@@ -13,7 +18,9 @@ from tests import corpus
 
 def report_of(truth, chosen, exclusive):
     curve = [Predictions(10, chosen, truth == 1)]
-    return classification_report(list("abcd"), truth, curve, chosen * 0.9, "linear", exclusive)
+    return classification_report(
+        list("abcd"), truth, curve, chosen * 0.9, "linear", exclusive, np.arange(len(truth))
+    )
 
 
 def test_single_label_measures_equal_scikit_learn():
@@ -60,8 +67,8 @@ def test_a_test_file_with_oddities(few, cli, tmp_path):
     ran = cli(
         "classifier", "evaluate", "notes", "--test", tmp_path / "test.jsonl", "--out", tmp_path / "r.html"
     )
-    assert "accuracy 0.900" in ran.out
-    assert all(note in ran.out for note in ("no label: 1", "both systems: 1", "missed: 1"))
+    assert "accuracy 0.889" in ran.out
+    assert all(note in ran.out for note in ("no label: 1", "collection too: 1", "missed: 1"))
     assert "unheard" in (tmp_path / "r.html").read_text()
 
 
@@ -72,3 +79,45 @@ def test_a_lone_label_can_be_evaluated_once_there_is_something_to_hold_out(unlab
     unlabelled.label([f"d{n}" for n in range(1, 80, 4)], add=["bees"])
     unlabelled.label([f"d{n}" for n in range(0, 80, 4)], reject=["bees"])
     assert evaluate_classifier(unlabelled, method="linear")["labels"][0]["f1"] == 1
+
+
+def noise(count):
+    """Records whose labels have nothing to do with their words, so that only a leak beats chance."""
+    rng = random.Random(0)
+    words = ["".join(rng.choices("bcdfghjklmnpqrstvw", k=7)) for _ in range(3000)]
+    return [(rng.sample(words, 120), "ab"[number % 2]) for number in range(count)]
+
+
+KIN = {
+    "copies": lambda number, copy, words: {"text": " ".join(words)},
+    "near copies": lambda number, copy, words: {"text": " ".join([*words, f"copy{copy}"])},
+    "threads": lambda number, copy, words: {
+        "text": " ".join(words[:20] + words[20 + 30 * copy : 50 + 30 * copy]),
+        "metadata": {"file_type": "eml", "message_id": f"<{number}.{copy}@x>"}
+        | ({"in_reply_to": f"<{number}.0@x>"} if copy else {}),
+    },
+    "families": lambda number, copy, words: {
+        "text": " ".join(words[:20] + words[20 + 30 * copy : 50 + 30 * copy]),
+        "metadata": {"file_type": "pdf"}
+        | ({"parent": f"{number}.0"} if copy else {"attachments": ["one", "two"]}),
+    },
+}
+
+
+@pytest.mark.parametrize("kind", KIN)
+def test_kin_stay_on_one_side_of_every_split(library, kind):
+    collection = library.collection("kin")
+    collection.add(
+        {"id": f"{number}.{copy}", "labels": [label], **KIN[kind](number, copy, words)}
+        for number, (words, label) in enumerate(noise(100))
+        for copy in range(3)
+    )
+    report = evaluate_classifier(collection, method="linear")
+    accuracy = report["systems"][0]["measures"]["Accuracy"]
+    assert report["documents"] == 75 and accuracy["mean"] < 0.75
+    # Copies widen the interval to that of 25 documents.
+    assert accuracy["high"] - accuracy["low"] > 0.3 or "copies" not in kind
+    assert report["classifier"]["validation"]["linear"]["accuracy"] < 0.7
+    examples = gather(collection.index.view(), None, ClassifierOptions(), silent)
+    folds = Validation(examples, examples.targets).folds
+    assert sorted(map(len, folds)) == [99, 99, 102]

@@ -8,7 +8,7 @@ from retrieval.errors import InvalidInput
 from retrieval.evaluation.charts import curves, scatter
 from retrieval.evaluation.html import render, summary
 from retrieval.evaluation.judged_report import judged_report
-from retrieval.evaluation.topic_report import topic_report
+from retrieval.evaluation.topic_report import Material, topic_report
 
 NAME = '</title><img src="x"> & {{ 1 }}'
 LABELS = ["<script>x</script>", r"$\frac{$", "图书馆", "a'b\""]
@@ -17,7 +17,9 @@ LABELS = ["<script>x</script>", r"$\frac{$", "图书馆", "a'b\""]
 @pytest.fixture
 def topical(oracle, train_texts, documents):
     test = [document | {"labels": [LABELS[row % 4]]} for row, document in enumerate(documents[:40])]
-    return json.loads(json.dumps(topic_report(NAME, {3: oracle}, train_texts, test, {3: 0}, "test")))
+    return json.loads(
+        json.dumps(topic_report(NAME, {3: oracle}, lambda _: Material(train_texts), test, {3: 0}, "test"))
+    )
 
 
 @pytest.fixture(params=[["hybrid", "keyword", "lsa"], ["keyword"]])

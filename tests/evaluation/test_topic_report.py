@@ -7,18 +7,22 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.metrics.pairwise import cosine_similarity
 
+import indexer
 from retrieval.errors import Conflict
 from retrieval.evaluation.baselines import baselines
 from retrieval.evaluation.same_topic import same_topic
-from retrieval.evaluation.topic_report import topic_report
+from retrieval.evaluation.topic_report import Material, topic_report
 from retrieval.text.analyzer import Analyzer
+from tests import corpus
 
 
 @pytest.fixture
 def report_on(oracle, train_texts):
     def report_on(documents, models=None, seen=0, source="test", **options):
         models = models or {1: oracle}
-        return topic_report("news", models, train_texts, documents, {1: seen}, source, **options)
+        return topic_report(
+            "news", models, lambda _: Material(train_texts), documents, {1: seen}, source, **options
+        )
 
     return report_on
 
@@ -48,7 +52,9 @@ def test_baselines_fit_on_next_to_nothing(train, rank):
 def test_a_win_is_reported_with_the_models_facts(report_on, documents, oracle):
     report = report_on(documents)
     assert json.loads(json.dumps(report, allow_nan=False)) == report
-    assert report["verdict"].startswith("Model 1's topic code beat LSA-50 on TF-IDF, the best baseline: P@10")
+    assert report["verdict"].startswith(
+        "Model 1's autoencoder beat LSA-50 on TF-IDF, the best baseline: P@10"
+    )
     assert report["models"] == [{"version": 1, "preset": "default", "sample": 150, "seed": 7, "seen": 0}]
     assert report["notes"] == ["Model 1 saw none of the 240 test documents in training."]
     texts, labels = ([document[field] for document in documents] for field in ("text", "labels"))
@@ -63,7 +69,7 @@ def test_a_win_is_reported_with_the_models_facts(report_on, documents, oracle):
 
 def test_a_loss_is_reported(report_on, documents, untrained):
     report = report_on(documents, {1: untrained})
-    assert report["verdict"].startswith("Model 1's topic code lost to")
+    assert report["verdict"].startswith("Model 1's autoencoder lost to")
     assert report["comparisons"][-1]["outcome"] == "behind"
 
 
@@ -76,8 +82,8 @@ def test_a_better_space_is_named(report_on, documents, untrained, oracle):
 
 def test_the_better_of_two_models_leads(report_on, documents, untrained, oracle):
     report = report_on(documents, {1: untrained, 2: oracle})
-    assert report["verdict"].startswith("Model 2's topic code beat")
-    assert "It beat Model 1's topic code" in report["verdict"]
+    assert report["verdict"].startswith("Model 2's autoencoder beat")
+    assert "It beat Model 1's autoencoder" in report["verdict"]
     assert report["maps"]["model"] == 2
 
 
@@ -131,3 +137,22 @@ def test_progress_can_cancel(report_on, documents):
 
     with pytest.raises(TimeoutError):
         report_on(documents, progress=cancel)
+
+
+def test_baselines_learn_from_what_the_leading_model_learned_from(trained):
+    indexer.train(trained, holdout=0.5, activate=False)
+    report = trained.evaluate(models=[2, 1])
+    leader = int(report["verdict"].split("'")[0].split()[1])
+    assert [model["seen"] for model in report["models"]] == [0, 100]
+    assert report["baseline_sample"] == {1: 200, 2: 100}[leader]
+    assert f"no verdict on model {3 - leader}" in report["verdict"]
+    assert not any(f"Model {3 - leader}" in row["against"] for row in report["comparisons"])
+
+
+def test_there_is_no_verdict_when_the_models_texts_are_gone(trained):
+    gone = corpus.documents(100)
+    trained.delete([document["id"] for document in gone])
+    report = trained.evaluate(gone)
+    assert report["verdict"].startswith("Model 1's autoencoder scored MAP")
+    assert "no verdict on the baselines" in report["verdict"] and "beat" not in report["verdict"]
+    assert all(row["against"].startswith("Model 1") for row in report["comparisons"])

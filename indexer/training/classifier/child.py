@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import sparse
 
 from indexer.training.child import Packet
 from indexer.training.classifier.examples import judged_rows
@@ -16,6 +15,7 @@ from indexer.training.classifier.validation import without
 from retrieval.base.arrays import Array, Floats
 from retrieval.base.network import Network
 from retrieval.base.progress import Progress, Step
+from retrieval.base.tensor_file import sparse_from_arrays
 from retrieval.classify.features import Rows
 from retrieval.classify.parts import GAIN, Part, part_to_arrays, scores_of
 from retrieval.networks import ContractiveAutoencoder, TangentNeighboursClassifier
@@ -56,8 +56,7 @@ def _autoencoder(rows: Floats, steps: int, seed: int, progress: Progress) -> Net
 def train_parts(header: dict[str, Any], arrays: dict[str, Array], progress: Progress) -> Packet:
     """Each wanted method fitted on every label, and its scores for each fold when fitted without that one."""
     targets, seed = arrays["targets"], header["seed"]
-    words = tuple(arrays[f"words.{name}"] for name in ("data", "indices", "indptr"))
-    rows = Rows(sparse.csr_matrix(words, shape=(len(targets), header["terms"])), arrays["codes"])
+    rows = Rows(sparse_from_arrays(arrays, "words"), arrays["codes"])
     encoder = _autoencoder(GAIN * rows.codes, header["steps"], seed, progress)
     fits: dict[str, Callable[[Array], Part]] = {}
     if "mtc" in header["methods"]:
@@ -67,7 +66,8 @@ def train_parts(header: dict[str, Any], arrays: dict[str, Array], progress: Prog
         )
     if "tangent-knn" in header["methods"]:
         fits["tangent-knn"] = partial(_neighbours, GAIN * rows.codes, encoder)
-    specs, found, folds = {}, {}, [np.array(fold) for fold in header["folds"]]
+    found: dict[str, Array] = {}
+    specs, folds = {}, [np.array(fold) for fold in header["folds"]]
     for name, fit in fits.items():
         scores = [np.empty((0, targets.shape[1]), dtype=np.float32)]
         for done, fold in enumerate(folds):

@@ -7,9 +7,11 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from retrieval.base.arrays import Array, Keys, Mask
 from retrieval.classify.features import Features, Rows, filled_spaces
+from retrieval.copies.groups import Groups
 from retrieval.documents import Stored
 from retrieval.engine.tree import And, OneOf
 from retrieval.errors import Conflict
@@ -36,7 +38,9 @@ class Example(NamedTuple):
     terms: list[str]
     labels: list[str]
     rejected: list[str]
-    key: int = -1
+    key: int
+    ties: list[str]
+    """Names of its text, its thread and its family, which it shares with its kin."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,8 @@ class Examples:
     exclusive: bool
     always: bool
     """Whether every document is taken to have some label."""
+    kin: Keys
+    """For each row, the row that stands for it and its copies, thread and family. No split may part them."""
 
 
 def judged_rows(targets: Array) -> Mask:
@@ -75,7 +81,9 @@ def read_examples(documents: Iterable[Stored], count: int, analyzer: Analyzer) -
         text = document.full_text[: 4 * min(MOST_CHARACTERS // count, max(left // (count - number), 250))]
         left -= len(text)
         rejected = [label for label in document.verdicts if label not in document.labels]
-        found.append(Example(analyzer.terms(text), document.labels, rejected, document.key))
+        ties = [f"text {document.digest}", f"family {document.family or document.id}"]
+        ties += [f"thread {document.thread}"] * bool(document.thread)
+        found.append(Example(analyzer.terms(text), document.labels, rejected, document.key, ties))
     return found
 
 
@@ -84,9 +92,9 @@ def tabulate(
     analyzer: Analyzer,
     model: Model | None,
     multilabel: bool | None,
-    view: View | None = None,
+    view: View,
 ) -> Examples:
-    """With the `view` that the examples come from, its stored spaces are read too."""
+    """The `view` that the examples come from gives their copies, and their vectors in its stored spaces."""
     given = [example for example in given if example.terms]
     labels = sorted({label for example in given for label in example.labels})
     _check_labels(labels, given)
@@ -105,13 +113,25 @@ def tabulate(
             "there is only one label" if len(labels) == 1 else f"{(held > 1).sum():,} documents have several"
         )
         raise Conflict(f"A single-label classifier cannot be trained, because {cause}.", "not_single_label")
-    features = Features(analyzer, _vocabulary(given, len(labels)), model, filled_spaces(view) if view else ())
+    features = Features(analyzer, _vocabulary(given, len(labels)), model, filled_spaces(view))
     keys = np.array([example.key for example in given], dtype=np.int64)
-    vectors = [view.vectors(space.name, keys) for space in features.stored if view]
+    vectors = [view.vectors(space.name, keys) for space in features.stored]
     rows = features.of_terms([example.terms for example in given], vectors)
-    return Examples(
-        features, labels, rows, targets, exclusive, bool(always and not (multilabel and held.max() == 1))
-    )
+    always = bool(always and not (multilabel and held.max() == 1))
+    return Examples(features, labels, rows, targets, exclusive, always, _kin(given, view.searcher.copies()))
+
+
+def _kin(given: Sequence[Example], copies: Groups) -> Keys:
+    """A group's earliest document stands for it, so that a large group comes no earlier in a shuffled sample."""
+    firsts = dict(zip(copies.keys.tolist(), copies.firsts.tolist(), strict=True))
+    linked, holders = DisjointSet(range(len(given))), dict[str, int]()
+    for row, example in enumerate(given):
+        for tie in (*example.ties, f"copy {firsts.get(example.key, example.key)}"):
+            linked.merge(row, holders.setdefault(tie, row))
+    kin = np.empty(len(given), dtype=np.int64)
+    for rows in linked.subsets():
+        kin[list(rows)] = min(rows, key=lambda row: given[row].key)
+    return kin
 
 
 def _check_labels(labels: list[str], given: Sequence[Example]) -> None:

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.svm import LinearSVC
 
 from indexer.training.classifier.collection import gather
-from indexer.training.classifier.examples import Examples
+from indexer.training.classifier.examples import Examples, judged_rows
 from indexer.training.classifier.fit import fit_classifier
 from indexer.training.classifier.options import ClassifierOptions
 from indexer.training.classifier.validation import spread_order, without
-from retrieval.base.arrays import Array, Mask
+from retrieval.base.arrays import Array, Keys, Mask
 from retrieval.base.progress import Progress, Step, silent
 from retrieval.classify.features import Rows
 from retrieval.collection import Collection
@@ -42,13 +42,18 @@ def evaluate_classifier(
     examples = gather(view, view.version, chosen, progress)
     notes: list[str] = []
     if test is None:
-        held = _held_out(examples.targets)
+        held = _held_out(examples.targets, examples.kin)
+        kin = examples.kin[held]
         labels, rows, truth = examples.labels, examples.rows[held], examples.targets[held]
         examples = replace(examples, targets=without(examples.targets, held))
     else:
         labels, rows, truth, notes = _test_set(view, examples, list(drafts_of(test)))
+        kin = np.arange(len(truth))
     if not (truth == 1).any():
-        advice = "Label more documents, or give test documents that have labels."
+        advice = (
+            "Label more documents, or give test documents that have labels. "
+            "Copies, threads and families of the documents that are learned from cannot be tested on."
+        )
         raise Conflict(f"There is no labelled document to test on. {advice}", "labels_needed")
     if not (truth == 0).any():
         notes.append("No tested document is known to lack the label, so precision says nothing. Reject some.")
@@ -68,7 +73,9 @@ def evaluate_classifier(
         answers = classifier.blend.decide(scores), baseline(fewer, rows)
         curve.append(Predictions(size, *(np.pad(answer, unlearned) for answer in answers)))
     name = f"auto ({info['chose']})" if chosen.method == "auto" else chosen.method
-    report = classification_report(labels, truth, curve, np.pad(scores, unlearned), name, examples.exclusive)
+    report = classification_report(
+        labels, truth, curve, np.pad(scores, unlearned), name, examples.exclusive, kin
+    )
     report |= {
         "collection": collection.name,
         "source": "holdout" if test is None else "test",
@@ -81,29 +88,31 @@ def evaluate_classifier(
     return collection.report(id)
 
 
-def _held_out(targets: Array) -> Array:
-    """A random share of the judged rows, but never a label's only example."""
-    rows = spread_order(targets)[targets.shape[1] :]
-    return rows[len(rows) - int(np.ceil(HELD_OUT * len(rows))) :]
+def _held_out(targets: Array, kin: Keys) -> Keys:
+    """A random share of the judged rows, with their kin, but never a label's first example."""
+    judged = np.flatnonzero(judged_rows(targets))
+    groups = np.setdiff1d(kin[judged], kin[(targets == 1).argmax(axis=0)])
+    return judged[np.isin(kin[judged], groups[len(groups) - int(np.ceil(HELD_OUT * len(groups))) :])]
 
 
 def _test_set(
     view: View, examples: Examples, given: Sequence[Draft]
 ) -> tuple[list[str], Rows, Array, list[str]]:
     """Labels that the collection lacks come last, and can only be missed."""
-    tested = [draft for draft in given if draft.labels or not examples.always]
+    labelled = [draft for draft in given if draft.labels or not examples.always]
+    digests = [digest(draft.title or "", draft.text or "") for draft in labelled]
+    with view.database.reading() as connection:
+        entries = documents.entries(connection, view.state.key, "digest", list(set(digests)))
+    learned = {entry.digest for entry in entries if entry.labels or entry.verdicts}
+    tested = [draft for draft, own in zip(labelled, digests, strict=True) if own not in learned]
     unlearned = sorted({label for draft in tested for label in draft.labels or ()} - set(examples.labels))
     columns = {label: column for column, label in enumerate([*examples.labels, *unlearned])}
     truth = np.zeros((len(tested), len(columns)), dtype=np.int8)
     for row, draft in zip(truth, tested, strict=True):
         row[[columns[label] for label in draft.labels or ()]] = 1
-    digests = [digest(draft.title or "", draft.text or "") for draft in tested]
-    with view.database.reading() as connection:
-        entries = documents.entries(connection, view.state.key, "digest", list(set(digests)))
-    seen = int(np.isin(digests, [entry.digest for entry in entries if entry.labels]).sum())
     notes = {
-        "Test documents left out for having no label: {:,}.": len(given) - len(tested),
-        "Test documents that are also labelled in the collection, which flatters both systems: {:,}.": seen,
+        "Test documents left out for having no label: {:,}.": len(given) - len(labelled),
+        "Test documents left out for being judged in the collection too: {:,}.": len(labelled) - len(tested),
         "Labels that only test documents have, and so count as missed: {:,}.": len(unlearned),
     }
     rows = examples.features.of_drafts(tested)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from indexer.training.child import Packet, run_child
 from retrieval.base.arrays import Array, Floats, Keys
 from retrieval.base.progress import Progress
+from retrieval.base.tensor_file import sparse_to_arrays
 from retrieval.classify.features import Rows
 from retrieval.classify.parts import Part, part_from_arrays
 
@@ -38,10 +39,9 @@ def fit_networks(methods: Sequence[str], problem: Problem, tuning: Tuning, progr
         "exclusive": problem.exclusive,
         "seed": problem.seed,
         "beta": tuning.beta,
-        "terms": problem.rows.words.shape[1],
         "steps": tuning.pretraining_steps,
     }
-    given = {f"words.{name}": getattr(problem.rows.words, name) for name in ("data", "indices", "indptr")}
+    given = sparse_to_arrays(problem.rows.words, "words")
     given |= {"codes": problem.rows.codes, "targets": problem.targets}
     header, arrays = run_child(f"{_CHILD}:train_parts", request, given, progress)
     parts = {name: part_from_arrays(spec, arrays, name) for name, spec in header["parts"].items()}

@@ -13,7 +13,7 @@ from scipy.special import expit, softmax
 from torch import Tensor, nn
 from torch.nn import functional
 
-from retrieval.base.arrays import Array, Floats, Keys, Sparse
+from retrieval.base.arrays import Array, Keys, Sparse
 from retrieval.base.network import Network
 from retrieval.classify.features import Rows
 from retrieval.classify.parts import GAIN, WordNetwork
@@ -30,8 +30,7 @@ NEIGHBOURS = 10
 ROUNDS = 5
 """How often the beliefs are gathered again, after the first quarter of the steps."""
 SUREST = 0.9
-BALANCE = 0.5
-"""How far, from 0 to 1, each label's share of the beliefs is drawn towards its share of the judged documents."""
+"""The share of each label's unjudged documents that is learned from."""
 JUDGED_BATCH, UNJUDGED_BATCH = 64, 256
 _BLOCK = 500
 
@@ -126,16 +125,7 @@ class TextMTC:
         shared = (own[self._unjudged] + own[self._neighbours].mean(axis=1)) / 2
         if not self._exclusive:
             return self._unjudged, shared
-        shared = _balanced(shared**2, positive.sum(axis=0) / positive.sum())
         best, sureness = shared.argmax(axis=1), shared.max(axis=1)
         bars = {label: np.quantile(sureness[best == label], 1 - SUREST) for label in np.unique(best)}
         sure = sureness >= [bars[label] for label in best]
         return self._unjudged[sure], shared[sure]
-
-
-def _balanced(beliefs: Floats, shares: Floats) -> Floats:
-    """Without this, a label that starts ahead takes more of its neighbours' documents in each round."""
-    for _ in range(5):
-        beliefs = beliefs / beliefs.sum(axis=1, keepdims=True)
-        beliefs = beliefs * (shares / beliefs.mean(axis=0).clip(1e-9)) ** (1 - (1 - BALANCE) ** (1 / 5))
-    return np.asarray(beliefs / beliefs.sum(axis=1, keepdims=True))

@@ -56,21 +56,25 @@ def preferred(trials: Mapping[T, Trial]) -> T:
 class Validation:
     def __init__(self, examples: Examples, targets: Array) -> None:
         self.targets, self._exclusive, self._always = targets, examples.exclusive, examples.always
-        self.folds = self._folds()
+        self.folds = self._folds(examples.kin)
         self.truth = np.concatenate([targets[:0], *(targets[fold] for fold in self.folds)])
 
-    def _folds(self) -> list[Keys]:
-        """Each label is spread over the folds. One with too few examples for that keeps one throughout."""
-        positive = self.targets == 1
+    def _folds(self, kin: Keys) -> list[Keys]:
+        """Each label is spread over the folds, and kin stay together. One that is too rare keeps a group throughout."""
+        positive = np.zeros(self.targets.shape, dtype=bool)
+        np.logical_or.at(positive, kin, self.targets == 1)
         counts = positive.sum(axis=0)
-        eligible = positive.any(axis=1) if self._exclusive else judged_rows(self.targets)
+        testable = (self.targets == 1).any(axis=1) if self._exclusive else judged_rows(self.targets)
+        eligible = np.isin(np.arange(len(kin)), kin[testable])
         eligible[positive.argmax(axis=0)[counts < FOLDS]] = False
         rarest = np.where(positive, counts, len(positive) + 1).argmin(axis=1)
-        rows = np.flatnonzero(eligible)
-        rows = rows[np.argsort(np.where(positive.any(axis=1), rarest, -1)[rows], kind="stable")]
-        if len(rows) >= FOLDS * ENOUGH_HELD:
-            return [rows[:: max(len(rows) // (2 * ENOUGH_HELD), FOLDS)]]
-        return [rows[fold::FOLDS] for fold in range(min(FOLDS, len(rows)))]
+        groups = np.flatnonzero(eligible)
+        groups = groups[np.argsort(np.where(positive.any(axis=1), rarest, -1)[groups], kind="stable")]
+        if len(groups) >= FOLDS * ENOUGH_HELD:
+            folds = [groups[:: max(len(groups) // (2 * ENOUGH_HELD), FOLDS)]]
+        else:
+            folds = [groups[fold::FOLDS] for fold in range(min(FOLDS, len(groups)))]
+        return [np.flatnonzero(testable & np.isin(kin, fold)) for fold in folds]
 
     def trial(self, scores: dict[str, Floats]) -> Trial:
         """`scores` are those of the folds' documents, in order, by one method or several to blend."""

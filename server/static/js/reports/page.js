@@ -80,7 +80,8 @@ async function adviseHoldout() {
   const active = (await get("models")).models.find((model) => model.active);
   if (!active || active.held_out || !may("admin")) return;
   const again = h("a", { href: link("overview", { holdout: 0.2 }) }, "Train with a fifth held back");
-  fill($("advice"), notice("The model has seen the documents that it is measured on. ", again, " for a fairer test."));
+  const fact = `No documents were held back from the training of model ${active.version}. `;
+  fill($("advice"), notice(fact, again, ", or give a test file, to measure it on unseen ones."));
 }
 
 collectionPage(async (found) => {
