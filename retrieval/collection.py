@@ -241,6 +241,10 @@ class Collection:
         page, (view, behind) = Listing.checked(parameters), self.index.recent()
         return with_lag(listing.page(view, page), behind)
 
+    def fields(self) -> list[Json]:
+        """Each key of the metadata, with the types of its values and how many documents have it."""
+        return listing.fields(self.index.recent()[0])
+
     def export(self, **parameters: Any) -> Export:
         """Every document, or with `q`, `positive` or `filter` every match. Iterate over it."""
         request = ExportRequest.checked(parameters)

@@ -3,6 +3,7 @@
 import glob
 import shutil
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -38,7 +39,7 @@ class Library:
         self.database = Database(database or self.path / FILE_NAME)
         if self.database.is_upgraded:
             self._make_private()
-        self.keys = AccessKeys(self.database)
+        self.keys = AccessKeys(self.database, self._indexes)
         self.serving = threading.Event()
         """A server sets it. Its searches never wait past their deadline, not even for a first build."""
         self._open: WeakValueDictionary[str, Collection] = WeakValueDictionary()
@@ -69,6 +70,11 @@ class Library:
                 )
                 found = self._open[name] = Collection(name, self.database, index)
             return found
+
+    def _indexes(self, name: str | None) -> Iterator[Index]:
+        return (
+            self.collection(one["name"]).index for one in self.collections() if name in (None, one["name"])
+        )
 
     def _note_use(self, name: str) -> None:
         """Keeps a collection loaded, and closes the one that has been idle longest if too many are."""

@@ -3,7 +3,7 @@
 import logging
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 from urllib.parse import unquote
@@ -12,7 +12,8 @@ from flask import Flask, Response, g, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from retrieval.base.budget import Abandoned, Budget
-from retrieval.errors import NearfoldError, Unavailable, is_disk_full
+from retrieval.confined import within
+from retrieval.errors import Forbidden, NearfoldError, Unavailable, is_disk_full
 from retrieval.library import Library
 from retrieval.settings import limits
 from retrieval.writes.judgements import checked_text
@@ -20,6 +21,7 @@ from server import guard, telemetry
 from server.api import ROUTES
 from server.api.routes import Anything, Route, json_reply
 from server.clients import Client
+from server.origins import CrossOrigin
 from server.pages.routes import pages
 from server.shortcut import FAILURE, Shortcut
 
@@ -31,8 +33,11 @@ _HEADERS = {
 }
 
 
-def create_app(library: Library, public: bool = False) -> Flask:
-    """`public` says that it is bound beyond loopback, and so must always ask for a key."""
+def create_app(library: Library, public: bool = False, origins: Sequence[str] = ()) -> Flask:
+    """`public` says that it is bound beyond loopback, and so must always ask for a key.
+
+    The pages of `origins` may call it, if it asks for one.
+    """
     library.serving.set()
     app = Flask("server", static_folder=None)
     # Flask stops reading a chunked body at its limit without a word. One byte more shows that there was more.
@@ -51,6 +56,8 @@ def create_app(library: Library, public: bool = False) -> Flask:
     app.before_request(partial(_start, library, public))
     app.after_request(_finish)
     app.wsgi_app = Shortcut(app.wsgi_app, library, public, _HEADERS)  # type: ignore[method-assign]
+    if origins:
+        app.wsgi_app = CrossOrigin(app.wsgi_app, origins, partial(guard.needs_key, library.keys, public))  # type: ignore[method-assign]
     return app
 
 
@@ -58,20 +65,28 @@ def _view(route: Route, library: Library, public: bool) -> Callable[..., Respons
     def view(**parts: Any) -> Response:
         name = parts.get("name")
         grant = guard.admit(request.environ, library.keys, public, route.role, name) if route.role else None
+        filters = grant.filters if grant else ()
+        if filters and not route.filtered:
+            raise Forbidden(
+                "This route draws on the whole collection, and this key has a filter.", "filtered_key"
+            )
         offered = {"library": library, "grant": grant, "asked": route.asked(), **parts}
         if "person" in route.wants:
             offered["person"] = checked_text(
                 unquote(request.headers.get("Nearfold-Reviewer", "")), "reviewer"
             )
         if name is not None:
-            offered["collection"] = collection = library.collection(name)
+            collection = library.collection(name)
+            offered["collection"] = within(collection, filters)
             if request.headers.get("If-Match") == "*":
                 # A page that was opened before its collection was dropped must not create it again.
                 collection.index.state()
         # A write goes on without its client, which may not learn whether it was made.
-        with Budget(is_wanted=Client(request.environ).is_waiting if route.role == "read" else None):
+        with Budget(
+            is_wanted=Client(request.environ).is_waiting if route.role in ("search", "read") else None
+        ):
             result = route.handler(**{wanted: offered[wanted] for wanted in route.wants})
-        return result if isinstance(result, Response) else json_reply(result, route.status)
+        return result if isinstance(result, Response) else json_reply(result, route.statuses[0])
 
     return view
 

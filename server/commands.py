@@ -1,6 +1,8 @@
 """The commands that need the server. They join the command line through an entry point."""
 
+from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 import click
 
@@ -19,7 +21,13 @@ _serving_options = options(
 )
 
 
-def _serve(host: str, port: int, workers: int | None, tasks: bool = True) -> None:
+def _announce(path: Path, url: str) -> None:
+    click.echo(f"Serving {path} at {url}", err=True)
+
+
+def _serve(
+    host: str, port: int, workers: int | None, tasks: bool = True, origins: Sequence[str] = ()
+) -> None:
     from indexer.tasks.worker import work
     from server.workers import run_server
 
@@ -30,18 +38,27 @@ def _serve(host: str, port: int, workers: int | None, tasks: bool = True) -> Non
         host,
         port,
         workers or min(cores, 8),
-        lambda url: output.warn(f"Serving {library.path} at {url}"),
+        partial(_announce, library.path),
         partial(work, scheduler=checked_scheduler()) if tasks else None,
+        origins,
     )
 
 
 @command()
 @_serving_options
 @click.option("--no-tasks", is_flag=True, help="Leave tasks to `nearfold worker` and other servers.")
+@click.option(
+    "--allow-origin",
+    "origins",
+    metavar="ORIGIN",
+    multiple=True,
+    envvar="NEARFOLD_ALLOW_ORIGIN",
+    help="Let this site's pages call the API with a key. Repeat it for more. [NEARFOLD_ALLOW_ORIGIN]",
+)
 @scheduler_option
-def serve(host: str, port: int, workers: int | None, no_tasks: bool) -> None:
+def serve(host: str, port: int, workers: int | None, no_tasks: bool, origins: tuple[str, ...]) -> None:
     """Serve the API and the web app, and run their tasks."""
-    _serve(host, port, workers, tasks=not no_tasks)
+    _serve(host, port, workers, not no_tasks, origins)
 
 
 @command()

@@ -1,9 +1,12 @@
 """Who may make a request."""
 
+import time
+from collections.abc import Iterable
 from functools import lru_cache
 from urllib.parse import urlsplit
 from wsgiref.types import WSGIEnvironment
 
+from retrieval.admin import tokens
 from retrieval.admin.keys import CLOSED, ROLES, AccessKeys, hashed
 from retrieval.errors import Forbidden, NearfoldError
 from retrieval.store.access_keys import Grant
@@ -31,9 +34,11 @@ def admit(
     scheme, _, key = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
     if scheme.lower() != "bearer":
         raise Unauthorized("Send a key as `Authorization: Bearer KEY`. `nearfold keys create` makes one.")
-    grant = grants.get(hashed(key.strip()))
+    grant = grants.get(hashed(key.strip())) or _of_token(key.strip(), grants.values())
     if grant is None:
         raise Unauthorized("This key is not known. It may have been revoked.")
+    if grant.expires_at is not None and grant.expires_at <= time.time():
+        raise Unauthorized(f"This {'key' if grant.hash else 'token'} has expired.", "expired")
     if ROLES.index(grant.role) < ROLES.index(role):
         raise Forbidden(f"This takes a key with the {role} role, and yours has {grant.role}.")
     if collection is not None and not reaches(grant, collection):
@@ -41,10 +46,23 @@ def admit(
     return grant
 
 
+def _of_token(token: str, keys: Iterable[Grant]) -> Grant | None:
+    name = tokens.signer(token)
+    return next((tokens.granted(token, key) for key in keys if key.name == name), None)
+
+
 def turn_away_foreign(environ: WSGIEnvironment, keys: AccessKeys, public: bool) -> None:
     """For every request, also those that need no key. A local one costs no query."""
     if not public and (refusal := _foreign(environ)) and not keys.guard().needs_key:
         raise Forbidden(*refusal)
+
+
+def needs_key(keys: AccessKeys, public: bool) -> bool:
+    """It is false in doubt. The route will say that the database cannot be reached."""
+    try:
+        return public or keys.guard().needs_key
+    except NearfoldError:
+        return False
 
 
 def reaches(grant: Grant, collection: str) -> bool:

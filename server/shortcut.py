@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from retrieval.confined import within
 from retrieval.errors import NearfoldError
 from retrieval.library import Library
 from retrieval.search.requests import Search
@@ -35,10 +36,11 @@ class Shortcut:
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         started, path = time.perf_counter(), _PATH.fullmatch(environ.get("PATH_INFO", ""))
-        if not path or not (asked := self._admitted(environ, path[1])):
+        if not path or not (admitted := self._admitted(environ, path[1])):
             return self._flask(environ, start_response)
         try:
-            body = json_text.encoded(self._library.collection(path[1]).answer(asked))
+            filters, asked = admitted
+            body = json_text.encoded(within(self._library.collection(path[1]), filters).answer(asked))
         except Exception as error:
             environ[FAILURE] = error
             return self._flask(environ, start_response)
@@ -48,10 +50,10 @@ class Shortcut:
         )
         return [body]
 
-    def _admitted(self, environ: WSGIEnvironment, name: str) -> Search | None:
+    def _admitted(self, environ: WSGIEnvironment, name: str) -> tuple[tuple[str, ...], Search] | None:
         try:
-            guard.admit(environ, self._library.keys, self._public, "read", name)
-            return Search.checked(_parameters(environ))
+            grant = guard.admit(environ, self._library.keys, self._public, "search", name)
+            return grant.filters, Search.checked(_parameters(environ))
         except (NearfoldError, ValueError, RecursionError):
             return None
 

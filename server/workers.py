@@ -10,11 +10,13 @@ import socket
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from multiprocessing.connection import wait
+from pathlib import Path
 from typing import Any
 
 from retrieval.errors import InvalidInput
@@ -22,12 +24,14 @@ from retrieval.library import Library
 from retrieval.settings import lease_seconds, limits
 from server import readiness
 from server.hosts import is_loopback
+from server.origins import checked_origin
 
 # A worker takes this many connections, and each may have a thread. So no client that reads or sends slowly, and no
 # search that waits for an index, can keep another request from one. Threads start on demand and end when idle.
 _CONNECTIONS = 512
 _DRAIN_SECONDS = 20
 _RESPAWN_SECONDS = 1
+_LISTEN_SECONDS = 0.02
 _LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 Tasks = Callable[[Library, threading.Event], None]
 
@@ -39,6 +43,7 @@ def run_server(
     workers: int,
     announce: Callable[[str], None],
     run_tasks: Tasks | None,
+    origins: Sequence[str] = (),
 ) -> None:
     """Until SIGINT or SIGTERM. Requests in flight are answered, and a running task goes back to the queue."""
     from granian import Granian
@@ -50,6 +55,11 @@ def run_server(
         raise InvalidInput(
             f"Serving on {host} would open every document to the network. "
             "Make a key first: nearfold keys create --role admin"
+        )
+    if (origins := list(map(checked_origin, origins))) and not library.keys.grants():
+        raise InvalidInput(
+            "Without keys, --allow-origin would let another site's pages read and change every document. "
+            "Make a key first: nearfold keys create --role search"
         )
     # A slip in the environment is named now, and not by workers that crash one after another.
     limits(), lease_seconds(), _log_level()
@@ -80,8 +90,22 @@ def run_server(
             import_module("server.app")
             gc.freeze()
         with _beside(run_tasks, place):
-            announce(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
-            server.serve(target_loader=partial(_load, *place, public), wrap_loader=False)
+            url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+            ready = partial(
+                _once_listening, address, port, Path(counters, "announced"), partial(announce, url)
+            )
+            server.serve(target_loader=partial(_load, *place, public, origins, ready), wrap_loader=False)
+
+
+def _once_listening(address: str, port: int, mark: Path, announce: Callable[[], None]) -> None:
+    """Each worker opens the port for itself, after it has loaded. The first to find it open says so."""
+    local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+    while not mark.exists():
+        with suppress(OSError):
+            socket.create_connection((local, port), timeout=1).close()
+            mark.touch(exist_ok=False)
+            announce()
+        time.sleep(_LISTEN_SECONDS)
 
 
 @contextmanager
@@ -164,7 +188,9 @@ def _free_address(host: str, port: int) -> tuple[str, int]:
         ) from None
 
 
-def _load(path: str, database: str | None, public: bool) -> Any:
+def _load(
+    path: str, database: str | None, public: bool, origins: Sequence[str], ready: Callable[[], None]
+) -> Any:
     """Runs in each worker process."""
     from threadpoolctl import threadpool_limits
 
@@ -178,7 +204,8 @@ def _load(path: str, database: str | None, public: bool) -> Any:
     logging.getLogger("nearfold").setLevel(_log_level())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     library = readiness.opened(path, database)
-    app = create_app(library, public)
+    app = create_app(library, public, origins)
+    threading.Thread(target=ready, daemon=True).start()
     atexit.register(_exit_at_once, library)
     # Without this, each full collection walks every imported module, and some request waits for it.
     gc.freeze()

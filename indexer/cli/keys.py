@@ -1,11 +1,12 @@
 """Commands for the keys to the HTTP API."""
 
+import json
 from typing import Any
 
 import click
 
 from indexer.cli import output
-from indexer.cli.common import command, library_options, open_library
+from indexer.cli.common import command, json_object, library_options, open_library
 
 
 @click.group(invoke_without_command=True)
@@ -25,22 +26,39 @@ def list_keys() -> None:
 
 def _print_keys(found: dict[str, Any]) -> None:
     rows = (
-        (key["name"], key["role"], key["collection"] or "all", key["created_at"]) for key in found["keys"]
+        (
+            key["name"],
+            key["role"],
+            key["collection"] or "all",
+            json.dumps(key["filter"], ensure_ascii=False) if key["filter"] else "",
+            key["created_at"],
+            key["expires_at"] or "",
+        )
+        for key in found["keys"]
     )
     output.table(
-        ("Name", "Role", "Collection", "Created"),
+        ("Name", "Role", "Collection", "Filter", "Created", "Expires"),
         rows,
         "" if warn_if_closed() else "There are no keys, so `serve` is for this machine only.",
     )
 
 
+def _filter(context: click.Context, parameter: click.Parameter, value: str | None) -> Any:
+    """A script whose filter came out as `null` must not get a key to everything."""
+    return None if value is None else json_object(context, parameter, value) or {}
+
+
 @command()
 @click.argument("name", required=False)
-@click.option("--role", type=click.Choice(["read", "write", "admin"]), default="read", show_default=True)
+@click.option(
+    "--role", type=click.Choice(["search", "read", "write", "admin"]), default="read", show_default=True
+)
 @click.option("--collection", help="Hold the key to this collection.")
-def create(name: str | None, role: str, collection: str | None) -> None:
+@click.option("--filter", metavar="JSON", callback=_filter, help="Hold it to the documents that pass this.")
+@click.option("--expires", metavar="WHEN", help="A span such as 12h or 30d, or a time in ISO 8601.")
+def create(name: str | None, role: str, collection: str | None, filter: Any, expires: str | None) -> None:
     """Make a key and print it, this once."""
-    made = open_library().keys.create(role, collection, name)
+    made = open_library().keys.create(role, collection, name, filter=filter, expires=expires)
     output.warn(f"Made the {role} key {made['name']!r}. Keep it now: only its hash is stored.")
     output.show(made, lambda _: output.say(made["key"]))
 

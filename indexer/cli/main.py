@@ -44,7 +44,7 @@ class _Commands(click.Group):
         if cmd_name not in self.commands:
             from importlib.metadata import entry_points
 
-            for entry in entry_points(group="nearfold.commands"):
+            for entry in entry_points(group="nearfold.commands", name=cmd_name):
                 self.add_command(entry.load(), entry.name)
         return self.commands.get(cmd_name)
 

@@ -25,19 +25,25 @@ def describe(view: View, behind: int) -> Json:
         skipped = skips.count(connection, state.key)
         sample = models.sample(connection, state.key, view.version) if view.version else None
     drift = _drift(view, view.model, sample.next_key) if view.model and sample else None
-    return state.to_json() | {
-        "spaces": view.space_names,
-        "modes": _modes(view),
-        "labels": view.value_counts("labels"),
-        "labelled": view.searcher.count(Not(OneOf("labels", (None,)))),
+    return describe_part(view, behind) | {
         "skipped": skipped,
         "sequence": state.sequence,
         "synonyms": json.loads(state.synonyms),
         "synonyms_revision": revision_of(json.loads(state.synonyms)),
-        "time_zone": state.time_zone,
-        "behind": behind,
         "drift": drift,
         "advice": _advice(state.name, state.size, drift),
+    }
+
+
+def describe_part(view: View, behind: int) -> Json:
+    """This much depends only on the view's own documents."""
+    return view.state.to_json() | {
+        "spaces": view.space_names,
+        "modes": _modes(view),
+        "labels": view.value_counts("labels"),
+        "labelled": view.searcher.count(Not(OneOf("labels", (None,)))),
+        "time_zone": view.state.time_zone,
+        "behind": behind,
     }
 
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from retrieval.base.budget import Budget
 from retrieval.documents import Json
-from retrieval.engine.tree import Among
+from retrieval.engine.fields import METADATA
+from retrieval.engine.tree import Among, Not, OneOf
 from retrieval.errors import InvalidInput
 from retrieval.search.requests import Listing
 from retrieval.search.results.facets import page_query, shown_facets
@@ -30,3 +31,17 @@ def page(view: View, request: Listing) -> Json:
     ]
     reply = {"documents": documents, "total": total if sizes is None else len(sizes)}
     return reply | shown_facets(facets, total, warnings) | {"warnings": warnings}
+
+
+def fields(view: View) -> list[Json]:
+    """Return each key of the metadata with the types of its values, and how many documents have it."""
+    searcher = view.searcher
+    return [
+        {
+            "name": field.removeprefix(METADATA),
+            "types": sorted(searcher.types(field)),
+            "documents": count,
+        }
+        for field in searcher.field_names()
+        if (count := searcher.count(Not(OneOf(field, (None,)))))
+    ]

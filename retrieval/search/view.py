@@ -12,6 +12,7 @@ from retrieval.base import budget
 from retrieval.base.arrays import Array, DocIds, Mask
 from retrieval.base.progress import Progress, silent
 from retrieval.documents import Entry, Stored
+from retrieval.documents.checks import storable_ids
 from retrieval.documents.vectors import PRETRAINED
 from retrieval.engine import open_engine
 from retrieval.engine.protocol import Query, Searcher, Statistics
@@ -182,6 +183,13 @@ class View:
                 gone[one.id]: one for one in documents.stored(connection, self.state.key, "id", list(gone))
             }
         return {doc: found[doc] for doc in docs.tolist() if doc in found}
+
+    def named(self, ids: Sequence[str]) -> dict[str, Stored]:
+        """Return the documents that have these ids now."""
+        with self.database.reading() as connection:
+            return {
+                one.id: one for one in documents.stored(connection, self.state.key, "id", storable_ids(ids))
+            }
 
     def ids_if_unchanged(self, docs: list[int]) -> list[str] | None:
         """Return the ids of a page of documents, unless one was deleted or rewritten since the view was made."""

@@ -1,5 +1,6 @@
 """Keys to the HTTP API. Only their hashes are kept."""
 
+import json
 import time
 from typing import Any, NamedTuple
 
@@ -14,6 +15,11 @@ class Grant(NamedTuple):
     collection: str | None
     name: str | None = None
     """None on a server without keys."""
+    filters: tuple[str, ...] = ()
+    """As JSON. It reaches only the documents that pass them all."""
+    expires_at: float | None = None
+    hash: str | None = None
+    """A key signs its tokens with this. A token has none, and so can make no others."""
 
 
 class Guard(NamedTuple):
@@ -28,11 +34,14 @@ class Guard(NamedTuple):
 
 
 _CLOSED = "closed"
-_GRANTS = sa.select(*access_keys.c["hash", "role", "collection", "name"])
+_GRANTS = sa.select(*access_keys.c["hash", "role", "collection", "name", "filter", "expires_at"])
 
 
 def guard(connection: sa.Connection) -> Guard:
-    grants = {hash: Grant(*rest) for hash, *rest in connection.execute(_GRANTS)}
+    grants = {
+        hash: Grant(role, collection, name, (filter,) if filter else (), expires_at, hash)
+        for hash, role, collection, name, filter, expires_at in connection.execute(_GRANTS)
+    }
     return Guard(
         grants,
         not grants and connection.execute(flags.select().where(flags.c.name == _CLOSED)).first() is not None,
@@ -49,8 +58,8 @@ def reopen(connection: sa.Connection) -> None:
     connection.execute(flags.delete().where(flags.c.name == _CLOSED))
 
 
-def add(connection: sa.Connection, hash: str, grant: Grant) -> None:
-    connection.execute(access_keys.insert(), {"hash": hash, "created_at": time.time(), **grant._asdict()})
+def add(connection: sa.Connection, **columns: Any) -> None:
+    connection.execute(access_keys.insert(), {"created_at": time.time(), **columns})
 
 
 def remove(connection: sa.Connection, name: str) -> bool:
@@ -80,5 +89,6 @@ def revoke_again(connection: sa.Connection, times: dict[str, float]) -> None:
 
 
 def described(connection: sa.Connection) -> list[dict[str, Any]]:
-    query = sa.select(*(access_keys.c[name] for name in ("name", "role", "collection", "created_at")))
-    return [as_json(row) for row in connection.execute(query.order_by(access_keys.c.created_at))]
+    query = sa.select(*access_keys.c["name", "role", "collection", "filter", "expires_at", "created_at"])
+    rows = connection.execute(query.order_by(access_keys.c.created_at))
+    return [as_json(row) | {"filter": row.filter and json.loads(row.filter)} for row in rows]

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0011"
+REVISION = "0012"
 
 metadata = sa.MetaData()
 # Ordered by code point, as on SQLite. An index in a locale's order is slower, and breaks when the locale changes.
@@ -315,6 +315,8 @@ access_keys = sa.Table(
     *_required(role=sa.Text, created_at=sa.Float),
     # By name, so that a key can be made before its collection and outlives a drop.
     sa.Column("collection", sa.Text),
+    sa.Column("filter", sa.Text),
+    sa.Column("expires_at", sa.Float),
 )
 
 # A restore must not bring these keys back.

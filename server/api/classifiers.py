@@ -32,7 +32,7 @@ class Classifying(ClassifyOptions):
     """Texts, or documents."""
 
 
-@route("POST", f"{COLLECTION}/classifier", "write", Task, body=ClassifierTraining, status=202)
+@route("POST", f"{COLLECTION}/classifier", "write", Task, body=ClassifierTraining, statuses=(202,))
 def train_classifier(collection: Collection, asked: ClassifierTraining) -> Response:
     """Train a classifier on the labelled documents, helped by the unlabelled. The task's result describes it."""
     return accepted(enqueue(collection, "classifier", asked.model_dump()))
@@ -47,7 +47,9 @@ def get_classifier(collection: Collection) -> Json:
         raise NotFound(error.message, error.code) from None
 
 
-@route("POST", f"{COLLECTION}/classifier/evaluations", "write", Task, body=ClassifierEvaluating, status=202)
+@route(
+    "POST", f"{COLLECTION}/classifier/evaluations", "write", Task, body=ClassifierEvaluating, statuses=(202,)
+)
 def evaluate_classifier(collection: Collection, asked: ClassifierEvaluating) -> Response:
     """Make a classification report. The task's result names it."""
     for _ in drafts_of(asked.test or []):
@@ -61,7 +63,7 @@ def classify(collection: Collection, asked: Classifying) -> Json:
     return collection.classify(asked.texts, asked.top)
 
 
-@route("POST", f"{COLLECTION}/suggestions", "write", Task, status=202)
+@route("POST", f"{COLLECTION}/suggestions", "write", Task, statuses=(202,))
 def store_suggestions(collection: Collection) -> Response:
     """Store suggestions for every document, and for later ones as they come."""
     collection.classifier()

@@ -124,13 +124,13 @@ def preview_tables(collection: Collection, asked: ReadingOptions) -> Json:
     return tables_in(collection, uploads.form_reading(asked.given()))
 
 
-@route("GET", f"{COLLECTION}/documents", "read", Documents, query=Listing)
+@route("GET", f"{COLLECTION}/documents", "read", Documents, query=Listing, filtered=True)
 def list_documents(collection: Collection, asked: Listing) -> Json:
     """A page of documents, unranked."""
     return collection.documents(**dict(asked))
 
 
-@route("GET", _DOCUMENT, "read", Document)
+@route("GET", _DOCUMENT, "search", Document, filtered=True)
 def get_document(collection: Collection, id: str) -> Json:
     """One document. Percent-encode the id, slashes too."""
     return collection.get(id)

@@ -28,7 +28,7 @@ class Pruning(Request):
     dry_run: bool = False
 
 
-@route("POST", f"{COLLECTION}/imports", "write", Announced, body=Announcement, status=201)
+@route("POST", f"{COLLECTION}/imports", "write", Announced, body=Announcement, statuses=(201,))
 def announce_import(collection: Collection, asked: Announcement) -> Json:
     """Name the files of an upload in several requests, so that its account shows any that never arrive."""
     return collection.announce(map(dict, asked.files))

@@ -45,7 +45,7 @@ def accepted(task: Json) -> Response:
     return response
 
 
-@route("POST", f"{COLLECTION}/train", "admin", Task, body=Training, status=202)
+@route("POST", f"{COLLECTION}/train", "admin", Task, body=Training, statuses=(202,))
 def train(collection: Collection, asked: Training) -> Response:
     """Train a new model. The old one serves until it is ready. The same request again joins the open task."""
     return accepted(enqueue_once(collection, "train", asked.model_dump()))
@@ -69,7 +69,7 @@ def delete_model(collection: Collection, version: int) -> Json:
     return collection.delete_model(version)
 
 
-@route("POST", f"{COLLECTION}/evaluations", "write", Task, body=Evaluating, status=202)
+@route("POST", f"{COLLECTION}/evaluations", "write", Task, body=Evaluating, statuses=(202,))
 def evaluate(collection: Collection, asked: Evaluating) -> Response:
     """Make a precision-recall report. The task's result names it."""
     check_evaluation(asked.test, asked.queries, asked.qrels)

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema
 
 from retrieval.documents import Json
 from server.api.routes import JSON, JSON_PARAMETERS, ROUTES, Bodies, Route
@@ -14,6 +15,16 @@ from server.schemas.common import Error, Task
 
 _REFERENCE = "#/components/schemas/{model}"
 _PART = re.compile(r"<(?:(\w+):)?(\w+)>")
+
+
+class _WithoutDefaults(GenerateJsonSchema):
+    """Generators of clients take a field that has a default for one that is always there."""
+
+    def default_schema(self, schema: Any) -> Json:
+        own = super().default_schema(schema)
+        if (default := own.pop("default", None)) not in (None, "", [], {}):
+            own["x-default"] = default
+        return own
 
 
 @cache
@@ -34,7 +45,7 @@ def describe_api() -> Json:
 
 def _named(model: type[BaseModel], shared: Json) -> Json:
     """Add a model's schema, and those that it refers to, to the shared ones. Return a reference to it."""
-    schema = model.model_json_schema(ref_template=_REFERENCE)
+    schema = model.model_json_schema(ref_template=_REFERENCE, schema_generator=_WithoutDefaults)
     for name, own in {**schema.pop("$defs", {}), model.__name__: schema}.items():
         if shared.setdefault(name, own) != own:
             raise ValueError(f"Two models are named {name}.")
@@ -51,7 +62,7 @@ def _operation(route: Route, shared: Json) -> Json:
 
     is_twin = sum(other.handler is route.handler for other in ROUTES) > 1
     responses = {
-        "2XX" if route.status == 200 else str(route.status): {"description": "Done.", **content(route.gives)},
+        **{str(status): {"description": "Done.", **content(route.gives)} for status in route.statuses},
         **(
             {"202": {"description": "Ask again after this task.", **content({JSON: Task})}}
             if route.may_queue
@@ -68,7 +79,8 @@ def _operation(route: Route, shared: Json) -> Json:
     }
     if route.role:
         operation |= {
-            "description": f"Where keys are set, takes the {route.role} role.",
+            "description": f"Where keys are set, takes the {route.role} role."
+            + " It keeps to a key's filter." * route.filtered,
             "security": [{"key": []}, {}],
         }
     if bodies := {JSON: route.body} if route.body else route.raw_body:

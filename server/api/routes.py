@@ -53,9 +53,12 @@ class Route:
     body: type[Request] | None = None
     raw_body: Bodies = field(default_factory=dict)
     """For a body that the handler reads itself."""
-    status: int = 200
+    statuses: tuple[int, ...] = (200,)
+    """Those of success. The first is used unless the handler makes the response itself."""
     may_queue: bool = False
     """Whether the reply can be 202 and a task instead."""
+    filtered: bool = False
+    """Whether a key with a filter may use it. Its `collection` is then a `ConfinedCollection`."""
 
     @cached_property
     def wants(self) -> frozenset[str]:

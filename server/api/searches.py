@@ -36,14 +36,14 @@ class Related(Request):
     limit: int = Field(10, ge=1, le=1000)
 
 
-@route("GET", f"{COLLECTION}/search", "read", Hits, query=Search)
-@route("POST", f"{COLLECTION}/search", "read", Hits, body=Search)
+@route("GET", f"{COLLECTION}/search", "search", Hits, query=Search, filtered=True)
+@route("POST", f"{COLLECTION}/search", "search", Hits, body=Search, filtered=True)
 def search(collection: Collection, asked: Search) -> Json:
     """Search by a query."""
     return collection.answer(asked)
 
 
-@route("POST", f"{COLLECTION}/similar", "read", Hits, body=Similar)
+@route("POST", f"{COLLECTION}/similar", "search", Hits, body=Similar, filtered=True)
 def similar(collection: Collection, asked: Similar) -> Json:
     """Search by examples, which are left out of the hits."""
     return collection.answer(asked)
@@ -60,14 +60,21 @@ def export(collection: Collection, asked: Exporting) -> Response:
     return Response(export_lines(found, asked.format), mimetype=MEDIA_TYPES[asked.format], headers=headers)
 
 
-@route("POST", f"{COLLECTION}/term-report", "read", {JSON: TermReport, "text/csv": Text}, body=TermReporting)
+@route(
+    "POST",
+    f"{COLLECTION}/term-report",
+    "read",
+    {JSON: TermReport, "text/csv": Text},
+    body=TermReporting,
+    filtered=True,
+)
 def term_report(collection: Collection, asked: TermReporting) -> Json | Response:
     """Count what each of some Boolean queries finds, and list what its wildcards stood for."""
     report = collection.term_report(asked.queries, asked.filter)
     return report if asked.format == "json" else Response(term_report_csv(report), mimetype="text/csv")
 
 
-@route("GET", f"{COLLECTION}/completions", "read", Completions, query=CompletionsRequest)
+@route("GET", f"{COLLECTION}/completions", "search", Completions, query=CompletionsRequest, filtered=True)
 def completions(collection: Collection, asked: CompletionsRequest) -> Json:
     """The words and phrases that begin so."""
     return {"completions": collection.completions(asked.q, asked.limit)}

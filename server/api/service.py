@@ -4,16 +4,18 @@ from flask import Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import Field
 
+from retrieval.admin.tokens import TokenRequest, mint
 from retrieval.base.requests import Request
 from retrieval.documents import Json
 from retrieval.errors import Forbidden
 from retrieval.library import Library
 from retrieval.store.access_keys import Grant
+from retrieval.store.rows import timestamp
 from server import readiness, telemetry
 from server.api.openapi import describe_api
 from server.api.routes import route
 from server.guard import reaches
-from server.schemas.common import Access, ApiDescription, Health, Task, Tasks, Text
+from server.schemas.common import Access, ApiDescription, Health, Task, Tasks, Text, Token
 
 
 class TaskList(Request):
@@ -51,10 +53,21 @@ def metrics(library: Library, grant: Grant) -> Response:
     )
 
 
-@route("GET", "/v1/access", "read", Access)
+@route("GET", "/v1/access", "search", Access, filtered=True)
 def access(grant: Grant) -> Json:
     """What the caller's key may do."""
-    return {"role": grant.role, "collection": grant.collection} | ({"name": grant.name} if grant.name else {})
+    known = {
+        "name": grant.name,
+        "filtered": bool(grant.filters),
+        "expires_at": grant.expires_at and timestamp(grant.expires_at),
+    }
+    return {"role": grant.role, "collection": grant.collection} | {k: v for k, v in known.items() if v}
+
+
+@route("POST", "/v1/tokens", "search", Token, body=TokenRequest, statuses=(201,), filtered=True)
+def create_token(library: Library, grant: Grant, asked: TokenRequest) -> Json:
+    """Make a token with the search role for one user. It ends when it expires, or when this key does."""
+    return mint(library.keys, grant, asked)
 
 
 @route("GET", "/v1/tasks", "read", Tasks, query=TaskList)

@@ -24,7 +24,7 @@ def list_spaces(collection: Collection) -> Json:
     return {"spaces": collection.spaces()}
 
 
-@route("POST", f"{COLLECTION}/pretrained", "admin", Task, body=Encoding, status=202)
+@route("POST", f"{COLLECTION}/pretrained", "admin", Task, body=Encoding, statuses=(202,))
 def encode_pretrained(collection: Collection, asked: Encoding) -> Response:
     """Give each document that lacks one a vector from a pretrained model."""
     return accepted(enqueue(collection, "pretrained", {"model": asked.model}))

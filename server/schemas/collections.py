@@ -32,14 +32,25 @@ class Status(CollectionSummary):
     """Those that a query can be ranked by."""
     labels: dict[str, int]
     labelled: int
-    skipped: int
-    sequence: int
-    synonyms: list[list[str]]
-    synonyms_revision: str
     time_zone: str
     behind: int
-    drift: Drift | None
-    advice: str | None
+    skipped: int | None = None
+    """This and what follows are left out for a key with a filter."""
+    sequence: int | None = None
+    synonyms: list[list[str]] | None = None
+    synonyms_revision: str | None = None
+    drift: Drift | None = None
+    advice: str | None = None
+
+
+class MetadataField(Reply):
+    name: str
+    types: list[str]
+    documents: int
+
+
+class Fields(Reply):
+    fields: list[MetadataField]
 
 
 class Dropped(Reply):

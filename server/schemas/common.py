@@ -40,10 +40,21 @@ class ApiDescription(Reply):
 
 
 class Access(Reply):
-    role: Literal["read", "write", "admin"]
+    role: Literal["search", "read", "write", "admin"]
     collection: str | None
     name: str | None = None
     """The key's name, under which it judges."""
+    filtered: bool = False
+    """Whether it reaches only the documents that pass a filter."""
+    expires_at: str | None = None
+
+
+class Token(Reply):
+    token: str
+    """Send it as you would a key."""
+    collection: str | None
+    filter: Json
+    expires_at: str
 
 
 class TaskProgress(Reply):

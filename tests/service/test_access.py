@@ -11,7 +11,7 @@ from tests.helpers import NOTES
 from tests.service.helpers import files_holding
 
 GUARDED = [route for route in ROUTES if route.role]
-READ_BY_POST = {"search", "similar", "export", "classify", "term-report"}
+READ_BY_POST = {"search", "similar", "export", "classify", "term-report", "tokens"}
 
 
 def call(client, route, key=None, name="notes", **headers):
@@ -35,7 +35,7 @@ def test_the_roles_that_routes_ask_for():
     assert {route.path for route in ROUTES if not route.role} == {"/health", "/health/live", "/openapi.json"}
     for route in GUARDED:
         only_reads = route.method == "GET" or route.path.rpartition("/")[2] in READ_BY_POST
-        assert (route.role == "read") == only_reads, route.path
+        assert (route.role in ("search", "read")) == only_reads, route.path
     admin = {route.handler.__name__ for route in GUARDED if route.role == "admin"}
     assert admin == {
         "drop_collection",
@@ -44,6 +44,7 @@ def test_the_roles_that_routes_ask_for():
         "delete_model",
         "encode_pretrained",
         "delete_space",
+        "purge_collection",
     }
 
 

@@ -87,6 +87,7 @@ ONLY = {
     "undo_import": {"dry_run": True},
     "prune_source": {"source": "notes.csv", "dry_run": True},
     "answers": {"reviewer": "ann"},
+    "create_token": {"filter": {"labels": "bees"}},
     "lease": {"reviewer": "ann"},
     "rename_label": {"label": "money", "to": "cash"},
 }
@@ -160,7 +161,12 @@ def test_every_route_gives_just_what_its_model_names(tmp_path):
                 if name in (route.body or route.query).model_fields
             }
             parameters |= ONLY.get(route.handler.__name__, {})
-            if list(route.raw_body) == ["multipart/form-data"]:
+            if route.path == "/v1/tokens":
+                key = library.keys.create("search", name="back-end")["key"]
+                reply = client.post(path, json=parameters, headers={"Authorization": f"Bearer {key}"})
+                library.keys.revoke("back-end")
+                library.keys.open()
+            elif list(route.raw_body) == ["multipart/form-data"]:
                 reply = client.post(path, data={"file": (FOLDER / "notes.csv").open("rb")})
             elif route.body or route.raw_body:
                 body = parameters if route.body else {"text": "a bee"}

@@ -44,6 +44,13 @@ def parse_filter(view: View, filter: Mapping[str, Any] | None, warnings: list[st
     return _Parser(view, warnings).filter(filter, limits().depth) if filter else EVERYTHING
 
 
+def parse_key_filter(view: View, filter: Mapping[str, Any], warnings: list[str]) -> Node:
+    """`Ann` and `ann` may be two owners, so a document must also pass with its labels' letter case as it is."""
+    usual = parse_filter(view, filter, warnings)
+    exact = _Parser(view, [], folds_labels=False).filter(filter, limits().depth)
+    return usual if exact == usual else And((usual, exact))
+
+
 def passing(view: View, filter: Mapping[str, Any] | None, warnings: list[str]) -> Mask:
     """Return for each doc id whether it passes a filter."""
     return view.mask(parse_filter(view, filter, warnings))
@@ -60,8 +67,8 @@ def _refuse(message: str) -> InvalidInput:
 
 
 class _Parser:
-    def __init__(self, view: View, warnings: list[str]) -> None:
-        self._view, self._warnings = view, warnings
+    def __init__(self, view: View, warnings: list[str], folds_labels: bool = True) -> None:
+        self._view, self._warnings, self._folds_labels = view, warnings, folds_labels
 
     def filter(self, filter: Any, depth: int) -> Node:
         if not isinstance(filter, Mapping):
@@ -129,7 +136,7 @@ class _Parser:
 
     def _equal(self, fields: list[str], values: tuple[Any, ...]) -> Node:
         view, field = self._view, "_suggested" if fields[0] == "suggested" else fields[0]
-        if field in LABEL_FIELDS:
+        if field in LABEL_FIELDS and self._folds_labels:
             named = (
                 labels_named(view, one, field, self._warnings) if isinstance(one, str) else [one]
                 for one in values

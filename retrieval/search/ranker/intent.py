@@ -10,7 +10,6 @@ import numpy as np
 
 from retrieval.base.arrays import Floats
 from retrieval.documents import Stored
-from retrieval.documents.checks import storable_ids
 from retrieval.engine.protocol import Alternative, Term
 from retrieval.engine.tree import TEXT_FIELDS, Among, InFields, Node, Not, Pattern, all_of
 from retrieval.errors import InvalidInput, NotFound
@@ -18,7 +17,6 @@ from retrieval.search.parser.plain import PROSE_CHARACTERS, parse_plain
 from retrieval.search.ranker.languages import Reading, readings
 from retrieval.search.requests import Example, Similar, check_length
 from retrieval.search.view import Lexicon, View
-from retrieval.store import documents
 from retrieval.text.analyzer import Token
 from retrieval.text.languages import COMPOUNDING
 from retrieval.text.words import Kind
@@ -221,8 +219,7 @@ def from_examples(view: View, request: Similar) -> Intent:
 
 
 def _stored(view: View, ids: list[str]) -> dict[str, Stored]:
-    with view.database.reading() as connection:
-        found = {one.id: one for one in documents.stored(connection, view.state.key, "id", storable_ids(ids))}
+    found = view.named(ids)
     if missing := [id for id in ids if id not in found]:
         raise NotFound(f"There is no document with the id {missing[0]!r}.", "document_not_found")
     return found
