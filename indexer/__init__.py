@@ -7,6 +7,7 @@ from retrieval.base.lazy import exports
 if TYPE_CHECKING:
     from indexer.cluster.scheduler import spread_over
     from indexer.export.formats import write
+    from indexer.export.model import export_model
     from indexer.ingest import read
     from indexer.previews import page_picture, preview
     from indexer.training.classifier.collection import train_classifier, train_tangents
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "evaluate_classifier",
+    "export_model",
     "page_picture",
     "preview",
     "read",
@@ -28,6 +30,7 @@ __all__ = [
 ]
 __getattr__ = exports(
     evaluate_classifier="indexer.training.classifier.learning_curve",
+    export_model="indexer.export.model",
     page_picture="indexer.previews",
     preview="indexer.previews",
     read="indexer.ingest",

@@ -32,6 +32,7 @@ from retrieval.search.results.words import related_words
 from retrieval.search.selection import Ids, choice
 from retrieval.search.term_report import TermReportRequest, term_report
 from retrieval.search.view import Index
+from retrieval.spaces.model import Model
 from retrieval.store.originals import Download, download
 from retrieval.store.sql.database import Database
 from retrieval.writes import deletions, edits, history, import_log, judgements, prunes
@@ -318,6 +319,17 @@ class Collection:
 
     def models(self) -> list[Json]:
         return models.described(self.database, self.name)
+
+    def model(self, version: int | None = None) -> Model:
+        """The active model or another, to use by itself or to give to another collection's `add_model`."""
+        if version is None:
+            (view := self.index.view()).trained("This")
+            version = view.version
+        return models.load(self.database, self.name, version or 0)
+
+    def add_model(self, model: Model) -> Json:
+        """Keep a model that was trained elsewhere. It serves once it is activated."""
+        return models.add(self.database, self.name, self.index, model)
 
     def activate(self, version: int, progress: Progress = silent) -> Json:
         """The old model serves until this one's codes are ready. A classifier fitted on it comes with it."""

@@ -1,5 +1,6 @@
 """Commands that make and choose models."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -115,4 +116,38 @@ def _print_models(found: dict[str, Any]) -> None:
     output.table(header, rows, "No model has been trained yet.")
 
 
-COMMANDS = (train, models)
+@command("export-model")
+@click.argument("name")
+@click.option(
+    "--out", type=click.Path(path_type=Path), required=True, metavar="FOLDER", help="Where to write."
+)
+def export_model(name: str, out: Path) -> None:
+    """Write the active model: its weights, vocabulary and card, and each space's codes and FAISS index."""
+    from indexer.export import model
+
+    def say(done: dict[str, Any]) -> None:
+        codes = f"the codes of {output.counted(done['documents'], 'document')} in {', '.join(done['spaces'])}"
+        output.say(f"Wrote model {done['model']} to {done['folder']}, with {codes}.")
+
+    output.show(model.export_model(open_collection(name), out), say)
+
+
+@command("import-model")
+@click.argument("name")
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option("--no-activate", is_flag=True, help="Keep the model without serving it.")
+@scheduler_option
+def import_model(name: str, path: Path, no_activate: bool) -> None:
+    """Give a collection a model that export-model wrote, as a folder, a zip or its model.safetensors."""
+    from retrieval.spaces.model import Model
+
+    collection = open_collection(name)
+    model = collection.add_model(Model.load(path))
+    if not no_activate:
+        use_scheduler()
+        with output.progress_shown() as progress:
+            model = collection.activate(model["version"], progress)
+    output.show(model, print_model)
+
+
+COMMANDS = (train, models, export_model, import_model)

@@ -30,6 +30,21 @@ class _Terminal(io.RawIOBase):
         return len(data)
 
 
+class Pipe(io.RawIOBase):
+    """Takes what `zipfile` writes, to be sent on at once."""
+
+    def __init__(self) -> None:
+        self.parts: list[bytes] = []
+
+    def write(self, data: Any) -> int:
+        self.parts.append(bytes(data))
+        return len(data)
+
+    def drained(self) -> list[bytes]:
+        parts, self.parts = self.parts, []
+        return parts
+
+
 @contextmanager
 def written(path: Path | None) -> Iterator[BinaryIO]:
     """Opened before the work, so that a bad path fails early. A failure leaves any older file as it was."""

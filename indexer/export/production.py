@@ -1,7 +1,6 @@
 """A checked volume as a zip of texts, original files, load files and checksums, and its privilege log."""
 
 import hashlib
-import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -10,6 +9,7 @@ from itertools import chain
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
+from indexer.export.files import Pipe
 from indexer.export.formats import csv_line
 from indexer.readers import detect
 from indexer.readers.tables.load_files import OUR_COLUMNS, concordance_line
@@ -38,21 +38,6 @@ _PICTURES = {
 Row = dict[str, str]
 
 
-class _Pipe(io.RawIOBase):
-    """Takes what `zipfile` writes, to be sent on at once."""
-
-    def __init__(self) -> None:
-        self.parts: list[bytes] = []
-
-    def write(self, data: Any) -> int:
-        self.parts.append(bytes(data))
-        return len(data)
-
-    def drained(self) -> list[bytes]:
-        parts, self.parts = self.parts, []
-        return parts
-
-
 def volume_bytes(volume: "Volume") -> Iterator[bytes]:
     """A volume that can no longer be written as it was is refused here, before its first byte."""
     if volume.summary:
@@ -72,7 +57,7 @@ def _table(line: Any, columns: tuple[str, ...], rows: Iterable[Row]) -> Iterator
 
 class _Zip:
     def __init__(self, volume: "Volume") -> None:
-        self._volume, self._pipe = volume, _Pipe()
+        self._volume, self._pipe = volume, Pipe()
         self._zip = zipfile.ZipFile(self._pipe, "w")
         # The time of the record, so that a volume has the same bytes whenever it is written.
         made = volume.summary.get("created_at")

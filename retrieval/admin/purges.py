@@ -53,11 +53,12 @@ def _stale_models(database: Database, index: Index) -> list[int]:
     key = index.state().key
     with database.reading() as connection:
         living = np.array([digest for _, digest in documents.digests(connection, key)], dtype=np.int64)
-        kept = [one["version"] for one in models.described(connection, key)]
+        # An imported model learned from texts that were never here, so only the shared ones can have gone.
         return [
-            version
-            for version in kept
-            if not np.isin(models.sample(connection, key, version).seen, living).all()
+            one["version"]
+            for one in models.described(connection, key)
+            for seen in [models.sample(connection, key, one["version"]).seen]
+            if np.isin(seen, living).sum() < one.get("imported", {"shared": len(seen)})["shared"]
         ]
 
 

@@ -1,13 +1,17 @@
 """The result of training: a vocabulary and an encoder for each space."""
 
+import io
+import zipfile
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
-from typing import Any, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import scipy
+from safetensors import SafetensorError
 
 from retrieval.base.arrays import Array, Floats, Sparse, unit
 from retrieval.base.network import Network
@@ -19,7 +23,13 @@ from retrieval.spaces.topics import Topics
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.vocabulary import Vocabulary, tally
 
+if TYPE_CHECKING:
+    from retrieval.spaces.autoencoder import TextAutoencoder
+
 FORMAT = 1
+WEIGHTS = "model.safetensors"
+"""The name of a model's own file in an export."""
+_DIGESTS = "digests."
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +43,46 @@ class Model:
     topics: Topics
     info: dict[str, Any]
     """How it was trained, as JSON: preset, seed, sample, layer sizes, loss curves."""
+    digests: Mapping[str, Array] = field(default_factory=dict)
+    """Of the texts that were `seen` and `held_out`. A collection stores them apart, and adds them for an export."""
+
+    @classmethod
+    def load(cls, source: str | Path | bytes) -> Self:
+        """Read an export: its folder, its zip or its model.safetensors, or the bytes of either file."""
+        named = "This" if isinstance(source, bytes) else str(source)
+        try:
+            if not isinstance(source, bytes):
+                source = (Path(source, WEIGHTS) if Path(source).is_dir() else Path(source)).read_bytes()
+            model = cls.from_bytes(_unzipped(source) if source.startswith(b"PK\3\4") else source)
+            model._try_out()
+        except OSError as error:
+            raise InvalidInput(f"{error.filename} cannot be read: {error.strerror}.") from None
+        except (
+            SafetensorError,
+            zipfile.BadZipFile,
+            LookupError,
+            ValueError,
+            TypeError,
+            AttributeError,
+        ) as error:
+            cause = f"{type(error).__name__}: {error}"
+            raise InvalidInput(
+                f"{named} is not a model from `nearfold export-model`, or is damaged ({cause}).", "bad_model"
+            ) from None
+        return model
+
+    def _try_out(self) -> None:
+        """Run every part once, so that a damaged file fails here and not in a search."""
+        codes = self.every_code(scipy.sparse.csr_matrix(np.ones((1, len(self.vocabulary)), dtype=np.float32)))
+        self.topics.subtopics.assign(self.topics.assign(codes["topic"]), codes["detail"])
+        if not all(np.isfinite(own).all() for own in (*codes.values(), self.decoder(codes["topic"]))):
+            raise ValueError("some weights are not finite")
+
+    def autoencoder(self) -> "TextAutoencoder":
+        """Return the `topic` network and its decoder as a fitted estimator. This brings in scikit-learn."""
+        from retrieval.spaces.autoencoder import TextAutoencoder
+
+        return TextAutoencoder(self)
 
     @cached_property
     def packed_columns(self) -> Callable[[str], bytes]:
@@ -82,6 +132,7 @@ class Model:
         topics, arrays = self.topics.to_stored()
         arrays["idf"] = self.vocabulary.idf
         arrays |= self.decoder.to_arrays("decoder")
+        arrays |= {_DIGESTS + name: own for name, own in self.digests.items()}
         specs = {}
         for space, encoder in self.encoders.items():
             shared = 0 if space == "topic" else self._layers_shared_with_topic(encoder.network)
@@ -128,7 +179,19 @@ class Model:
             decoder=Network.from_arrays(arrays, "decoder", header["decoder"]),
             topics=Topics.from_stored(header, arrays),
             info=header["info"],
+            digests={
+                name.removeprefix(_DIGESTS): own for name, own in arrays.items() if name.startswith(_DIGESTS)
+            },
         )
+
+
+def _unzipped(data: bytes) -> bytes:
+    """Weights hardly compress, so a member that is far larger than its zip holds none."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        member = {one.filename.rpartition("/")[2]: one for one in archive.infolist()}[WEIGHTS]
+        if member.file_size > 10 * len(data):
+            raise ValueError(f"{WEIGHTS} is too large for its zip")
+        return archive.read(member)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from typing import Any, Literal
 from flask import Response, request
 from pydantic import Field
 
+import retrieval
+from indexer.export.model import ModelFiles
 from indexer.tasks.kinds import enqueue, enqueue_once
 from indexer.training.options import TrainOptions
 from retrieval.admin.reports import check_evaluation
@@ -12,10 +14,12 @@ from retrieval.base.requests import Request
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.documents.checks import drafts_of
-from server.api.routes import COLLECTION, JSON, json_reply, route
+from server.api.routes import COLLECTION, JSON, check_received, json_reply, route
 from server.pages.routes import REPORT_POLICY
 from server.schemas.collections import DeletedModel, Model, Models, Report, Reports
-from server.schemas.common import Task, Text
+from server.schemas.common import File, Task, Text
+
+_ZIP = "application/zip"
 
 
 class Training(TrainOptions):
@@ -55,6 +59,29 @@ def train(collection: Collection, asked: Training) -> Response:
 def list_models(collection: Collection) -> Json:
     """Every kept model, with how it was trained."""
     return {"models": collection.models()}
+
+
+@route("GET", f"{COLLECTION}/model", "read", {_ZIP: File})
+def export_model(collection: Collection) -> Response:
+    """The active model as a zip: its weights, vocabulary and card, and each space's codes and FAISS index."""
+    files = ModelFiles(collection)
+    headers = {"Content-Disposition": f"attachment; filename=model-{files.summary['model']}.zip"}
+    return Response(files.zipped(), mimetype=_ZIP, headers=headers)
+
+
+@route(
+    "POST",
+    f"{COLLECTION}/models",
+    "admin",
+    Model,
+    raw_body={_ZIP: File, "application/octet-stream": File},
+    statuses=(201,),
+)
+def import_model(collection: Collection) -> Json:
+    """Keep a model from an export's zip or its model.safetensors. It serves once it is activated."""
+    body = request.get_data(cache=False)
+    check_received(len(body))
+    return collection.add_model(retrieval.Model.load(body))
 
 
 @route("POST", f"{COLLECTION}/models/<int:version>/activate", "admin", Model)

@@ -75,6 +75,8 @@ class Model(Reply):
     documents: int
     held_out: int
     topic_names: dict[str, str] | None = None
+    imported: dict[Literal["shared"], int] | None = None
+    """For a model from elsewhere, how many of its training texts the collection had."""
     spaces: list[str]
 
 

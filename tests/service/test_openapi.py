@@ -168,6 +168,8 @@ def test_every_route_gives_just_what_its_model_names(tmp_path):
                 library.keys.open()
             elif list(route.raw_body) == ["multipart/form-data"]:
                 reply = client.post(path, data={"file": (FOLDER / "notes.csv").open("rb")})
+            elif "application/zip" in route.raw_body:
+                reply = client.post(path, data=client.get("/v1/collections/notes/model").data)
             elif route.body or route.raw_body:
                 body = parameters if route.body else {"text": "a bee"}
                 reply = client.open(path, method=route.method, json=body)

@@ -2,6 +2,7 @@ import json
 
 from playwright.sync_api import expect
 
+from retrieval import Model
 from tests import corpus
 from tests.helpers import copy_model
 from tests.web.samples import upload
@@ -44,3 +45,11 @@ def test_a_classification_report_is_run_and_saved(page, visit, notes):
     with page.expect_download() as download:
         page.get_by_role("button", name="Save").click()
     assert download.value.suggested_filename == f"notes-report-{notes.reports()[0]['id']}.html"
+
+
+def test_the_active_model_is_downloaded(page, visit, notes):
+    visit("reports")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download model").click()
+    assert download.value.suggested_filename == f"model-{notes.status()['model']}.zip"
+    assert Model.load(download.value.path()).info["sample"] == 200

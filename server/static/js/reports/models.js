@@ -1,6 +1,6 @@
-// The kept models: ticking some to compare, serving another, and deleting one.
+// The kept models: ticking some to compare, downloading the active one, serving another, and deleting one.
 
-import { get, post, remove } from "../shared/api.js";
+import { get, post, remove, request, save } from "../shared/api.js";
 import { ask } from "../shared/dialog.js";
 import { $, fill, h, iconButton } from "../shared/dom.js";
 import { may } from "../shared/shell.js";
@@ -38,6 +38,15 @@ const controls = (model) =>
     iconButton("bin", `Delete model ${model.version}`, () => deleteModel(model)),
   );
 
+const active = ({ version }) =>
+  h(
+    "div.row",
+    h("span.badge.good", "Active"),
+    iconButton("download", `Download model ${version}, with its codes`, () =>
+      attempt(async () => save(await request("GET", "model"), `model-${version}.zip`)),
+    ),
+  );
+
 function row(model, isComparable) {
   const name = `Model ${model.version}`;
   const held = model.held_out ? `, ${number(model.held_out)} held back` : "";
@@ -46,9 +55,9 @@ function row(model, isComparable) {
     h(
       "div.row",
       h("label.choice", isComparable && h("input", { type: "checkbox", value: model.version }), h("strong", name)),
-      model.active ? h("span.badge.good", "Active") : may("admin") && controls(model),
+      model.active ? active(model) : may("admin") && controls(model),
     ),
-    h("p.muted.small", when(model.created_at)),
+    h("p.muted.small", `${model.imported ? "Imported " : ""}${when(model.created_at)}`),
     h("p.muted.small", `${counted(model.sample, "document")}${held}`),
     h("p.muted.small", `${model.layers.join("-")}, ${model.preset}, seed ${model.seed}`),
   );
