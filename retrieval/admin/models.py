@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from retrieval.base.progress import Progress
 from retrieval.classify import suggestions
@@ -28,8 +28,10 @@ def described(database: Database, name: str) -> list[Json]:
         ]
 
 
-class Training(BaseModel):
-    """The record of how a model was trained."""
+class TrainingRecord(BaseModel):
+    """How a model was trained."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
 
     preset: str
     seed: int
@@ -41,6 +43,7 @@ class Training(BaseModel):
     layers: list[int]
     device: str
     losses: dict[str, list[list[float]]]
+    """For each stage, pairs of a step and its loss."""
     documents: int
     held_out: int
     spaces: list[str]
@@ -62,7 +65,7 @@ def load(database: Database, name: str, version: int) -> Model:
 
 def add(database: Database, name: str, index: Index, model: Model) -> Json:
     try:
-        Training.model_validate(model.info, strict=True)
+        TrainingRecord.model_validate(model.info, strict=True)
         seen, held_out = model.digests["seen"], model.digests["held_out"]
     except (ValidationError, KeyError):
         advice = "Get it from `nearfold export-model`, or from a collection's `model()`."

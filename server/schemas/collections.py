@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from retrieval.admin.models import TrainingRecord
 from retrieval.documents import Json
 from server.schemas.common import Reply
 
@@ -57,27 +58,12 @@ class Dropped(Reply):
     dropped: str
 
 
-class Model(Reply):
+class Model(Reply, TrainingRecord):
     version: int
     active: bool
     created_at: str
-    preset: str
-    seed: int
-    sample: int
-    duplicates: int
-    passages: int
-    known_share: float
-    bits: int | None
-    layers: list[int]
-    device: str
-    losses: dict[str, list[list[float]]]
-    """For each stage, pairs of a step and its loss."""
-    documents: int
-    held_out: int
-    topic_names: dict[str, str] | None = None
     imported: dict[Literal["shared"], int] | None = None
     """For a model from elsewhere, how many of its training texts the collection had."""
-    spaces: list[str]
 
 
 class Models(Reply):
