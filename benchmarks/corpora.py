@@ -9,7 +9,21 @@ from pathlib import Path
 from typing import Any, Self
 
 LABELLED = ("20newsgroups", "reuters21578", "rcv1-subset", "banking77", "thucnews-zh")
-JUDGED = ("scifact", "nfcorpus", "cranfield", "med")
+JUDGED = (
+    "acm-cr",
+    "aila",
+    "arguana",
+    "checkthat",
+    "cnil-faq",
+    "cranfield",
+    "home-depot",
+    "med",
+    "nfcorpus",
+    "qatar-answers",
+    "qatar-duplicates",
+    "qmsum",
+    "scifact",
+)
 
 
 @dataclass(frozen=True)

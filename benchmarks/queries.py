@@ -15,6 +15,10 @@ from functools import partial
 from pathlib import Path
 from statistics import mean, median
 
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+import indexer
 from benchmarks import corpora
 from benchmarks.search_quality import opener
 from benchmarks.speed import meilisearch
@@ -117,7 +121,7 @@ def boolean(library: Library, arguments: argparse.Namespace) -> None:
 
 
 def passages(library: Library, arguments: argparse.Namespace) -> None:
-    """The answer counts as held only if the passage covers its place in the article."""
+    """Every other article is left out. An answer is held only if the first passage covers its place in its article."""
     for path in sorted((arguments.data / "xquad").glob("*.json.gz")):
         language = path.name.partition(".")[0]
         articles, collection = (
@@ -125,19 +129,30 @@ def passages(library: Library, arguments: argparse.Namespace) -> None:
             library.collection(f"xquad-{language}"),
         )
         texts = ["\n\n".join(one["context"] for one in article["paragraphs"]) for article in articles]
-        collection.add(({"id": n, "text": text} for n, text in enumerate(texts)), language=language)
-        held = []
+        collection.add(
+            ({"id": n, "text": text} for n, text in enumerate(texts) if n % 2 == 0), language=language
+        )
+        if not collection.models():
+            indexer.train(collection)
+        held, confidences, is_answerable = [], [], []
         for number, article in enumerate(articles):
-            for paragraph in article["paragraphs"]:
-                shift = texts[number].index(paragraph["context"])
-                for question in paragraph["qas"]:
-                    hits = collection.search(question["question"], syntax=False, passages=1, limit=1)["hits"]
-                    if hits and hits[0]["id"] == str(number):
-                        [best], answer = hits[0]["passages"], question["answers"][0]
-                        start = shift + answer["answer_start"]
-                        held.append(best["start"] <= start and start + len(answer["text"]) <= best["end"])
+            for paragraph, question in ((one, own) for one in article["paragraphs"] for own in one["qas"]):
+                reply, answer = collection.passages(question["question"], limit=1), question["answers"][0]
+                start = texts[number].index(paragraph["context"]) + answer["answer_start"]
+                covering = (
+                    one["id"] == str(number) and one["start"] <= start <= one["end"] - len(answer["text"])
+                    for one in reply["passages"]
+                )
+                held += [any(covering)] * (number % 2 == 0)
+                confidences.append(reply["confidence"])
+                is_answerable.append(number % 2 == 0)
+        area = roc_auc_score(is_answerable, confidences)
+        sure = [
+            np.mean(np.array(confidences)[np.equal(is_answerable, side)] >= 0.5) for side in (True, False)
+        ]
         print(
-            f"{language}: the first passage holds {sum(held)} of {len(held)} answers, {mean(held):.3f}",
+            f"{language}: the first passage holds {mean(held):.3f} of {len(held)} answers; area under the ROC curve "
+            f"{area:.3f}; confident of {sure[0]:.2f} of the answerable and {sure[1]:.2f} of the others",
             flush=True,
         )
 

@@ -27,6 +27,7 @@ from retrieval.search.answer import answer, with_lag
 from retrieval.search.completions import CompletionsRequest, completions
 from retrieval.search.copies import DuplicatesRequest, duplicates
 from retrieval.search.export import Export, ExportRequest
+from retrieval.search.passages import PassagesRequest, passages
 from retrieval.search.requests import Listing, Search, Similar, check_length
 from retrieval.search.results.words import related_words
 from retrieval.search.selection import Ids, choice
@@ -237,6 +238,10 @@ class Collection:
     def answer(self, request: Search | Similar) -> Json:
         return answer(self.index, request)
 
+    def passages(self, q: str, **parameters: Any) -> Json:
+        """The passages that best answer a question. Takes `limit`, `filter`, `characters`, `syntax` and `rerank`."""
+        return passages(self.index, PassagesRequest.checked({"q": q, **parameters}))
+
     def documents(self, **parameters: Any) -> Json:
         """A page of documents, unranked: `limit`, `offset`, `filter`, `facets`, `sort`, `group_by` and `distinct`."""
         page, (view, behind) = Listing.checked(parameters), self.index.recent()
@@ -347,9 +352,14 @@ class Collection:
         """A row for each text or document, storing nothing."""
         return spaces.encode(self.index.view(), texts, space)
 
-    def encode_pretrained(self, model: str | None = None, progress: Progress = silent) -> Json:
-        """Gives each document that lacks one a `pretrained` vector. `model` names the model, or replaces it."""
-        return spaces.encode_pretrained(self.database, self.name, self.index, model, progress)
+    def encode_pretrained(
+        self, model: str | None = None, progress: Progress = silent, **choices: Any
+    ) -> Json:
+        """Gives each document that lacks one a `pretrained` vector. `model` names the model, or replaces it.
+
+        It takes `pooling`, `query_prefix` and `passage_prefix`, for a model whose files do not say.
+        """
+        return spaces.encode_pretrained(self.database, self.name, self.index, model, choices, progress)
 
     def delete_space(self, space: str) -> Json:
         """Removes the pretrained space or a supplied one, with its vectors."""
@@ -367,6 +377,16 @@ class Collection:
     ) -> Json:
         """A stored precision-recall report, on labelled documents or on judged queries."""
         return reports.evaluate(self.index, test, queries, qrels, models, exclude_self, progress)
+
+    def tune(
+        self, queries: Mapping[str, str], qrels: Mapping[str, Mapping[str, int]], progress: Progress = silent
+    ) -> Json:
+        """Fit the `hybrid` ranking to judged queries. The weights are `kept` only if they win in cross-validation."""
+        return reports.tune(self.index, queries, qrels, progress)
+
+    def untune(self) -> Json:
+        """Go back to the weights that ship."""
+        return reports.untune(self.index)
 
     def report(self, id: int) -> Json:
         return reports.get(self.database, self.name, id)

@@ -15,6 +15,7 @@ class ConfinedCollection:
         # These methods read nothing but the index.
         part = Collection(self.name, whole.database, self.index)
         self.answer, self.completions = part.answer, part.completions
+        self.passages = part.passages
         self.documents, self.fields, self.term_report = part.documents, part.fields, part.term_report
 
     def status(self) -> Json:

@@ -89,6 +89,11 @@ def version_days() -> float:
     raise InvalidInput(f"NEARFOLD_VERSION_DAYS must be a number of days from 0 to 36500, not {value!r}.")
 
 
+def reranker_name() -> str:
+    """A cross-encoder's name on Hugging Face, or its folder."""
+    return os.environ.get("NEARFOLD_RERANKER") or "cross-encoder/ms-marco-MiniLM-L6-v2"
+
+
 def _seconds(name: str, default: float) -> float:
     value = os.environ.get(name) or default
     with suppress(ValueError):

@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import suppress
 
+from retrieval.admin.spaces import renew_pretrained
 from retrieval.errors import NotFound, Unavailable
 from retrieval.library import Library
 from retrieval.store import collections
@@ -69,6 +70,8 @@ def _level_all(library: Library, seen: dict[str, State]) -> None:
     for rank, state in enumerate(sorted(states, key=lambda state: -state.size)):
         if (before := seen.get(state.name)) != state:
             _level(library, state.name, keep=rank < _LOADED_AT_START or not _building.is_set())
+            if not before:
+                renew_pretrained(library.database, state)
             if before and before.model != state.model:
                 with suppress(NotFound):
                     library.collection(state.name).index.engine.tidy([before.model, state.model])

@@ -59,6 +59,40 @@ def evaluate(name: str, test: str | None, queries: str | None, qrels: str | None
         click.get_current_context().exit(SKIPPED_INPUT)
 
 
+@command()
+@click.argument("name")
+@click.option("--queries", metavar="FILE", help="Judged queries, in BEIR or TREC form.")
+@click.option("--qrels", metavar="FILE", help="Their judgements.")
+@click.option("--reset", is_flag=True, help="Go back to the weights that ship.")
+def tune(name: str, queries: str | None, qrels: str | None, reset: bool) -> None:
+    """Fit the hybrid ranking to your own judged queries, and keep the weights if they win."""
+    from indexer.readers.judgements import read_qrels, read_queries
+
+    if reset and not (queries or qrels):
+        output.show(
+            open_collection(name).untune(), lambda _: output.say("The ranking has the weights that ship.")
+        )
+    elif queries and qrels and not reset:
+        with output.progress_shown() as progress:
+            result = open_collection(name).tune(read_queries(queries), read_qrels(qrels), progress)
+        output.show(result, _print_tuning)
+    else:
+        raise click.UsageError("Give --queries with --qrels, or --reset.")
+
+
+def _print_tuning(result: dict[str, Any]) -> None:
+    output.say(
+        f"On {result['queries']:,} queries, each left out of its fit, nDCG@10 is {result['after']:.3f} with tuned "
+        f"weights and {result['before']:.3f} with the present ones. "
+        f"The standard error of the difference is {result['standard_error']:.3f}."
+    )
+    output.say(
+        "The tuned weights are now in use."
+        if result["kept"]
+        else "That is no clear win, so nothing was changed."
+    )
+
+
 def read_leniently(collection: "Collection", path: str, given: dict[str, Any]) -> tuple[list[Any], bool]:
     """The good documents, and whether any input was skipped. Each skip is named on standard error."""
     from indexer.ingest import last_options
@@ -105,4 +139,7 @@ def _print_summary(verdict: str, header: list[str], rows: list[list[str]]) -> No
         output.say(line)
 
 
-COMMANDS = (evaluate,)
+COMMANDS = (
+    evaluate,
+    tune,
+)

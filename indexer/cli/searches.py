@@ -20,6 +20,8 @@ from indexer.cli.imports import reading_options
 from indexer.cli.productions import described, withhold_option
 from indexer.export.files import written
 
+_DOUBTFUL = 0.3
+
 
 def _mode_options(default: str) -> Callable[[Any], Any]:
     modes = "hybrid, keyword, or a space: topic, detail, hash, lsa, pretrained or your own."
@@ -55,6 +57,9 @@ _forgiving_options = options(
     ),
     click.option("--prefix", is_flag=True, help="Take the last word for the start of one."),
 )
+_rerank_option = click.option(
+    "--rerank", is_flag=True, help="Order the first 20 by a cross-encoder. It needs the pretrained extra."
+)
 _ranking_options = options(
     _mode_options("hybrid"),
     click.option("--limit", type=click.IntRange(0), default=10, show_default=True),
@@ -87,6 +92,7 @@ def _with_syntax(parameters: dict[str, Any]) -> dict[str, Any]:
 @click.argument("query")
 @_ranking_options
 @_forgiving_options
+@_rerank_option
 def search(name: str, query: str, **parameters: Any) -> None:
     """Search a collection."""
     output.show(open_collection(name).search(query, **_with_syntax(parameters)), _print_reply)
@@ -113,6 +119,36 @@ def similar(name: str, **given: Any) -> None:
     output.show(open_collection(name).similar(positive, negative, **_with_syntax(given)), _print_reply)
 
 
+@command(ignore_unknown_options=True, help_option_names=["--help"])
+@click.argument("name")
+@click.argument("question")
+@click.option("--limit", type=click.IntRange(0), default=5, show_default=True)
+@click.option("--characters", type=int, default=1000, show_default=True, help="The most in a passage.")
+@filter_option
+@_syntax_options
+@_rerank_option
+def passages(name: str, question: str, **parameters: Any) -> None:
+    """Find the passages that best answer a question."""
+    output.show(open_collection(name).passages(question, **_with_syntax(parameters)), _print_passages)
+
+
+def _print_passages(reply: dict[str, Any]) -> None:
+    for one in reply["passages"]:
+        place = [one["id"], *one["headings"], *([f"page {one['page']}"] if "page" in one else [])]
+        output.say(f"{one['score']:.3f}  {' > '.join(place)}")
+        output.say(f"       {' '.join(one['text'].split())}")
+    _print_doubt(reply)
+    for warning in reply["warnings"]:
+        output.warn(warning)
+
+
+def _print_doubt(reply: dict[str, Any]) -> None:
+    if reply["confidence"] is not None and reply["confidence"] < _DOUBTFUL:
+        output.warn(
+            f"The collection may hold no answer to this: the confidence is {reply['confidence']:.2f}."
+        )
+
+
 def _print_reply(reply: dict[str, Any]) -> None:
     for hit in reply["hits"]:
         _print_hit(hit)
@@ -122,6 +158,8 @@ def _print_reply(reply: dict[str, Any]) -> None:
     output.warn(
         f"{len(reply['hits'])} of {about}{output.counted(reply['total'], 'hit')} in {reply['mode']} mode."
     )
+    if reply["hits"]:
+        _print_doubt(reply)
     if "parsed" in reply and not any(reply["parsed"] in warning for warning in reply["warnings"]):
         output.warn(f"Read as: {reply['parsed']}")
     for correction in reply.get("corrections", ()):
@@ -246,4 +284,4 @@ def _zip_lines(found: Any) -> Iterator[bytes]:
     return volume_bytes(volume)
 
 
-COMMANDS = (search, similar, related, encode, export)
+COMMANDS = (search, similar, passages, related, encode, export)

@@ -15,6 +15,7 @@ _JOBS = {
     "pretrained": "indexer.training.pretrained:add_pretrained",
     "encode": "indexer.training.pretrained:encode_new",
     "evaluate": "indexer.tasks.kinds:evaluate",
+    "tune": "retrieval.collection:Collection.tune",
     "classifier": "indexer.training.classifier.collection:train_classifier",
     "evaluate-classifier": "indexer.tasks.kinds:evaluate_classifier",
     "suggest": "retrieval.collection:Collection.suggest",

@@ -118,5 +118,5 @@ def _assemble(reply: Packet, analyzer: Analyzer, counted: Counted, info: dict[st
     if "hash" in networks:
         encoders["hash"] = encoder(networks["hash"], "tfidf")
     names = [[vocabulary.words[column] for column in columns] for columns in header["naming"]]
-    info = info | {"layers": topic.sizes, "device": header["device"], "losses": header["losses"]}
+    info = info | {"layers": topic.sizes, **{name: header[name] for name in ("device", "skill", "losses")}}
     return Model(analyzer, vocabulary, encoders, networks["decoder"], Topics(arrays["centres"], names), info)

@@ -18,6 +18,8 @@ WIDTH = 128
 """Numbers in a `detail` code, and in the LSA that it and the graph start from."""
 FEWEST_STEPS = 40
 THEMES = 10
+HELD_SHARE, MOST_HELD = 0.05, 200
+"""Passages that the LSA does not see. The networks that start from it then learn from all."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +32,23 @@ class Material:
     directions: Floats
     """LSA on TF-IDF: terms × WIDTH."""
     graph: Graph
+    skill: float
+    """From 0 for chance to 1, how well those directions find the rest of a held-out passage from a part of it."""
 
     @classmethod
     def study(cls, whole: Sparse, own: Sparse, idf: Floats, run: Run) -> Self:
         rows = weigh(own, "tfidf", idf)
-        lsa = fit_lsa(rows, WIDTH, whiten=False, seed=run.new_seed(), iterations=3)
-        return cls(whole, own, idf, lsa.layers[0].weight, neighbour_graph(rows, lsa(rows), run))
+        kept, held = run.split(rows.shape[0], min(HELD_SHARE, MOST_HELD / rows.shape[0]))
+        lsa = fit_lsa(rows[kept], WIDTH, whiten=False, seed=run.new_seed(), iterations=3)
+        directions = lsa.layers[0].weight
+        return cls(
+            whole,
+            own,
+            idf,
+            directions,
+            neighbour_graph(rows, lsa(rows), run),
+            _skill(rows[held], directions, run),
+        )
 
     def __len__(self) -> int:
         return int(self.own.shape[0])
@@ -80,3 +93,16 @@ class Material:
         return Schedule(
             steps=steps, batch_size=batch_size, learning_rate=learning_rate, weight_decay=weight_decay
         )
+
+
+def _skill(rows: Sparse, directions: Floats, run: Run) -> float:
+    """Return how much more often than not a part of a passage is nearer to the rest of it than to another's rest."""
+    if rows.shape[0] < 2:
+        return 0.0
+    wins = []
+    for _ in range(4):
+        part = rows.copy()
+        part.data *= run.rng.random(part.nnz) < 0.3
+        cosines = unit(part @ directions) @ unit((rows - part) @ directions).T
+        wins.append(np.sign(np.diag(cosines)[:, None] - cosines).sum() / (cosines.size - len(cosines)))
+    return max(float(np.mean(wins)), 0.0)

@@ -1,5 +1,7 @@
 """The tasks that encode a collection with its pretrained model."""
 
+from typing import Any
+
 from indexer.cluster.local import on_all_cores
 from retrieval.base.progress import Progress
 from retrieval.collection import Collection
@@ -7,9 +9,9 @@ from retrieval.documents import Json
 from retrieval.writes import pretrained
 
 
-def add_pretrained(collection: Collection, model: str | None, progress: Progress) -> Json:
+def add_pretrained(collection: Collection, model: str | None, progress: Progress, **choices: Any) -> Json:
     with on_all_cores():
-        return collection.encode_pretrained(model, progress)
+        return collection.encode_pretrained(model, progress, **choices)
 
 
 def encode_new(collection: Collection, progress: Progress) -> Json:

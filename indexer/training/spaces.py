@@ -69,6 +69,7 @@ def train_spaces(header: dict[str, Any], arrays: dict[str, Array], progress: Pro
         "weighting": topic.encoder.weighting,
         "naming": naming,
         "losses": {stage: _curve(values) for stage, values in losses.items()},
+        "skill": round(material.skill, 3),
         "device": str(run.device),
     }, trained
 

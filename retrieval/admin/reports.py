@@ -47,3 +47,17 @@ def get(database: Database, name: str, id: int) -> Json:
 def described(database: Database, name: str) -> list[Json]:
     with database.reading() as connection:
         return reports.described(connection, collections.get(connection, name).key)
+
+
+def tune(
+    index: Index, queries: Mapping[str, str], qrels: Mapping[str, Mapping[str, int]], progress: Progress
+) -> Json:
+    from retrieval.evaluation import tuned_weights
+
+    return tuned_weights.tune(index, queries, qrels, progress)
+
+
+def untune(index: Index) -> Json:
+    from retrieval.evaluation import tuned_weights
+
+    return tuned_weights.untune(index)

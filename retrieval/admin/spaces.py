@@ -1,5 +1,7 @@
 """A collection's spaces: listing them, encoding texts, and looking after the stored ones."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -12,7 +14,7 @@ from retrieval.base.progress import Progress, silent
 from retrieval.documents import Json
 from retrieval.documents.checks import drafts_of
 from retrieval.documents.vectors import PRETRAINED
-from retrieval.errors import Conflict, InvalidInput
+from retrieval.errors import Conflict, InvalidInput, NotFound
 from retrieval.search.view import Index, View
 from retrieval.store import collections, tasks
 from retrieval.store.changes import changing
@@ -34,12 +36,21 @@ def encode(view: View, texts: Any, space: str) -> Array:
 
 
 def encode_pretrained(
-    database: Database, name: str, index: Index, model: str | None, progress: Progress
+    database: Database,
+    name: str,
+    index: Index,
+    model: str | None,
+    choices: Mapping[str, Any],
+    progress: Progress,
 ) -> Json:
+    from retrieval.spaces.pretrained.recipe import Choices
     from retrieval.writes import pretrained
 
+    said = Choices.checked(dict(choices))
     if model is not None:
-        pretrained.choose(database, name, str(model))
+        pretrained.choose(database, name, str(model), said)
+    elif said != Choices():
+        raise InvalidInput("A pooling or a prefix belongs to a model. Name the model too.")
     pretrained.encode_missing(database, name, progress, download=True)
     return next(one for one in described(index.view(progress)) if one["name"] == PRETRAINED)
 
@@ -67,6 +78,13 @@ def encode_new(database: Database, index: Index, before: State, progress: Progre
     except Conflict as error:
         return [f"The documents are stored, but have no pretrained vectors yet. {error.message}"]
     return []
+
+
+def renew_pretrained(database: Database, state: State) -> None:
+    """Have a task check vectors that an earlier release made, and encode them again if its recipe was wrong."""
+    if "rules" not in state.stored_spaces.get(PRETRAINED, {"rules": None}):
+        with suppress(NotFound):
+            _enqueue_encoding(database, state.name)
 
 
 def _enqueue_encoding(database: Database, name: str) -> None:

@@ -19,8 +19,8 @@ from retrieval.base.arrays import Array, DocIds, Floats, Mask
 from retrieval.errors import Unavailable
 
 TERM_BITS, PLACE_BITS = 12, 28
-WORD_FEATURES = 13
-_SHAPE, _TALLY = 4, 7
+WORD_FEATURES = 9
+_SHAPE, _TALLY = 4, 6
 _BLOCK = 64
 # Laid over an array, it gives the address in a fifth of the time that NumPy takes.
 _NO_BYTES = c_char * 0

@@ -1,7 +1,7 @@
 // What the occurrences of a query's words say about each of a few documents. `search/ranker/features.py` names them.
 
-enum Feature { FLAT, STEEP, BURST, COSINE, COVERAGE, WINDOW, SENTENCE, LEAD_IN, IN_TITLE, OF_TITLE, PAIRS, NEAR_PAIRS, NEARNESS, FEATURES };
-enum { WINDOW_WIDTH = 130, SENTENCE_WIDTH = 30, LEAD_WIDTH = 40, NEAR_WIDTH = 8 };
+enum Feature { BURST, COSINE, COVERAGE, PASSAGE, SENTENCE, LEAD_IN, OF_TITLE, PAIRS, NEAR_PAIRS, FEATURES };
+enum { PASSAGE_WIDTH = 130, SENTENCE_WIDTH = 30, LEAD_WIDTH = 40, NEAR_WIDTH = 8 };
 
 // A word of the query. Several terms can stand for it, as its spellings and synonyms do.
 typedef struct {
@@ -15,7 +15,7 @@ typedef struct {
 } Spelling;
 
 typedef struct {
-    float count, in_title, in_lead, in_window, pairs, near_pairs, nearness;
+    float count, in_title, in_lead, in_window, pairs, near_pairs;
 } Tally;
 
 typedef struct {
@@ -45,17 +45,12 @@ static float best_window(const Document *own, Int width) {
 }
 
 static void tally_pairs(const Document *own, const uint64_t *at) {
-    Int word = spelling_of(own, *at).word, is_next = 1;
+    Int word = spelling_of(own, *at).word;
     Tally *tally = own->tallies + word;
     for (const uint64_t *before = at; before-- > own->first && before + 2 * NEAR_WIDTH >= at;) {
         Int distance = place_of(*at) - place_of(*before), other = spelling_of(own, *before).word;
         if (distance > NEAR_WIDTH || other == word) break;
         if (!distance) continue;
-        if (is_next) {
-            tally->nearness += own->words[other].weight / (distance * distance);
-            own->tallies[other].nearness += own->words[word].weight / (distance * distance);
-        }
-        is_next = 0;
         if (other == word - 1 && own->words[word].gap) tally->pairs += distance <= own->words[word].gap, tally->near_pairs++;
         if (other == word + 1 && own->words[other].gap) own->tallies[other].near_pairs++;
     }
@@ -71,7 +66,7 @@ static void describe(const Document *own, const float *shape, float mean_length,
         if (place_of(*at) < text_start + LEAD_WIDTH) tally->in_lead += spelling.share;
         tally_pairs(own, at);
     }
-    features[WINDOW] = best_window(own, WINDOW_WIDTH);
+    features[PASSAGE] = best_window(own, PASSAGE_WIDTH);
     features[SENTENCE] = best_window(own, SENTENCE_WIDTH);
     // Each word is counted at its first occurrence, where its tally is also cleared for the next document.
     for (const uint64_t *at = own->first; at < own->past; at++) {
@@ -82,17 +77,13 @@ static void describe(const Document *own, const float *shape, float mean_length,
         own->tallies[number] = (Tally){0};
         const float usual = K1 * (0.25f + 0.75f * length), held = tally.count < 1 ? tally.count : 1;
         const float of_pair = number ? (word.weight + own->words[number - 1].weight) / 2 : 0;
-        features[FLAT] += word.weight * saturated(tally.count, K1 * (0.8f + 0.2f * length));
-        features[STEEP] += word.weight * saturated(tally.count, 4 * (0.3f + 0.7f * length));
         features[BURST] += word.burst * saturated(tally.count, usual);
         features[COSINE] += word.weight * held * (1 + __builtin_logf(larger(tally.count, 1))) / norm;
         features[COVERAGE] += word.weight * held;
         features[LEAD_IN] += word.weight * saturated(tally.in_lead, K1);
-        features[IN_TITLE] += word.weight * saturated(tally.in_title, 0.5f);
         features[OF_TITLE] += word.weight * (tally.in_title < 1 ? tally.in_title : 1) / __builtin_sqrtf(title + 2);
         features[PAIRS] += of_pair * saturated(tally.pairs, usual);
         features[NEAR_PAIRS] += of_pair * saturated(tally.near_pairs, usual);
-        features[NEARNESS] += word.weight * saturated(tally.nearness, usual * word.weight);
     }
 }
 

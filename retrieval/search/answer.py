@@ -6,25 +6,33 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from retrieval.base import budget
 from retrieval.base.budget import Budget
 from retrieval.documents import Json, Stored
 from retrieval.documents.vectors import PRETRAINED
-from retrieval.engine.protocol import DECIMALS, Hits, Results
+from retrieval.engine.protocol import DECIMALS, Hits, Query, Results
+from retrieval.engine.tree import EVERYTHING, all_of
 from retrieval.errors import InvalidInput
 from retrieval.search.parser.plain import PROSE_CHARACTERS
 from retrieval.search.ranker import spelling
-from retrieval.search.ranker.modes import ranker_for
-from retrieval.search.ranker.orders import given_vectors
+from retrieval.search.ranker.confidence import MATCHES, confidence, evidence
+from retrieval.search.ranker.features import words_of
+from retrieval.search.ranker.modes import Hybrid, ranker_for
+from retrieval.search.ranker.orders import given_vectors, keywords_of
+from retrieval.search.ranker.scale import Weights
 from retrieval.search.ranker.syntaxes import intent_of
 from retrieval.search.requests import Search, Similar
-from retrieval.search.results import duplicates
+from retrieval.search.results import duplicates, reranker
 from retrieval.search.results.facets import page_query, shown_facets
 from retrieval.search.results.hits import Presenter
+from retrieval.search.results.passages import Found, best_passages
 from retrieval.search.results.words import shared_topic_words
 from retrieval.search.view import Index, View
 from retrieval.settings import limits
 from retrieval.text.analyzer import Token
+from retrieval.text.passages import Passage
 from retrieval.text.words import Kind
 
 # A search that has waited this long for its turn is behind a slow one, and goes ahead.
@@ -37,6 +45,8 @@ def answer(index: Index, request: Search | Similar) -> Json:
     """Searches in one process take turns. Side by side they only pass the GIL around, which slows them all."""
     started = time.perf_counter()
     request.check_window()
+    if request.is_reranked:
+        reranker.load()
     for _ in range(2):
         view, behind = index.recent()
         is_our_turn = _turn.acquire(timeout=_PATIENCE_SECONDS)
@@ -66,6 +76,8 @@ class Answer:
     view: View
     request: Search | Similar
     warnings: list[str] = field(default_factory=list)
+    weights: Weights | None = None
+    """In place of the collection's, to try them."""
 
     def __post_init__(self) -> None:
         request = self.request
@@ -77,23 +89,65 @@ class Answer:
         if request.vectors:
             self.intent.vectors = given_vectors(self.view, request)
         self._query = page_query(self.view, request, None, self.warnings)
-        self._query.min_score = request.min_score
-        self.ranker = ranker_for(self.view, self.intent, self.mode, self.warnings)
+        self._query.min_score, self.match = request.min_score, self._query.match
+        self.ranker = ranker_for(self.view, self.intent, self.mode, self.warnings, self.weights)
 
     def results(self, count: int | None) -> Results:
         """Rank so many matches, or all of them."""
         self._query.count = count
         return self.ranker.results(self._query)
 
+    def evidence(self) -> list[float] | None:
+        """Return what `confidence` goes by. It is the same in every mode, and None if no word matches."""
+        view, ranker, scope = self.view, self.ranker, all_of(self.intent.scope, self.match)
+        if isinstance(ranker, Hybrid) and self.match == EVERYTHING:
+            words, fusion = ranker.words, ranker.fusion
+            features = fusion.raw[fusion.pool.searchsorted(fusion.first.hits.docs[:MATCHES]), 1:]
+        else:
+            words, best = (
+                words_of(self.intent, view.lexicon),
+                Query(scope, keywords_of(view, self.intent), MATCHES),
+            )
+            docs = np.sort(view.searcher.search(best).hits.docs)
+            features = words.features(view.searcher.occurrences(words.terms, docs), view.searcher.mean_length)
+        return evidence(words, features, view.lexicon.idf(0)) if len(features) and words.terms else None
+
+    def confidence(self) -> float | None:
+        """Only a question has one. Examples and vectors ask for something else, and a Boolean match is certain."""
+        if self.intent.by_example or not self.request.q.strip():
+            return None
+        if self.intent.parsed is not None:
+            return float(self.view.searcher.count(all_of(self.intent.scope, self.match)) > 0)
+        return confidence(self.evidence())
+
+    def _reranked(self, hits: Hits) -> Hits:
+        """The cross-encoder reads each document's best passage."""
+        words, found = (
+            words_of(self.intent, self.view.lexicon),
+            self.view.fetch_latest(hits.docs[: reranker.DEPTH]),
+        )
+        first = [
+            next(
+                iter(best_passages(self.view, [one], words, {}, 1, reranker.PASSAGE_LENGTH)),
+                Found(one, Passage(0, 0, ())),
+            )
+            for one in found.values()
+        ]
+        hits = hits[np.isin(hits.docs, list(found)) | (np.arange(len(hits)) >= reranker.DEPTH)]
+        order, scores = reranker.reranked(reranker.load(), self.request.q, first, hits.scores.tolist())
+        return Hits(hits.docs[order], np.array(scores))
+
     def reply(self) -> tuple[Json, bool]:
         """Return the reply, and whether a hit changed while it was read."""
         request, end = self.request, self.request.offset + self.request.limit
-        results = self.results(None if request.collapse else end)
+        results = self.results(None if request.collapse else max(end, reranker.DEPTH * request.is_reranked))
         ranked, total, is_exact = results.hits, results.total, True
         counted = shown_facets(results.facets, total, self.warnings) if request.facets else {}
         extras: dict[str, Mapping[int, Any]] = {}
         if results.groups is not None:
             total, extras["group_size"] = len(results.groups), results.groups
+        if request.is_reranked:
+            ranked = self._reranked(ranked)
         if request.collapse:
             ranked, extras["duplicates"], read = duplicates.collapse(self.view, ranked, end)
             total, is_exact = total - read + len(ranked), read == total
@@ -104,6 +158,7 @@ class Answer:
             "total_exact": is_exact,
             "mode": self.mode,
             "model": self.view.version,
+            "confidence": self.confidence(),
             **self._how_it_was_read(),
             **self._unknown(),
             **counted,
@@ -115,7 +170,7 @@ class Answer:
         scores = dict(zip(page.docs.tolist(), page.scores.round(DECIMALS).tolist(), strict=True))
         if self.request.wants_only_ids and not extras and (ids := self.view.ids_if_unchanged(list(scores))):
             return [{"id": id, "score": score} for id, score in zip(ids, scores.values(), strict=True)], False
-        presenter = Presenter(self.view.analyzer, self.intent, self.request)
+        presenter = Presenter(self.view, self.intent, self.request)
         hits, unchanged = [], 0
         for start in range(0, len(page), _SHOWN_TOGETHER):
             budget.check()
@@ -125,9 +180,12 @@ class Answer:
                 unchanged += doc == document.key
                 hit |= {name: values[doc] for name, values in extras.items()}
                 if self.request.explain:
-                    hit["explain"] = self._explanation(
-                        presenter, document, self.ranker.signals(doc, hit["score"])
+                    signals = (
+                        {"rerank": hit["score"]}
+                        if self.request.is_reranked
+                        else self.ranker.signals(doc, hit["score"])
                     )
+                    hit["explain"] = self._explanation(presenter, document, signals)
                 hits.append(hit)
         return hits, unchanged < len(page)
 

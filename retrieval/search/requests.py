@@ -84,6 +84,10 @@ class Ranking(Page):
             and not (self.passages or self.explain)
         )
 
+    @property
+    def is_reranked(self) -> bool:
+        return isinstance(self, Search) and self.rerank
+
     def check_window(self) -> None:
         if self.offset + self.limit > limits().window:
             message = f"offset + limit may be at most {limits().window:,}. Use export to get every match."
@@ -96,6 +100,14 @@ class Search(Ranking):
     """Forgive one edit in a word of five letters, and two in one of nine."""
     prefix: bool = False
     """Take the last word for the start of one."""
+    rerank: bool = False
+    """Order the first 20 hits by a cross-encoder, which takes about a second."""
+
+    @model_validator(mode="after")
+    def _has_one_order(self) -> Self:
+        if self.rerank and (self.sort or not self.q.strip()):
+            raise ValueError("rerank needs a query, and cannot be used with sort")
+        return self
 
 
 class Example(Request):

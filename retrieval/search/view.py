@@ -1,7 +1,7 @@
 """A collection as a request sees it: one searcher of its engine, with the stored documents and the spaces."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -21,7 +21,7 @@ from retrieval.errors import Conflict, InvalidInput
 from retrieval.spaces.model import Model
 from retrieval.spaces.space import LEARNED, Space
 from retrieval.spaces.stored import StoredSpace
-from retrieval.store import collections, documents
+from retrieval.store import collections, documents, fits
 from retrieval.store.collections import State
 from retrieval.store.sql.database import Database
 from retrieval.text import forms
@@ -87,6 +87,13 @@ class View:
                 self._facts.clear()
             fact = self._facts[name] = compute()
         return cast(T, fact)
+
+    @cached_property
+    def tuned_weights(self) -> Mapping[str, Mapping[str, float]]:
+        """Those of the ranker that `tune` has kept for this collection."""
+        with self.database.reading() as connection:
+            found = fits.described(connection, self.state.key, "ranker")
+        return {own["kind"]: own["weights"] for own in found.values()}
 
     # Sets of documents
 

@@ -33,10 +33,9 @@ class StoredSpace:
         return self.name == PRETRAINED
 
     def _encoder(self) -> "PretrainedEncoder":
-        from retrieval.spaces.pretrained.encoder import load
-        from retrieval.spaces.pretrained.recipe import Recipe
+        from retrieval.spaces.pretrained.encoder import load_stored
 
-        return load(Recipe.from_json(self.definition))
+        return load_stored(self.definition)
 
     def encode(self, texts: Iterable[str]) -> Floats:
         texts = list(texts)

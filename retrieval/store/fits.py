@@ -1,4 +1,4 @@
-"""What is learned on top of a model: classifiers, and the autoencoders that give tangents."""
+"""What is learned on top of a model: classifiers, the autoencoders that give tangents, and the ranker's weights."""
 
 import time
 from typing import Any, Literal
@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from retrieval.store.rows import as_json, next_number
 from retrieval.store.schema import fits
 
-Kind = Literal["classifier", "tangents"]
+Kind = Literal["classifier", "tangents", "ranker"]
 
 
 def _own(collection: int, kind: Kind) -> sa.ColumnElement[bool]:

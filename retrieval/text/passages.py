@@ -1,106 +1,114 @@
-"""The passages of a text that best answer a query, cut at sentences and paragraphs."""
+"""Cutting a text into passages at its headings, pages and paragraphs. A block of code is never cut."""
 
-import math
 import re
-from bisect import bisect_right
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
-from retrieval.text.analyzer import Match
-
+# The readers write headings and code as Markdown does. A fence that is never closed is taken for plain text.
+_STRUCTURE = re.compile(
+    r"(?P<code>^[ \t]*(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+)[^\n]*+\n[^\f]*?^[ \t]*(?P=fence)[`~]*+[ \t\r]*$)"
+    r"|(?:^|(?<=\f)) {0,3}(?P<level>#{1,6})[ \t]+(?P<heading>[^\n\f]{1,300}+)(?=[\n\f]|\Z)"
+    r"|^(?P<title>\S[^\n\f]{0,200}+)\n(?P<line>={3,}+|-{3,}+|~{3,}+|\^{3,}+)[ \t\r]*$"
+    r"|(?P<page>\f)|\n[^\S\n\f]*+(?=\n)",
+    re.MULTILINE,
+)
 # An initial, as in `J. Smith`, ends no sentence. Nor does a line break, since mail and PDFs wrap their lines.
-_BREAK = re.compile(
-    r"""(?:(?<=[.!?…])(?<!\b[A-Z]\.)["'”’)\]]*(?=\s++[^a-z])|(?<=[。！？؟।])[」』”]*|(?=\n[^\S\n]*+\n|\f))(\s*+)"""
+_SENTENCE_END = re.compile(
+    r"""(?<=[.!?…])(?<!\b[A-Z]\.)["'”’)\]]*(?=\s++[^a-z])|(?<=[。！？؟।])[」』”]*|(?=\n[ \t]*+(?:[-*|]|\d+\.) )"""
 )
 _LAST_SPACE = re.compile(r".*\S(?=\s)", re.DOTALL)
 _NOT_SPACE = re.compile(r"\S")
-_NEIGHBOUR, _PARAGRAPH = 0.6, 0.4
-"""What a term earns for a sentence by standing in the next one, or elsewhere in reach in its paragraph."""
 
 
 class Passage(NamedTuple):
     start: int
     end: int
-    score: float
+    headings: tuple[str, ...]
+    """Those that it stands under, the outermost first."""
 
 
-class _Sentence(NamedTuple):
+class _Block(NamedTuple):
     start: int
     end: int
-    paragraph: int
-    page: int
+    kind: str
+    """`text`, `code` or `heading`."""
+    section: int
+    """It changes at each heading and page."""
+    headings: tuple[str, ...]
 
 
-def best_passages(
-    text: str, matches: Sequence[Match], weights: Mapping[str, float], count: int, length: int
-) -> list[Passage]:
-    """Return passages that do not overlap or cross a page, best first. Without matches they are the first ones."""
-    sentences = list(_sentences(text, length))
-    starts = [sentence.start for sentence in sentences]
-    terms: dict[int, set[str]] = {}
-    for start, _, term in matches:
-        terms.setdefault(bisect_right(starts, start) - 1, set()).add(term)
-    # A word that runs through the whole text, as its subject does, says little about which passage is meant.
-    spread = Counter(term for own in terms.values() for term in own)
-    local = {term: weights[term] * math.log(1 + len(sentences) / n) for term, n in spread.items()}
-    scores = {at: _score(sentences, terms, local, at, length) / sum(local.values()) for at in terms}
-    taken: set[int] = set()
-    passages: list[Passage] = []
-    for at in sorted(scores, key=lambda at: (-scores[at], at)) or range(len(sentences)):
-        if len(passages) < count and at not in taken:
-            first, last = _widened(sentences, at, length, taken)
-            taken.update(range(first, last + 1))
-            passages.append(
-                Passage(sentences[first].start, sentences[last].end, round(scores.get(at, 0.0), 6))
+def passages_of(text: str, length: int) -> list[Passage]:
+    """Short paragraphs are joined up to a length. A longer one gives passages that overlap, so no answer is cut."""
+    found: list[Passage] = []
+    for _, section in groupby(_blocks(text), lambda block: block.section):
+        blocks, is_open = list(section), False
+        for block in blocks:
+            if is_open and block.end - found[-1].start <= length:
+                found[-1] = found[-1]._replace(end=block.end)
+            elif block.kind != "heading" or len(blocks) > 1:
+                # A heading that has no room beside its text is still among that text's headings.
+                if is_open and blocks[0].kind == "heading" and found[-1][:2] == blocks[0][:2]:
+                    found.pop()
+                is_open = block.kind == "code" or block.end - block.start <= length
+                spans = [block[:2]] if is_open else _windows(list(_sentences(text, block, length)), length)
+                found += [Passage(start, end, block.headings) for start, end in spans]
+    return found or [
+        Passage(start, end, ()) for block in _blocks(text) for start, end in _sentences(text, block, length)
+    ]
+
+
+def _blocks(text: str) -> Iterator[_Block]:
+    start, section, above = 0, 0, dict[int, str]()
+
+    def trimmed(first: int, end: int, kind: str) -> Iterator[_Block]:
+        if shown := _NOT_SPACE.search(text, first, end):
+            yield _Block(
+                shown.start(), first + len(text[first:end].rstrip()), kind, section, tuple(above.values())
             )
-    return passages
+
+    for found in _STRUCTURE.finditer(text):
+        yield from trimmed(start, found.start(), "text")
+        start, heading = found.end(), (found["heading"] or found["title"] or "").strip().rstrip("#").strip()
+        section += bool(heading or found["page"])
+        if heading:
+            level = len(found["level"]) if found["level"] else 1 + "=-~^".index(found["line"][0])
+            above = {own: name for own, name in above.items() if own < level} | {level: heading}
+        yield from trimmed(
+            found.start(), found.end(), "code" if found["code"] else "heading" if heading else "text"
+        )
+    yield from trimmed(start, len(text), "text")
 
 
-def _sentences(text: str, length: int) -> Iterator[_Sentence]:
+def _sentences(text: str, block: _Block, length: int) -> Iterator[tuple[int, int]]:
     """A sentence that is longer than a passage is cut between words."""
-    start = paragraph = page = 0
-    breaks = ((found.start(1), found.end(), found[1]) for found in _BREAK.finditer(text))
-    for end, following, gap in (*breaks, (len(text), len(text), "")):
+    start = block.start
+    for end in (*(found.end() for found in _SENTENCE_END.finditer(text, block.start, block.end)), block.end):
         end = start + len(text[start:end].rstrip())
         while first := _NOT_SPACE.search(text, start, end):
             start, stop = first.start(), min(end, first.start() + length)
             if stop < end and (space := _LAST_SPACE.match(text, start, stop + 1)):
                 stop = space.end()
-            yield _Sentence(start, stop, paragraph, page)
+            yield start, stop
             start = stop
-        start, paragraph, page = following, paragraph + ("\n" in gap or "\f" in gap), page + ("\f" in gap)
 
 
-def _score(
-    sentences: list[_Sentence], terms: dict[int, set[str]], weights: dict[str, float], at: int, length: int
-) -> float:
-    shares, own = dict.fromkeys(terms[at], 1.0), sentences[at]
-    for step in (-1, 1):
-        other = at + step
-        while 0 <= other < len(sentences) and sentences[other].paragraph == own.paragraph:
-            if abs(sentences[other].start - own.start) > length:
-                break
-            for term in terms.get(other, ()):
-                shares[term] = max(shares.get(term, 0), _NEIGHBOUR if other == at + step else _PARAGRAPH)
-            other += step
-    return sum(weights[term] * share for term, share in sorted(shares.items()))
-
-
-def _widened(sentences: list[_Sentence], at: int, length: int, taken: set[int]) -> tuple[int, int]:
-    """Add sentences on both sides, those of the same paragraph first, while they fit."""
-    first = last = at
-    own = sentences[at]
+def _windows(sentences: list[tuple[int, int]], length: int) -> Iterator[tuple[int, int]]:
+    """Each is as full as it can be, and starts about halfway through the one before."""
+    first = last = 0
     while True:
-        choices = [
-            (sentences[other].paragraph != own.paragraph, abs(other - at), -other)
-            for other in (first - 1, last + 1)
-            if 0 <= other < len(sentences)
-            and other not in taken
-            and sentences[other].page == own.page
-            and sentences[max(last, other)].end - sentences[min(first, other)].start <= length
-        ]
-        if not choices:
-            return first, last
-        other = -min(choices)[2]
-        first, last = min(first, other), max(last, other)
+        while last + 1 < len(sentences) and sentences[last + 1][1] - sentences[first][0] <= length:
+            last += 1
+        yield sentences[first][0], sentences[last][1]
+        if (last := last + 1) == len(sentences):
+            return
+        least = max(
+            sentences[last][1] - length, min(sentences[first][0] + length // 2, sentences[-1][1] - length)
+        )
+        while first < last and sentences[first][0] < least:
+            first += 1
+
+
+def page_at(text: str, place: int) -> dict[str, int]:
+    """Return the part of a reply that gives the page, for a text that has pages."""
+    return {"page": text.count("\f", 0, place) + 1} if text.endswith("\f") else {}

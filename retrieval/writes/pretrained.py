@@ -7,9 +7,9 @@ from functools import partial
 from retrieval.base.executor import spread
 from retrieval.base.progress import Progress, Step
 from retrieval.documents.vectors import PRETRAINED
-from retrieval.errors import Conflict
+from retrieval.errors import Conflict, InvalidInput
 from retrieval.spaces.pretrained.encoder import encode_documents, load
-from retrieval.spaces.pretrained.recipe import Recipe
+from retrieval.spaces.pretrained.recipe import RULES, Choices, Recipe
 from retrieval.store import collections, documents, vectors
 from retrieval.store.changes import changing
 from retrieval.store.sql.database import Database
@@ -20,11 +20,31 @@ _BATCH_DOCUMENTS = 32
 _BATCH_CHARACTERS = 50_000
 
 
-def choose(database: Database, name: str, model: str) -> None:
+def choose(database: Database, name: str, model: str, choices: Choices | None = None) -> None:
     """Make a model the collection's. The stored vectors stay if it is the one that made them."""
     with database.reading() as connection:
         collections.get(connection, name)
-    recipe = Recipe.of(model)
+    _define(database, name, Recipe.of(model, choices))
+
+
+def _renew(database: Database, name: str, download: bool) -> bool:
+    """Read the model's files again if earlier rules made its recipe. Return whether that took the vectors away."""
+    with database.reading() as connection:
+        stored = collections.get(connection, name).stored_spaces.get(PRETRAINED)
+    if stored is None or stored.get("rules") == RULES:
+        return False
+    old = Recipe.from_json(stored)
+    try:
+        recipe = Recipe.read(old.source, Choices(), download)
+    except InvalidInput as error:
+        raise Conflict(
+            f"The stored pretrained vectors may be wrong. {error.message}", "pretrained_missing"
+        ) from None
+    _define(database, name, recipe)
+    return not recipe.gives_the_same_vectors(old)
+
+
+def _define(database: Database, name: str, recipe: Recipe) -> None:
     definition = recipe.to_json() | {"dimensions": load(recipe).dimensions}
     with changing(database, name) as change:
         defined = change.state.stored_spaces
@@ -37,6 +57,7 @@ def choose(database: Database, name: str, model: str) -> None:
 
 def encode_missing(database: Database, name: str, progress: Progress, download: bool, start: int = 0) -> None:
     """Encode the documents from key `start` on that have no vector. Each batch is committed, so a stop loses little."""
+    start = 0 if _renew(database, name, download) else start
     with database.reading() as connection:
         state = collections.get(connection, name)
         keys = vectors.lacking(connection, state.key, PRETRAINED, start)

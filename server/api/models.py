@@ -18,6 +18,7 @@ from server.api.routes import COLLECTION, JSON, check_received, json_reply, rout
 from server.pages.routes import REPORT_POLICY
 from server.schemas.collections import DeletedModel, Model, Models, Report, Reports
 from server.schemas.common import File, Task, Text
+from server.schemas.searches import Untuned
 
 _ZIP = "application/zip"
 
@@ -36,6 +37,13 @@ class Evaluating(Request):
     exclude_self: bool = False
     """Leave out a hit whose id is its query's, as BEIR does."""
     models: list[int] = Field(default_factory=list, max_length=10)
+
+
+class Tuning(Request):
+    queries: dict[str, str]
+    """Text by query id."""
+    qrels: dict[str, dict[str, int]]
+    """Grades by query id, then document id."""
 
 
 class Form(Request):
@@ -103,6 +111,18 @@ def evaluate(collection: Collection, asked: Evaluating) -> Response:
     for _ in drafts_of(asked.test or []):
         pass
     return accepted(enqueue(collection, "evaluate", dict(asked)))
+
+
+@route("POST", f"{COLLECTION}/tuning", "admin", Task, body=Tuning, status=202)
+def tune(collection: Collection, asked: Tuning) -> Response:
+    """Fit the ranking to judged queries. The task's result says whether the weights won, and were kept."""
+    return accepted(enqueue(collection, "tune", dict(asked)))
+
+
+@route("DELETE", f"{COLLECTION}/tuning", "admin", Untuned)
+def untune(collection: Collection) -> Json:
+    """Go back to the weights that ship."""
+    return collection.untune()
 
 
 @route("GET", f"{COLLECTION}/evaluations", "read", Reports)

@@ -13,12 +13,13 @@ from retrieval.documents import Json
 from retrieval.search.completions import CompletionsRequest
 from retrieval.search.export import ExportRequest
 from retrieval.search.map import MapRequest
+from retrieval.search.passages import PassagesRequest
 from retrieval.search.requests import Search, Similar
 from retrieval.search.term_report import TermReportRequest
 from retrieval.search.topics import Renaming
 from server.api.routes import COLLECTION, JSON, route
 from server.schemas.common import File, Text
-from server.schemas.searches import Completions, Hits, Points, RelatedWords, TermReport, Topics
+from server.schemas.searches import Completions, Hits, Passages, Points, RelatedWords, TermReport, Topics
 
 _EXPORTS = {media: File if format == "zip" else Text for format, media in MEDIA_TYPES.items()}
 
@@ -47,6 +48,12 @@ def search(collection: Collection, asked: Search) -> Json:
 def similar(collection: Collection, asked: Similar) -> Json:
     """Search by examples, which are left out of the hits."""
     return collection.answer(asked)
+
+
+@route("POST", f"{COLLECTION}/passages", "search", Passages, body=PassagesRequest, filtered=True)
+def passages(collection: Collection, asked: PassagesRequest) -> Json:
+    """The passages of the whole collection that best answer a question."""
+    return collection.passages(**dict(asked))
 
 
 @route("POST", f"{COLLECTION}/export", "read", _EXPORTS, body=Exporting)

@@ -9,7 +9,7 @@ from server.schemas.documents import Document, Suggestion, Verdict
 Offsets = list[list[int]]
 
 
-class FromSnapshot(Reply):
+class FromIndex(Reply):
     warnings: list[str]
     behind: int
     """Changes that the answer does not reflect."""
@@ -28,7 +28,7 @@ class Histogram(Reply):
     buckets: list[FacetValue]
 
 
-class Matches(FromSnapshot):
+class Matches(FromIndex):
     total: int
     facets: dict[str, list[FacetValue]] | None = None
     facets_over: int | None = None
@@ -54,7 +54,24 @@ class Passage(Reply):
     start: int
     end: int
     score: float
+    headings: list[str]
+    """Those that it stands under, the outermost first."""
     page: int | None = None
+
+
+class CitedPassage(Passage):
+    id: str
+    title: str
+
+
+class Passages(FromIndex):
+    passages: list[CitedPassage]
+    confidence: float
+    """From 0 to 1, that the collection holds an answer."""
+
+
+class Untuned(Reply):
+    had_weights: bool
 
 
 class Correction(Reply):
@@ -100,6 +117,8 @@ class Hits(Matches):
     total_exact: bool
     mode: str
     model: int | None
+    confidence: float | None
+    """From 0 to 1, that the collection holds an answer. Examples and an empty query have none."""
     unknown_terms: list[str]
     did_you_mean: str | None = None
     parsed: str | None = None
@@ -166,7 +185,7 @@ class Topics(Reply):
     topics: list[Topic]
 
 
-class Points(FromSnapshot):
+class Points(FromIndex):
     """Parallel lists."""
 
     space: str

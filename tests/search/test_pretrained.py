@@ -1,8 +1,11 @@
 """The smallest model on Hugging Face, run both ways. Each runtime is the other's oracle."""
 
 import json
+import os
 import shutil
 import socket
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -12,8 +15,10 @@ import pytest
 import indexer
 from indexer.tasks.worker import work
 from retrieval.errors import Conflict, InvalidInput
+from retrieval.search.results import reranker
 from retrieval.spaces.pretrained import encoder
 from retrieval.spaces.pretrained.recipe import Recipe
+from retrieval.store import collections
 from retrieval.writes import pretrained
 
 pytestmark = pytest.mark.sqlite
@@ -37,6 +42,7 @@ def downloaded(model):
 
 @pytest.fixture(scope="module")
 def model_folder():
+    """The ONNX copy. Its pooling is found through its card, in the files of the original."""
     return downloaded(ONNX).source.folder(download=False)
 
 
@@ -152,18 +158,127 @@ def test_a_machine_without_the_model_says_so(collection, model_folder, tmp_path,
     assert collection.encode_pretrained(moved)["documents"] == 2
 
 
-def test_a_folders_own_pooling_and_prefixes_are_used(model_folder, tmp_path):
-    folder = Path(shutil.copytree(model_folder, tmp_path / "model"))
-    plain = encoder.load(Recipe.of(str(folder)))
-    (folder / "config_sentence_transformers.json").write_text(
-        json.dumps({"prompts": {"query": "question: "}})
+def configured(folder, files):
+    shutil.copytree(downloaded(SAFETENSORS).source.folder(download=False), folder)
+    for name, content in files.items():
+        (folder / name).unlink(missing_ok=True)
+        if content is not None:
+            (folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
+    return str(folder)
+
+
+POOLING, PROMPTS = "1_Pooling/config.json", "config_sentence_transformers.json"
+ORACLE = """
+import json, sys
+from sentence_transformers import CrossEncoder, SentenceTransformer
+text, *folders = sys.argv[1:]
+models = [SentenceTransformer(folder, device="cpu") for folder in folders]
+vectors = [[model.encode_query(text).tolist(), model.encode_document(text).tolist()] for model in models]
+reranker = CrossEncoder("cross-encoder/ms-marco-MiniLM-L6-v2", device="cpu")
+logits = reranker.predict([(text, "Bees make honey."), (text, "Pumps leak.")])
+print(json.dumps([vectors, logits.tolist()]))
+"""
+
+
+@pytest.mark.slow
+def test_vectors_and_scores_are_those_of_sentence_transformers(tmp_path):
+    variants = [
+        {},
+        {POOLING: {"embedding_dimension": 384, "pooling_mode": "cls"}},
+        {
+            POOLING: {
+                "word_embedding_dimension": 384,
+                "pooling_mode_max_tokens": True,
+                "pooling_mode_mean_tokens": False,
+            }
+        },
+        {PROMPTS: {"prompts": {"query": "question: ", "document": "text: "}}},
+        {PROMPTS: {"prompts": {"usual": "sentence: "}, "default_prompt_name": "usual"}},
+    ]
+    text, folders = (
+        "Who makes honey?",
+        [configured(tmp_path / str(number), own) for number, own in enumerate(variants)],
     )
-    prefixed = encoder.load(Recipe.of(str(folder)))
-    assert np.allclose(prefixed.query("bees"), plain.query("question: bees"))
-    assert np.allclose(prefixed.document("bees"), plain.document("bees"))
-    (folder / "1_Pooling").mkdir()
-    (folder / "1_Pooling" / "config.json").write_text(json.dumps({"pooling_mode_cls_token": True}))
-    assert encoder.load(Recipe.of(str(folder))).document("bees")[0] @ plain.document("bees")[0] < 0.9
+    printed = subprocess.check_output([sys.executable, "-c", ORACLE, text, *folders], text=True)
+    vectors, logits = json.loads(printed.splitlines()[-1])
+    for folder, (query, document) in zip(folders, vectors, strict=True):
+        ours = encoder.load(Recipe.of(folder))
+        assert np.array([ours.query(text), *ours.document(text)]) == pytest.approx(
+            np.array([query, document]), abs=1e-3
+        ), folder
+    chances = [reranker.load().relevance(text, own) for own in ("Bees make honey.", "Pumps leak.")]
+    assert chances == pytest.approx(1 / (1 + np.exp(-np.array(logits))), abs=0.02)
+
+
+def test_a_model_that_does_not_say_how_it_pools_is_refused_until_the_user_does(collection, cli, tmp_path):
+    collection.add({"id": "car", "text": NOTES["car"]})
+    folder = configured(tmp_path / "model", {POOLING: None, "modules.json": None})
+    assert "--pooling" in cli("spaces", "notes", "--pretrained", folder, status=1).err
+    shown = cli("spaces", "notes", "--pretrained", folder, "--pooling", "first", "--query-prefix", "q: ").out
+    assert "pooling is first" in shown and "'q: ' for queries" in shown
+
+
+def test_prefixes_come_from_the_models_files_and_never_from_a_path(tmp_path):
+    (tmp_path / "e5-small-v2").mkdir()
+    assert Recipe.of(configured(tmp_path / "e5-small-v2" / "other", {}))[-2:] == ("", "")
+    card = 'Use "search_query: what" and "search_document: that".'
+    assert Recipe.of(configured(tmp_path / "a", {"README.md": card}))[-2:] == (
+        "search_query: ",
+        "search_document: ",
+    )
+    with pytest.raises(InvalidInput, match="--query-prefix"):
+        Recipe.of(configured(tmp_path / "e5-base", {}))
+
+
+def test_vectors_of_a_wrong_recipe_are_never_used_and_are_encoded_again(collection, library, tmp_path):
+    collection.add({"id": id, "text": NOTES[id]} for id in ("car", "bread"))
+    folder = configured(tmp_path / "model", {POOLING: {"pooling_mode": "cls"}})
+    collection.encode_pretrained(folder, pooling="mean")
+    with library.database.writing() as connection:
+        state = collections.get(connection, "notes")
+        old = {name: own for name, own in state.stored_spaces["pretrained"].items() if name != "rules"}
+        collections.update(connection, state.key, spaces=json.dumps({"pretrained": old}))
+    assert "do not confirm" in collection.search("automobile")["warnings"][0]
+    collection.add({"id": "doctor", "text": NOTES["doctor"]})
+    assert [collection.spaces()[0][name] for name in ("pooling", "documents")] == ["first", 3]
+    assert collection.search(NOTES["car"], mode="pretrained")["hits"][0]["score"] == pytest.approx(
+        1, abs=1e-5
+    )
+
+
+def test_a_cached_model_loads_by_name_with_the_hub_offline(collection, model_folder, tmp_path):
+    collection.add({"id": "car", "text": NOTES["car"]})
+    command = [
+        sys.executable,
+        "-m",
+        "indexer.cli",
+        "spaces",
+        "notes",
+        "--pretrained",
+        ONNX,
+        "--data",
+        tmp_path / "data",
+    ]
+    assert "pooling is mean" in subprocess.check_output(
+        command, env=os.environ | {"HF_HUB_OFFLINE": "1"}, text=True
+    )
+
+
+def test_a_cross_encoder_puts_the_answer_before_the_echo(collection, cli, model_folder):
+    texts = {
+        "echo": "How many people live in Berlin? Many people ask.",
+        "answer": "Berlin has 3.7 million inhabitants.",
+    }
+    collection.add({"id": id, "text": text} for id, text in texts.items())
+    collection.add({"id": n, "text": f"People like number {n}."} for n in range(30))
+    question = "How many people live in Berlin?"
+    assert first(collection, question) == "echo"
+    whole = cli("search", "notes", question, "--rerank", "--limit", 40, "--json").json()["hits"]
+    assert whole[0]["id"] == "answer" == collection.passages(question, rerank=True)["passages"][0]["id"]
+    assert len(whole) == 32 and [hit["score"] for hit in whole] == sorted(
+        (hit["score"] for hit in whole), reverse=True
+    )
+    assert collection.search(question, rerank=True, offset=15)["hits"] == whole[15:25]
 
 
 def test_what_cannot_be_run_is_refused_before_training(trained, tmp_path, cli):

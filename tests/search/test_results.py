@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retrieval.text.analyzer import Analyzer
-from retrieval.text.passages import best_passages
+from retrieval.text.passages import passages_of
 from tests.corpus import ids
 
 DOCUMENTS = [
@@ -128,11 +127,9 @@ def test_passages_have_their_offsets_and_pages(collection):
         max_size=40,
     ).map("".join)
 )
-def test_passages_fit_never_overlap_and_hold_a_match(text):
-    matches = Analyzer().find(text, frozenset({"pump"}))
-    passages = best_passages(text, matches, {"pump": 1.0}, 100, 25)
-    ordered = sorted(passages)
+def test_passages_fit_and_leave_nothing_out(text):
+    passages = passages_of(text, 25)
     assert all(0 < end - start <= 25 and "\f" not in text[start:end] for start, end, _ in passages)
-    assert all(one.end <= other.start for one, other in pairwise(ordered))
-    assert all(any(one.start <= start < one.end for one in passages) for start, _, _ in matches)
-    assert bool(passages) == bool(text.strip())
+    assert all(one.start < other.start and one.end < other.end for one, other in pairwise(passages))
+    held = {at for start, end, _ in passages for at in range(start, end)}
+    assert all(at in held for at, character in enumerate(text) if not character.isspace())

@@ -70,6 +70,7 @@ CONFINED = {
         {"positive": ["ann/1"], "negative": ["d1"]},
         {"positive": [{"text": "honey"}], "mode": "topic"},
     ],
+    f"POST {COLLECTION}/passages": [{"q": q} for q in ("honey", "zeppelin", "ze*", "NOT honey")],
     f"GET {COLLECTION}/completions": [{"q": q} for q in ("z", "honey ", "honey z", "kön")],
     f"GET {COLLECTION}/documents": [*PAGES, {"distinct": True}],
     f"GET {COLLECTION}/documents/{{id}}": [{"id": "ann/1"}, {"id": "d1"}],

@@ -13,22 +13,21 @@ from retrieval.engine.protocol import Occurrences
 from retrieval.search.ranker.intent import Intent
 from retrieval.search.view import Lexicon
 
-WORD_FEATURES = (
-    "flat",
-    "steep",
-    "burst",
-    "cosine",
-    "coverage",
-    "window",
-    "sentence",
-    "lead",
-    "in_title",
-    "of_title",
-    "pairs",
-    "near_pairs",
-    "nearness",
-)
-"""In the order of `kernel/features.h`."""
+WORD_FEATURES = {
+    "keyword": "keyword",  # The engine's BM25, which also knows of metadata, languages and typed titles.
+    "burst": "keyword",  # BM25 that favours words which are repeated wherever they occur.
+    "cosine": "keyword",  # Of the query's weights and the document's 1 + log counts.
+    "coverage": "keyword",  # The weights of the words that are there at all.
+    "passage": "passage",  # BM25 of the best stretch of 130 words.
+    "sentence": "passage",  # BM25 of the best stretch of 30 words.
+    "lead": "passage",  # BM25 of the title and the first 40 words.
+    "title": "title",  # The weights of the words in the title, over the root of its length.
+    "pairs": "nearness",  # BM25 of the query's neighbouring words, as they stand there.
+    "near pairs": "nearness",  # BM25 of those pairs within eight words, in either order.
+}
+"""Each with the signal that `explain` counts it in. All but the first are from `kernel/features.h`, in its order."""
+CUBED = {"cosine": "keyword", "passage": "passage"}
+"""The cubes of these are features too, by which only a candidate that is nearly the best earns much."""
 _MOST_WORDS = 256
 
 
@@ -38,6 +37,8 @@ class Words(NamedTuple):
     terms: list[str]
     spellings: Floats
     words: Floats
+    whole: float
+    """The sum of their weights, with those of the words that no document holds."""
 
     def features(self, found: Occurrences, mean_length: float) -> Floats:
         return kernel.word_features(*found, self.spellings, self.words, mean_length)
@@ -61,7 +62,10 @@ def words_of(intent: Intent, lexicon: Lexicon) -> Words:
         counts = lexicon.of([best])[0]
         # A word that is repeated wherever it occurs is what those documents are about.
         words.append((weight, weight * math.log1p(counts.occurrences / max(counts.documents, 1)), gap))
-    return Words(list(spellings), np.array(list(spellings.values()), np.float32), np.array(words, np.float32))
+    whole = sum(own[0] for own in words) + lexicon.idf(0) * len({token.term for token in intent.missing})
+    return Words(
+        list(spellings), np.array(list(spellings.values()), np.float32), np.array(words, np.float32), whole
+    )
 
 
 def _in_order(words: Sequence[str], groups: Mapping[str, Mapping[str, float]], intent: Intent) -> list[str]:

@@ -8,9 +8,11 @@ import numpy as np
 from retrieval.engine.protocol import NO_HITS, Hits, Keywords, Nearest, Query, Results
 from retrieval.engine.tree import EVERYTHING, all_of
 from retrieval.errors import InvalidInput
-from retrieval.search.ranker.fusion import Fusion, best_by_keywords
+from retrieval.search.ranker.features import words_of
+from retrieval.search.ranker.fusion import Fusion
 from retrieval.search.ranker.intent import Intent
 from retrieval.search.ranker.orders import keywords_of, nearest_in
+from retrieval.search.ranker.scale import Weights
 from retrieval.search.view import View
 from retrieval.spaces.space import Metric
 from retrieval.spaces.stored import StoredSpace
@@ -26,7 +28,7 @@ class Ranker(Protocol):
         """Return the parts of a hit's score."""
 
 
-def ranker_for(view: View, intent: Intent, mode: str, warnings: list[str]) -> Ranker:
+def ranker_for(view: View, intent: Intent, mode: str, warnings: list[str], weights: Weights | None) -> Ranker:
     if mode not in ("hybrid", "keyword"):
         view.space(mode)
     if intent.is_blank:
@@ -34,7 +36,7 @@ def ranker_for(view: View, intent: Intent, mode: str, warnings: list[str]) -> Ra
     if mode == "keyword":
         return _ByKeywords(view, intent)
     if mode == "hybrid":
-        return Hybrid(view, intent, warnings)
+        return Hybrid(view, intent, warnings, weights)
     return _ByVector(view, intent, mode, warnings)
 
 
@@ -77,16 +79,17 @@ class _ByKeywords:
 class Hybrid:
     """The candidates, scored on every feature, and then the other keyword matches."""
 
-    def __init__(self, view: View, intent: Intent, warnings: list[str]) -> None:
+    def __init__(self, view: View, intent: Intent, warnings: list[str], weights: Weights | None) -> None:
         self._view, self._intent, self._keywords = view, intent, keywords_of(view, intent)
-        self.fusion = Fusion(view, intent, self._keywords, intent.scope, warnings)
+        self.words = words_of(intent, view.lexicon)
+        self.fusion = Fusion(view, intent, self._keywords, self.words, warnings, weights)
         self._head = self.fusion.head
 
     def results(self, query: Query) -> Results:
         fusion, match = self.fusion, all_of(self._intent.scope, query.match)
         if self._intent.vectors and not self._intent.texts[0][0].strip():
             return self._by_vectors_alone(replace(query, match=match))
-        total = fusion.first.total + fusion.unmatched
+        total = fusion.total
         if _is_whole(query, self._intent) and min(
             total if query.count is None else query.count, total
         ) <= len(fusion.head):
@@ -97,8 +100,10 @@ class Hybrid:
                 self._view.searcher.search(Query(match, self._keywords)).hits.docs
             )
         elif query.match != EVERYTHING:
-            self._head = fusion.with_scored(best_by_keywords(self._view, match, self._keywords).hits.docs)
-        asked = replace(query, match=match, order=self._keywords, head=self._head, scale=fusion.scale)
+            self._head = fusion.with_scored(fusion.best_by_keywords(match).hits.docs)
+        asked = replace(
+            query, match=match, order=self._keywords, head=self._head, scale=fusion.scale.of_keywords
+        )
         return self._view.searcher.search(replace(asked, exhaustive=self._intent.exhaustive))
 
     def _by_vectors_alone(self, query: Query) -> Results:

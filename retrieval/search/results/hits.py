@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 from retrieval.documents import Json, Stored
 from retrieval.documents.records import PAGE_END
+from retrieval.search.ranker.features import words_of
 from retrieval.search.ranker.intent import Intent
 from retrieval.search.requests import Ranking
+from retrieval.search.results.passages import best_passages
 from retrieval.search.results.places import matched_fields
-from retrieval.text.analyzer import Analyzer, Match
+from retrieval.search.view import View
+from retrieval.text.analyzer import Match
 from retrieval.text.forms import STOP
 from retrieval.text.pages import page_snippets
-from retrieval.text.passages import best_passages
+from retrieval.text.passages import page_at
 from retrieval.text.snippets import highlights, snippet
 from retrieval.text.words import as_typed, normalise
 
@@ -20,13 +23,18 @@ _PLAIN_FIELDS = frozenset({"id", "score", "text", *USUAL_FIELDS})
 
 
 class Presenter:
-    def __init__(self, analyzer: Analyzer, intent: Intent, request: Ranking) -> None:
-        self._analyzer, self._request, self._as_typed = analyzer, request, intent.as_typed
+    def __init__(self, view: View, intent: Intent, request: Ranking) -> None:
+        self._view, self._analyzer, self._request, self._as_typed = (
+            view,
+            view.analyzer,
+            request,
+            intent.as_typed,
+        )
         self._intent, self._may_match_fields = intent, bool(intent.patterns or intent.field_terms)
         self._term_weights = intent.every_weight()
         self._terms = frozenset(term for term in self._term_weights if term[0] != STOP)
         self._fields = USUAL_FIELDS if request.fields is None else request.fields
-        self._shows_matches = request.passages or not {*_SNIPPET_FIELDS, "matches"}.isdisjoint(self._fields)
+        self._shows_matches = not {*_SNIPPET_FIELDS, "matches"}.isdisjoint(self._fields)
 
     def hits(self, documents: Sequence[Stored], scores: Sequence[float]) -> list[Json]:
         hits = self._hits(documents, scores)
@@ -70,7 +78,7 @@ class Presenter:
             hit["snippet"], hit["highlights"] = best.text, best.highlights
             if in_title:
                 hit["title_highlights"] = in_title
-            hits.append(hit | _page(one.text, best.anchor) if one.text[-1] == PAGE_END else hit)
+            hits.append(hit | page_at(one.text, best.anchor) if one.text[-1] == PAGE_END else hit)
         return hits
 
     def _find(self, documents: Sequence[Stored], language: str | None) -> list[list[Match]]:
@@ -104,17 +112,14 @@ class Presenter:
                     document.standing_suggestions if field == "suggested" else getattr(document, field)
                 )
         if self._request.passages:
-            hit["passages"] = self._passages(document.text, in_text)
+            hit["passages"] = self._passages(document)
         return hit
 
-    def _passages(self, text: str, matches: list[Match]) -> list[Json]:
-        found = best_passages(
-            text, matches, self._term_weights, self._request.passages, self._request.passage_length
-        )
-        return [
-            {"text": text[start:end], "start": start, "end": end, "score": score, **_page(text, start)}
-            for start, end, score in found
-        ]
+    def _passages(self, document: Stored) -> list[Json]:
+        words, request = words_of(self._intent, self._view.lexicon), self._request
+        found = best_passages(self._view, [document], words, {}, request.passages, request.passage_length)
+        # Without a match, they are the first ones.
+        return [one.to_json() for one in found if one.score or not found[0].score]
 
     def _snippet(self, document: Stored, in_title: list[Match], in_text: list[Match]) -> Json:
         text, title = document.text, document.title
@@ -124,7 +129,7 @@ class Presenter:
         shown: Json = {"snippet": best.text, "highlights": best.highlights}
         if in_title:
             shown["title_highlights"] = highlights(in_title, 0, len(title))
-        return shown | _page(text, best.anchor)
+        return shown | page_at(text, best.anchor)
 
     def matched_words(self, document: Stored) -> list[str]:
         """As the document writes them, the most telling first."""
@@ -132,7 +137,3 @@ class Presenter:
         matches = self._typed(text, self._analyzer.for_language(document.language).find(text, self._terms))
         words = {term: text[start:end].lower() for start, end, term in reversed(matches)}
         return [words[term] for term in sorted(words, key=lambda term: -self._term_weights[term])]
-
-
-def _page(text: str, place: int) -> Json:
-    return {"page": text.count(PAGE_END, 0, place) + 1} if text.endswith(PAGE_END) else {}

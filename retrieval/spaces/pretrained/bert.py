@@ -37,13 +37,13 @@ class Bert:
         # The others number their positions from past the padding token.
         self._first_position = 0 if kind == "bert" else config.get("pad_token_id", 1) + 1
 
-    def __call__(self, ids: Array) -> Floats:
+    def __call__(self, ids: Array, types: Array | None = None) -> Floats:
         """Return the last layer's state of each token of one passage."""
         weights = self._weights
         states = weights["embeddings.word_embeddings.weight"][ids]
         states += weights["embeddings.position_embeddings.weight"][self._first_position :][: len(ids)]
-        if (types := weights.get("embeddings.token_type_embeddings.weight")) is not None:
-            states += types[0]
+        if (table := weights.get("embeddings.token_type_embeddings.weight")) is not None:
+            states += table[0 if types is None else types.clip(0, len(table) - 1)]
         states = self._normalised(states, "embeddings")
         bias = _relative_bias(weights[_RELATIVE_BIAS], len(ids)) if _RELATIVE_BIAS in weights else 0
         for layer in (f"encoder.layer.{number}" for number in range(self._layers)):
@@ -52,6 +52,15 @@ class Bert:
             inner = ACTIVATIONS["gelu"](self._dense(states, f"{layer}.intermediate.dense"))
             states = self._added(states, inner, f"{layer}.output")
         return states
+
+    def logits(self, ids: Array, types: Array | None = None) -> Floats:
+        """Run the head of a sequence classifier too. BERT and RoBERTa have the same one under different names."""
+        inner, outer = (
+            ("pooler.dense", "classifier")
+            if "classifier.weight" in self._weights
+            else ("classifier.dense", "classifier.out_proj")
+        )
+        return self._dense(np.tanh(self._dense(self(ids, types)[0], inner)), outer)
 
     def _attended(self, states: Floats, name: str, bias: Floats | int) -> Floats:
         queries, keys, values = (

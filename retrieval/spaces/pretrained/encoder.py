@@ -1,16 +1,18 @@
 """Texts to a pretrained model's vectors, a passage at a time and without torch."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from retrieval.base.arrays import Array, Floats, unit
-from retrieval.errors import Conflict, NearfoldError
+from retrieval.documents import Json
+from retrieval.errors import Conflict, InvalidInput
 from retrieval.spaces.pretrained.bert import Bert
-from retrieval.spaces.pretrained.files import bad_model, checksum
-from retrieval.spaces.pretrained.recipe import Recipe
+from retrieval.spaces.pretrained.files import bad_model, checksum, running
+from retrieval.spaces.pretrained.onnx import OWN_POOLING, Session
+from retrieval.spaces.pretrained.recipe import RULES, Choices, Recipe
 
 _POOLINGS: dict[str, Callable[[Floats], Floats]] = {
     "first": lambda states: states[0],
@@ -31,7 +33,7 @@ class PretrainedEncoder:
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
-        self._states = _onnx(weights) if weights.suffix == ".onnx" else Bert(folder)
+        self._vector = _pooled(weights, recipe.pooling)
         self.dimensions = self._passages("a", "").shape[1]
 
     def query(self, text: str) -> Floats:
@@ -50,9 +52,8 @@ class PretrainedEncoder:
         before, after = self._frame(prefix)
         room = self._recipe.tokens - len(before) - len(after)
         pieces = np.array_split(np.array(ids), -(-len(ids) // room))[:most]
-        pool = _POOLINGS[self._recipe.pooling]
         framed = (np.array([*before, *piece, *after], dtype=np.int64) for piece in pieces)
-        return unit(np.array([pool(self._states(one)) for one in framed]))
+        return unit(np.array([self._vector(one) for one in framed]))
 
     def _frame(self, prefix: str) -> tuple[list[int], list[int]]:
         """Return the tokens that go before and after a passage's own."""
@@ -65,35 +66,43 @@ class PretrainedEncoder:
         return sample.ids[:first] + own, sample.ids[end:]
 
 
-def _onnx(path: Path) -> Callable[[Array], Floats]:
-    import onnxruntime
+def _pooled(weights: Path, pooling: str) -> Callable[[Array], Floats]:
+    if pooling == OWN_POOLING:
+        return partial(Session(weights).run, OWN_POOLING)
+    states = Session(weights).first if weights.suffix == ".onnx" else Bert(weights.parent)
 
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    # Workers and batches already take a core each.
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    wanted = [one.name for one in session.get_inputs()]
+    def vector(ids: Array) -> Floats:
+        if (found := states(ids)).ndim != 2:
+            raise bad_model(f"{weights} gives no state for each token, so it is no text encoder.")
+        return _POOLINGS[pooling](found)
 
-    def states(ids: Array) -> Floats:
-        offered = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
-            "position_ids": np.arange(len(ids)),
-        }
-        found: Floats = session.run(None, {name: offered[name][None] for name in wanted})[0][0]
-        if found.ndim != 2:
-            raise bad_model(f"{path} gives no state for each token, so it is no text encoder.")
-        return found
-
-    return states
+    return vector
 
 
 def load(recipe: Recipe, download: bool = False) -> PretrainedEncoder:
     if download:
         recipe.source.folder(download=True)
     return _loaded(recipe)
+
+
+def load_stored(definition: Json) -> PretrainedEncoder:
+    """Vectors that earlier rules made are used only if today's give the same recipe."""
+    recipe = Recipe.from_json(definition)
+    if definition.get("rules") != RULES and not _still_holds(recipe):
+        raise Conflict(
+            f"The vectors of {recipe.source.model} were made with a pooling or prefixes that its files do not confirm. "
+            "Run `nearfold spaces NAME --encode`, which encodes them again if they are wrong.",
+            "pretrained_missing",
+        )
+    return _loaded(recipe)
+
+
+@lru_cache(maxsize=8)
+def _still_holds(recipe: Recipe) -> bool:
+    try:
+        return Recipe.read(recipe.source, Choices(), download=False) == recipe
+    except InvalidInput:
+        return False
 
 
 @lru_cache(maxsize=2)
@@ -105,12 +114,8 @@ def _loaded(recipe: Recipe) -> PretrainedEncoder:
             "Put those back, or give --pretrained again to encode it anew.",
             "pretrained_missing",
         )
-    try:
+    with running(folder):
         return PretrainedEncoder(recipe, folder)
-    except NearfoldError:
-        raise
-    except Exception as error:  # The runtimes' errors have no narrower base class.
-        raise bad_model(f"The model in {folder} cannot be run: {error!r:.300}") from error
 
 
 def encode_documents(recipe: Recipe, download: bool, texts: Sequence[tuple[int, str]]) -> dict[int, Floats]:

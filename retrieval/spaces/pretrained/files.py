@@ -3,14 +3,15 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import xxhash
 
-from retrieval.errors import Conflict, InvalidInput
+from retrieval.errors import Conflict, InvalidInput, NearfoldError
 
 WEIGHTS = (
     "onnx/model_quantized.onnx",
@@ -21,7 +22,7 @@ WEIGHTS = (
     "model.safetensors",
 )
 """The fastest first."""
-_SETTINGS = re.compile(r"README\.md|(?:\d_Pooling/)?\w*config\w*\.json|modules\.json|tokenizer\.json")
+_SETTINGS = re.compile(r"README\.md|(?:\d_\w+/)?\w*config\w*\.json|modules\.json|tokenizer\.json")
 _HUB_NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)?")
 
 
@@ -65,24 +66,65 @@ def check_installed() -> None:
         raise Conflict("A pretrained model needs: pip install 'nearfold[pretrained]'", "extra_missing")
 
 
-def locate(model: str) -> Source:
-    """Return the files that a model needs. For a name, this asks Hugging Face."""
+def locate(model: str, prefer_cache: bool = False) -> Source:
+    """Return the files that a model needs. For a name, this asks Hugging Face, and failing that its cache."""
     check_installed()
     if model and (folder := Path(model).expanduser()).is_dir():
-        held = [path.relative_to(folder).as_posix() for path in (*folder.glob("*"), *folder.glob("*/*"))]
-        return Source(str(folder.resolve()), None, _needed(model, held))
+        return Source(str(folder.resolve()), None, _needed(model, _held(folder)))
     if not _HUB_NAME.fullmatch(model):
         raise bad_model(f"There is no folder {model}, and that is no name of a model on Hugging Face.")
     from huggingface_hub import model_info
 
+    cached = _in_cache(model)
     try:
-        info = model_info(model)
+        if not (cached and prefer_cache):
+            info = model_info(model)
+            return Source(model, info.sha, _needed(model, [one.rfilename for one in info.siblings or ()]))
+    except InvalidInput:
+        raise
     except Exception as error:  # As above.
+        cause = type(error).__name__
+    if cached is None:
         raise bad_model(
-            f"{model} is no folder, and Hugging Face did not give a model of that name ({type(error).__name__}). "
+            f"{model} is no folder, and Hugging Face did not give a model of that name ({cause}). "
             "Check the name and the network, or give a folder that holds the model."
-        ) from error
-    return Source(model, info.sha, _needed(model, [one.rfilename for one in info.siblings or ()]))
+        )
+    return Source(model, cached.name, _needed(model, _held(cached)))
+
+
+def _held(folder: Path) -> list[str]:
+    return [path.relative_to(folder).as_posix() for path in (*folder.glob("*"), *folder.glob("*/*"))]
+
+
+def _in_cache(model: str, needed: Collection[str] = WEIGHTS) -> Path | None:
+    """Return the newest downloaded revision that has one of some files. Its folder is named after its commit."""
+    from huggingface_hub import constants
+
+    revisions = Path(constants.HF_HUB_CACHE, f"models--{model.replace('/', '--')}").glob("snapshots/*")
+    whole = (folder for folder in revisions if any((folder / name).is_file() for name in needed))
+    return max(whole, key=lambda folder: folder.stat().st_mtime, default=None)
+
+
+def settings_of(model: str, download: bool) -> Path | None:
+    """Return a folder with a model's configuration, without fetching its weights."""
+    from huggingface_hub import snapshot_download
+
+    if download:
+        with suppress(Exception):  # As above.
+            return Path(
+                snapshot_download(model, allow_patterns=["*config*.json", "modules.json", "README.md"])
+            )
+    return _in_cache(model, ["modules.json"])
+
+
+@contextmanager
+def running(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except NearfoldError:
+        raise
+    except Exception as error:  # The runtimes' errors have no narrower base class.
+        raise bad_model(f"The model in {folder} cannot be run: {error!r:.300}") from error
 
 
 def _needed(model: str, held: Collection[str]) -> tuple[str, ...]:
