@@ -20,7 +20,7 @@ from sklearn.metrics import roc_auc_score
 
 import indexer
 from benchmarks import corpora
-from benchmarks.search_quality import opener
+from benchmarks.runs import opener
 from benchmarks.speed import meilisearch
 from benchmarks.speed.load import queries
 from benchmarks.speed.peers import timed

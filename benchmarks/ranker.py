@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks import corpora
-from benchmarks.search_quality import Opener, Run, bm25s_run, fused, held_out_posts, ndcg, opener, our_run
+from benchmarks.runs import Opener, Run, bm25s_run, fused, held_out_posts, ndcg, opener, our_run
 from retrieval import Collection, Library
 from retrieval.evaluation.ranker_fit import Pools, Table, fit, pool_of
 from retrieval.search.answer import Answer
@@ -171,7 +171,7 @@ def examples(trained: Opener, data: Path, has_stored: bool) -> Weights:
         tasks[name] = _same_topic(held_out_posts(trained, data, name))
     kind = f"examples{f' with {STORED}' * has_stored}"
     for left_out, weights in _fitted(tasks, kind, ["detail", "topic", *[STORED] * has_stored]):
-        if left_out in ("bugs", "20newsgroups"):
+        if left_out == "bugs":
             print(f"similar on {left_out}, left out: {tasks[left_out].score(weights)}", flush=True)
     for name in tasks.keys() & {"bugs", "20newsgroups"}:
         print(f"similar on {name}, with the weights of all: {tasks[name].score(weights)}", flush=True)

@@ -39,6 +39,8 @@ class TrainingRecord(BaseModel):
     duplicates: int
     passages: int
     known_share: float
+    skill: float | None = None
+    """From 0 to 1, how well its codes matched parts of held-out passages. It weighs `detail` in a ranking."""
     bits: int | None
     layers: list[int]
     device: str

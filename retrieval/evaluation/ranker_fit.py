@@ -17,7 +17,7 @@ from retrieval.search.view import View
 LEAST_KEYWORD = 0.4
 """The engine's BM25 alone knows of metadata, typos and languages, which judged collections seldom need."""
 _PAIRS = 100
-_PAIRWISE = {"question": 0.5, "examples": 10.0}
+_PAIRWISE = {"question": 0.5, "examples": 20.0}
 """A question is judged by its first few hits, and examples by a hundred."""
 Table = dict[str, float]
 

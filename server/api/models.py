@@ -113,7 +113,7 @@ def evaluate(collection: Collection, asked: Evaluating) -> Response:
     return accepted(enqueue(collection, "evaluate", dict(asked)))
 
 
-@route("POST", f"{COLLECTION}/tuning", "admin", Task, body=Tuning, status=202)
+@route("POST", f"{COLLECTION}/tuning", "admin", Task, body=Tuning, statuses=(202,))
 def tune(collection: Collection, asked: Tuning) -> Response:
     """Fit the ranking to judged queries. The task's result says whether the weights won, and were kept."""
     return accepted(enqueue(collection, "tune", dict(asked)))

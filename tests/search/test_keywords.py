@@ -139,7 +139,8 @@ def test_few_documents_and_none(collection):
     collection.create()
     assert collection.search("pump")["total"] == 0
     assert sorted(holding(collection, a="pump", b="pump", c="pump")("pump", limit=10)) == ["a", "b", "c"]
-    assert collection.search("pump", limit=0) | {"took_ms": 0} == {
+    assert collection.search("pump", limit=0) | {"took_ms": 0, "confidence": 1} == {
+        "confidence": 1,
         "hits": [],
         "total": 3,
         "total_exact": True,

@@ -23,6 +23,7 @@ FOR_EXAMPLES = 100, 250
 """Examples ask for a whole neighbourhood, where a question has a few answers."""
 NEAR = 0.25
 """A document with no word of the query is a match only if its vector is at least this near."""
+_LEADING = 5
 _MOST_TIED = 400
 _BLOCK = 5000
 
