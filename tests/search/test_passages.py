@@ -118,7 +118,7 @@ def judged_by_title(trained):
         trained.add(
             [
                 {"id": f"t{number}", "title": words, "text": filler},
-                {"id": f"b{number}", "text": f"{filler} {words}"},
+                {"id": f"b{number}", "text": f"{filler} {words} and {words}"},
             ]
         )
         queries[f"q{number}"], qrels[f"q{number}"] = words, {f"b{number}": 1}

@@ -6,9 +6,9 @@ All that a score is measured against comes from the query alone, and nothing fro
 import numpy as np
 
 from retrieval.base import budget
-from retrieval.base.arrays import Array, DocIds, Floats, distinct
+from retrieval.base.arrays import Array, DocIds, Floats, distinct, unit
 from retrieval.documents.vectors import PRETRAINED
-from retrieval.engine.protocol import Hits, Keywords, Query, Results
+from retrieval.engine.protocol import Hits, Keywords, Nearest, Query, Results
 from retrieval.engine.tree import Node
 from retrieval.errors import Conflict
 from retrieval.search.ranker.features import Words
@@ -81,9 +81,12 @@ class Fusion:
         return Results(hits[hits.scores >= scores[-2]], found.total)
 
     def _proposed(self, intent: Intent) -> list[DocIds]:
-        orders = [
-            sense.nearest._replace(is_exact=False) for name, sense in self.senses.items() if name != "topic"
-        ]
+        """Each query is moved toward the best keyword matches, which say more of its subject than its words do."""
+        best, orders = self.first.hits[:_LEADING], []
+        for name, (nearest, _, _) in self.senses.items():
+            if name != "topic":
+                mean = unit(best.scores.astype(np.float32) @ self._view.vectors(name, best.docs))
+                orders.append(Nearest(name, unit(nearest.vector + mean), nearest.passages, is_exact=False))
         found = [
             self._view.searcher.search(Query(intent.scope, order, self._counts[1])).hits for order in orders
         ]
