@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from indexer.cli import output
-from indexer.cli.common import checked_scheduler, command, open_library, options, scheduler_option
+from indexer.cli.common import checked_scheduler, command, location, open_library, options, scheduler_option
 from retrieval.base.cores import usable_cores
 
 _serving_options = options(
@@ -82,3 +82,23 @@ def demo(host: str, port: int, workers: int | None, no_serve: bool) -> None:
     output.warn('Try: nearfold search demo "are two samples from the same distribution"')
     if not no_serve:
         _serve(host, port, workers)
+
+
+@command()
+@click.option("--url", help="A running server, in place of the library.")
+@click.option("--key", envvar="NEARFOLD_KEY", help="A key or a token, whose limits then hold. [NEARFOLD_KEY]")
+@click.option("--allow-labels", is_flag=True, help="Let it label documents, under its own name.")
+def mcp(url: str | None, key: str | None, allow_labels: bool) -> None:
+    """Offer search to an AI assistant, by MCP on standard input and output."""
+    from server import callers
+    from server.mcp import assistant_server
+
+    path, database = location()
+    if url is None and database is None and not Path(path).expanduser().is_dir():
+        # An assistant starts this in a folder of its own choosing, where a new library would seem empty.
+        raise click.ClickException(
+            f"There is no library at {Path(path).absolute()}. Name its folder with --data."
+        )
+    role = "write" if allow_labels else "read"
+    call = callers.local(open_library(), key, role) if url is None else callers.remote(url, key)
+    assistant_server(call, allow_labels).run()

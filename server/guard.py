@@ -12,6 +12,8 @@ from retrieval.errors import Forbidden, NearfoldError
 from retrieval.store.access_keys import Grant
 from server.hosts import is_loopback
 
+TRUSTED = "nearfold.grant"
+"""Where a caller in this process puts its own grant. No request from outside can set this key of the environ."""
 _ANYONE = Grant("admin", None)
 
 
@@ -24,6 +26,15 @@ def admit(
     environ: WSGIEnvironment, keys: AccessKeys, public: bool, role: str, collection: str | None
 ) -> Grant:
     """A `public` server, bound beyond loopback, always asks for a key."""
+    grant = environ.get(TRUSTED) or _recognised(environ, keys, public)
+    if ROLES.index(grant.role) < ROLES.index(role):
+        raise Forbidden(f"This takes a key with the {role} role, and yours has {grant.role}.")
+    if collection is not None and not reaches(grant, collection):
+        raise Forbidden(f"This key is only for the collection {grant.collection!r}.")
+    return grant
+
+
+def _recognised(environ: WSGIEnvironment, keys: AccessKeys, public: bool) -> Grant:
     grants, is_closed = keys.guard()
     if is_closed:
         raise Unauthorized(CLOSED)
@@ -39,10 +50,6 @@ def admit(
         raise Unauthorized("This key is not known. It may have been revoked.")
     if grant.expires_at is not None and grant.expires_at <= time.time():
         raise Unauthorized(f"This {'key' if grant.hash else 'token'} has expired.", "expired")
-    if ROLES.index(grant.role) < ROLES.index(role):
-        raise Forbidden(f"This takes a key with the {role} role, and yours has {grant.role}.")
-    if collection is not None and not reaches(grant, collection):
-        raise Forbidden(f"This key is only for the collection {grant.collection!r}.")
     return grant
 
 

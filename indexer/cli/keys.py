@@ -21,7 +21,8 @@ def keys() -> None:
 @command("list")
 def list_keys() -> None:
     """List the keys, without their secrets."""
-    output.show({"keys": open_library().keys.described()}, _print_keys)
+    own = open_library().keys
+    output.show({"keys": own.described(), "closed": own.guard().is_closed}, _print_keys)
 
 
 def _print_keys(found: dict[str, Any]) -> None:

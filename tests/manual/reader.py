@@ -54,7 +54,7 @@ class Shell(ExitStack):
 
     def __init__(self, monkeypatch):
         super().__init__()
-        self._monkeypatch, self._server = monkeypatch, None
+        self._monkeypatch, self.server = monkeypatch, None
 
     def type(self, line):
         """What it printed. The working folder stands for the root of an absolute path."""
@@ -77,11 +77,11 @@ class Shell(ExitStack):
     def _serve(self, words):
         data = os.environ.get("NEARFOLD_DATA", "nearfold-data")
         last_wins = ["--host", "127.0.0.1", "--port", "0", "--workers", "1"]
-        self._server = self.enter_context(running_server(data, *words, *last_wins))
-        return self._server.log.read_text()
+        self.server = self.enter_context(running_server(data, *words, *last_wins))
+        return self.server.log.read_text()
 
     def _curl(self, words):
-        words = [re.sub(r"^(http://)?localhost:8000", self._server.url, word) for word in words]
+        words = [re.sub(r"^(http://)?localhost:8000", self.server.url, word) for word in words]
         return subprocess.check_output(["curl", "--fail", "-sS", "--noproxy", "*", *words], text=True)
 
 

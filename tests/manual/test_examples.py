@@ -49,7 +49,7 @@ def check_named(line):
     if program == "nearfold":
         parse(main, words)
     elif program == "make":
-        assert re.search(rf"^{words[0]}:", (ROOT / "Makefile").read_text(), re.MULTILINE)
+        assert re.search(rf"^(\S+ )*{words[0]}( \S+)*:", (ROOT / "Makefile").read_text(), re.MULTILINE)
     elif program == "pip":
         extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
         assert set(re.findall(r"\w+", "".join(re.findall(r"\[.*?\]", line)))) <= set(extras)
@@ -93,7 +93,7 @@ def test_a_tutorial_prints_what_it_shows(page, tmp_path, monkeypatch):
             if language == "sh":
                 printed = " ".join("\n".join(map(shell.type, lines(block))).split())
                 assert all(Path(file).stat().st_size for file in re.findall(r"--out (\S+)", block))
-            else:
+            elif language == "text":
                 for line in block.splitlines():
                     assert " ".join(line.split()) in printed
 

@@ -50,8 +50,8 @@ function showLabels(found) {
   // The button that was pressed is about to go, and the focus would go with it.
   if (document.activeElement.matches("#labels *, #suggested *")) $("labels").focus({ preventScroll: true });
   fill($("labels"), found.labels.length ? found.labels.map(labelItem) : h("p.muted.small", "None yet."));
-  $("suggested-section").hidden = !status.classifier;
-  if (status.classifier) load($("suggested"), () => suggestions(found));
+  $("suggested-section").hidden = !status.classifier || !may("read");
+  if (!$("suggested-section").hidden) load($("suggested"), () => suggestions(found));
 }
 
 function showMetadata(metadata) {
@@ -96,7 +96,7 @@ function bringIntoView(mark) {
 }
 
 function offerReading(found) {
-  const turn = offerOriginal(found);
+  const turn = offerOriginal(may("read") ? found : { ...found, _original: null });
   const move = followHits((mark) => {
     turn(Number(mark.parentElement.dataset.page));
     if (!$("text").hidden) bringIntoView(mark);
@@ -131,7 +131,7 @@ function show(found, spans) {
   $("more").href = link("search", { more: id });
   $("delete").onclick = () => deleteDocument(found);
   Object.assign($("to-map"), { href: link("map", { id }), hidden: !status.model });
-  if (status.model) offerTangents(id);
+  if (status.model && may("read")) offerTangents(id);
   if (parameters().has("at")) stash("read", id);
   offerReading(found);
 }

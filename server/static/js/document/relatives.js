@@ -1,8 +1,9 @@
 // The documents that belong with one: its thread, its family and its copies.
 
 import { filterLink, link } from "../shared/address.js";
-import { get } from "../shared/api.js";
+import { get, post } from "../shared/api.js";
 import { $, h } from "../shared/dom.js";
+import { may } from "../shared/shell.js";
 import { load } from "../shared/states.js";
 import { number, shown, titleOf } from "../shared/text.js";
 
@@ -25,8 +26,8 @@ function section(heading, href, own, { documents, total }) {
 }
 
 async function sharing(field, value, sort, also = {}) {
-  const filter = JSON.stringify({ [field]: value, ...also });
-  const { documents, total } = await get("documents", { filter, sort, limit: LISTED });
+  const asked = { filter: { [field]: value, ...also }, sort, limit: LISTED, fields: ["title", "metadata", "snippet"] };
+  const { hits: documents, total } = await post("search", asked);
   const facts = ({ date, from, file_type }) => [date && shown(date).slice(0, 10), from ?? file_type];
   return { documents: documents.map((one) => ({ ...one, facts: facts(one.metadata) })), total };
 }
@@ -51,5 +52,5 @@ async function copies({ id }) {
 
 export function showRelatives(found) {
   load($("relatives"), () => Promise.all([found._thread && thread(found), found._family && family(found)]));
-  load($("copies"), () => copies(found));
+  if (may("read")) load($("copies"), () => copies(found));
 }

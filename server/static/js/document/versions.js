@@ -3,6 +3,7 @@
 import { get } from "../shared/api.js";
 import { fullText } from "../shared/documents.js";
 import { fill, h } from "../shared/dom.js";
+import { may } from "../shared/shell.js";
 import { shown, when } from "../shared/text.js";
 
 const CAUSES = {
@@ -31,6 +32,7 @@ function version(one) {
 
 /** Gives nothing if there are none. */
 export async function earlierVersions(id) {
+  if (!may("read")) return null;
   const { versions } = await get("versions", { id });
   return versions.length > 0 && h("section.stack", h("h2", "Earlier versions"), versions.map(version));
 }

@@ -1,12 +1,13 @@
 // What can be done with every match of a search: export, label and delete.
 
-import { exportDocuments, post } from "../shared/api.js";
+import { exportDocuments, post, storedKey } from "../shared/api.js";
 import { ask, openDialog } from "../shared/dialog.js";
 import { $, h } from "../shared/dom.js";
 import { applyLabel, labelForm } from "../shared/labels.js";
 import { attempt, notice, toast } from "../shared/states.js";
 import { counted, number } from "../shared/text.js";
 import { everyMatch, exported, forgetAnswers } from "./asking.js";
+import { share } from "./share.js";
 import { filterText, isByNearness, isRanked, readState } from "./state.js";
 
 /** Says so where the matches are not simply the documents on the list that hold the words. */
@@ -64,6 +65,7 @@ export function offerActions(context) {
       exportDocuments({ ...(await exported(state)), format: button.dataset.export, distinct: $("distinct").checked }),
     );
   }
+  Object.assign($("share"), { onclick: act(share), hidden: !storedKey() });
   $("label-all").onclick = act(labelAll);
   $("delete-all").onclick = act(deleteAll);
 }

@@ -1,6 +1,7 @@
 // A search as the API takes it. Pages, counts, exports and changes all come through here, so they agree.
 
 import { get, post } from "../shared/api.js";
+import { may } from "../shared/shell.js";
 import { number } from "../shared/text.js";
 import { filterText, hasExamples, isByNearness, isRanked, WINDOW } from "./state.js";
 
@@ -51,12 +52,12 @@ const among = (ids) => ({ id: { $in: ids } });
 /** A page of hits, or of documents where nothing ranks them. */
 export async function fetchHits(state, { offset = 0, limit = 0, facets, ...shown }) {
   const wanted = { offset, limit, facets, sort: state.sort ? [state.sort] : null, group_by: state.group || null };
-  if (!isRanked(state)) {
+  if (!isRanked(state) && may("read")) {
     const reply = await get("documents", { ...wanted, filter: filterText(state.filter) });
     return { ...reply, hits: reply.documents };
   }
   const asked = { ...(await question(state)), ...wanted, ...shown };
-  if (!isByNearness(state)) return rank(asked);
+  if (!isRanked(state) || !isByNearness(state)) return rank(asked);
   if (facets || state.sort || state.group)
     return rank({ ...asked, filter: among((await bestIds(state, state.top)).ids) });
   const reply = await rank({ ...asked, limit: Math.max(0, Math.min(limit, state.top - offset)) });

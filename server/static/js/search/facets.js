@@ -2,6 +2,7 @@
 
 import { colourOf } from "../shared/colours.js";
 import { fill, h, onSubmit } from "../shared/dom.js";
+import { may } from "../shared/shell.js";
 import { number, shown } from "../shared/text.js";
 import { fetchCounts } from "./asking.js";
 import { DATE, fieldsToFilter, timeField } from "./fields.js";
@@ -17,10 +18,10 @@ function fieldsFor(status, filter) {
     .filter(Boolean)
     .slice(0, METADATA_FIELDS);
   const own = [
-    status.model && "_topic",
+    may("read") && status.model && "_topic",
     ("_topic" in filter || "_subtopic" in filter) && "_subtopic",
     status.labelled && "labels",
-    status.classifier && "_suggested",
+    may("read") && status.classifier && "_suggested",
   ];
   // Sorted, so that a field does not move when it is chosen.
   return [...own, timeField(), ...metadata.filter((field) => field !== timeField()).sort()].filter(Boolean);

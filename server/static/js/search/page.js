@@ -3,7 +3,7 @@
 import { link, remember, stash, stashed } from "../shared/address.js";
 import { get } from "../shared/api.js";
 import { $, closeMenus, fill, h, onKeys, onSubmit, refill } from "../shared/dom.js";
-import { collectionPage, fetchStatus, instead } from "../shared/shell.js";
+import { collectionPage, fetchStatus, instead, may } from "../shared/shell.js";
 import { load, needsDocuments } from "../shared/states.js";
 import { nameTheMatches, offerActions } from "./actions.js";
 import { forgetAnswers } from "./asking.js";
@@ -167,8 +167,8 @@ collectionPage(async (status) => {
   showControls(state);
   listen();
   if (!isRanked(state)) $("q").focus();
-  showSaved(go);
-  if (status.model) context.topics = (await get("topics")).topics;
+  if (may("read")) showSaved(go);
+  if (may("read") && status.model) context.topics = (await get("topics")).topics;
   // Whatever was typed meanwhile must not be overwritten from the address.
   await ($("q").value === readState().q ? show() : go({ q: $("q").value }, { typed: true }));
   returnToHit();

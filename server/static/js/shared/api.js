@@ -10,6 +10,10 @@ export const storedKey = () => sessionStorage.getItem(KEY) ?? localStorage.getIt
 export const storeKey = (key, lasting) => (lasting ? localStorage : sessionStorage).setItem(KEY, key);
 export const forgetKey = () => [sessionStorage, localStorage].forEach((storage) => storage.removeItem(KEY));
 
+/** A link that has expired must not sign its reader out of their own key. */
+export const forgetRefusedKey = (key) =>
+  [sessionStorage, localStorage].forEach((storage) => storage.getItem(KEY) === key && storage.removeItem(KEY));
+
 export const collectionPath = (name) => `/v1/collections/${encodeURIComponent(name)}`;
 export const documentPath = (id) => `documents/${encodeURIComponent(id)}`;
 
@@ -47,8 +51,9 @@ export async function request(method, path, { values = {}, body, key = storedKey
   const response = await fetch(`${whole}?${query(values)}`, { method, headers, body }).catch(unreachable);
   if (response.ok) return response;
   const unexplained = { code: "http_error", message: `The server answered with status ${response.status}.` };
-  if (response.status === 401) dispatchEvent(new Event("unauthorized"));
-  throw new ApiError(await response.json().catch(() => unexplained), response.status);
+  const error = new ApiError(await response.json().catch(() => unexplained), response.status);
+  if (response.status === 401) dispatchEvent(new CustomEvent("unauthorized", { detail: { error, key } }));
+  throw error;
 }
 
 const json = async (response) => parseJson(await (await response).text().catch(unreachable));

@@ -1,11 +1,13 @@
 // What every page does first: sign in if need be, fill the top bar, and find the collection.
 
 import { collection, link } from "./address.js";
-import { collectionPath, forgetKey, get, request, storedKey, storeKey } from "./api.js";
+import { collectionPath, forgetKey, forgetRefusedKey, get, request, storedKey, storeKey } from "./api.js";
 import { $, fill, h, onSubmit } from "./dom.js";
 import { empty, problem } from "./states.js";
+import { when } from "./text.js";
 
-const ROLES = ["read", "write", "admin"];
+const ROLES = ["search", "read", "write", "admin"];
+const SEARCH_PAGES = ["/search", "/document"];
 
 export const may = (role) => ROLES.indexOf(document.body.dataset.role) >= ROLES.indexOf(role);
 export const fetchStatus = () => get(collectionPath(collection));
@@ -33,17 +35,20 @@ async function signIn({ key, remember }) {
   location.reload();
 }
 
-function askForKey() {
-  forgetKey();
+function askForKey({ detail: { error, key } }) {
+  forgetRefusedKey(key);
+  if (error.code === "expired") fill($("sign-in-error"), problem(error));
   for (const id of ["switcher", "tabs", "account"]) $(id).hidden = true;
   showOnly("sign-in");
   $("sign-in").elements.key.focus();
 }
 
 function showAccount(access) {
-  document.body.dataset.role = access.role;
+  // All that the pages do beyond searching draws on the whole collection.
+  document.body.dataset.role = access.filtered ? "search" : access.role;
   $("account").hidden = !storedKey();
-  $("role").textContent = `${access.role} key`;
+  const until = access.expires_at ? `, until ${when(access.expires_at)}` : "";
+  $("role").textContent = `${access.filtered ? "some documents" : `${access.role} key`}${until}`;
   $("sign-out").onclick = () => {
     forgetKey();
     location.assign("/");
@@ -59,10 +64,20 @@ function showTabs(collections) {
   document.title = `${collection} · ${document.title}`;
 }
 
+/** A shared link has its token after the #, which no server sees. It serves this tab alone, and leaves the address. */
+function takeKeyFromLink() {
+  const [, key] = location.hash.match(/^#key=([\w.-]+)$/) ?? [];
+  if (!key) return;
+  storeKey(key, false);
+  history.replaceState(history.state, "", location.pathname + location.search);
+}
+
 /** `show` gets the caller's access and the collections that it reaches. */
 export async function libraryPage(show) {
   addEventListener("unauthorized", askForKey);
+  addEventListener("hashchange", () => location.hash.startsWith("#key=") && location.reload());
   onSubmit($("sign-in"), signIn);
+  takeKeyFromLink();
   try {
     const access = await get("/v1/access");
     showAccount(access);
@@ -78,6 +93,7 @@ export const reveal = () => showOnly("content");
 export function collectionPage(show) {
   if (!collection) return location.replace("/");
   return libraryPage(async ({ collections }) => {
+    if (!may("read") && !SEARCH_PAGES.includes(location.pathname)) return location.replace(link("search"));
     const listed = collections.find(({ name }) => name === collection);
     if (!listed) {
       const text = ["“", h("bdi", collection), "” may have been deleted, or your key may not reach it."];

@@ -16,10 +16,10 @@ function badge({ name, documents, model }, tasks) {
 }
 
 async function card(found, tasks) {
-  const { imports } = await get(`${collectionPath(found.name)}/imports`, { limit: 1 });
+  const { imports = [] } = may("read") ? await get(`${collectionPath(found.name)}/imports`, { limit: 1 }) : {};
   const lacking = imports.length > 0 && shortfall(imports[0]);
   const to = (page) => link(page, { collection: found.name });
-  const pages = found.model ? ["overview", "search", "map"] : ["overview", "search"];
+  const pages = may("read") ? ["overview", "search", ...(found.model ? ["map"] : [])] : ["search"];
   return h(
     "li.card.stack",
     h(
@@ -37,7 +37,7 @@ async function card(found, tasks) {
 }
 
 async function list(collections) {
-  const { tasks } = await get("/v1/tasks");
+  const { tasks = [] } = may("read") ? await get("/v1/tasks") : {};
   fill($("collections"), await Promise.all(collections.map((found) => card(found, tasks))));
   $("library").hidden = !collections.length;
   $("welcome").hidden = collections.length > 0 || !may("write");
