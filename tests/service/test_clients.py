@@ -12,12 +12,13 @@ from server.api.openapi import describe_api
 PYTHON = """
 import sys
 from nearfold_client import AuthenticatedClient
-from nearfold_client.api.default import add_documents, search_by_get, search_by_post
+from nearfold_client.api.default import search_by_get, search_by_post
 from nearfold_client.models import Search, SearchFilterType0
 
 client = AuthenticatedClient(sys.argv[1], token=sys.argv[2])
 assert search_by_get.sync("notes", client=client, q="cache").total == 2
-found = search_by_post.sync("notes", client=client, body=Search(q="cache", filter_=SearchFilterType0.from_dict({"year": 2})))
+asked = Search(q="cache", filter_=SearchFilterType0.from_dict({"year": 2}))
+found = search_by_post.sync("notes", client=client, body=asked)
 assert search_by_post.sync("other", client=client, body=Search(q="cache")).code == "collection_not_found"
 print(found.hits[0].id)
 """
@@ -26,11 +27,14 @@ import createClient from "openapi-fetch";
 import type { paths } from "./nearfold.js";
 
 declare const process: { argv: string[] };
-const client = createClient<paths>({ baseUrl: process.argv[2], headers: { Authorization: `Bearer ${process.argv[3]}` } });
+const [, , baseUrl, key] = process.argv;
+const client = createClient<paths>({ baseUrl, headers: { Authorization: `Bearer ${key}` } });
 const params = { path: { name: "notes" } };
-await client.POST("/v1/collections/{name}/documents", { params, body: [{ id: "3", text: "cache", metadata: { year: 3 } }] });
+const added = [{ id: "3", text: "cache", metadata: { year: 3 } }];
+await client.POST("/v1/collections/{name}/documents", { params, body: added });
 await client.POST("/v1/collections/{name}/search", { params, body: { q: "cache" } });
-const { data } = await client.POST("/v1/collections/{name}/search", { params, body: { q: "cache", filter: { year: 3 } } });
+const body = { q: "cache", filter: { year: 3 } };
+const { data } = await client.POST("/v1/collections/{name}/search", { params, body });
 console.log(data?.hits[0].id);
 """
 PACKAGES = ["openapi-typescript@7", "openapi-fetch@0.14", "typescript@5"]
