@@ -8,7 +8,12 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PLATFORMS = ["x86_64-manylinux_2_28", "aarch64-manylinux_2_28", "x86_64-pc-windows-msvc", "aarch64-apple-darwin"]
+PLATFORMS = [
+    "x86_64-manylinux_2_28",
+    "aarch64-manylinux_2_28",
+    "x86_64-pc-windows-msvc",
+    "aarch64-apple-darwin",
+]
 
 
 @pytest.mark.slow
@@ -18,7 +23,17 @@ def test_every_requirement_has_a_wheel(python, platform, monkeypatch):
     monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     required = "\n".join(project["project"]["dependencies"] + project["build-system"]["requires"])
-    command = [sys.executable, "-m", "uv", "pip", "compile", "-", "--constraints", "constraints.txt", "--system-certs"]
+    command = [
+        sys.executable,
+        "-m",
+        "uv",
+        "pip",
+        "compile",
+        "-",
+        "--constraints",
+        "constraints.txt",
+        "--system-certs",
+    ]
     target = ["--python-version", python, "--python-platform", platform, "--only-binary", ":all:"]
     done = subprocess.run([*command, *target], input=required, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

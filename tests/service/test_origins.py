@@ -1,6 +1,10 @@
 """Pages of other sites can call the server only if it names them, and only with a key."""
 
+import subprocess
+import sys
+
 import pytest
+import requests
 
 from server.app import create_app
 from tests.helpers import NOTES
@@ -33,6 +37,28 @@ def test_no_other_site_does_and_none_without_keys(library, method):
     assert ALLOWED not in asked(library, [], method).headers
     for other in ("http://example.com", f"{SITE}.test", f"{SITE}:8443", "null"):
         assert ALLOWED not in asked(library, [SITE], method, other).headers
+
+
+@pytest.mark.sqlite
+def test_the_address_is_printed_once_and_only_when_it_answers(tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "indexer.cli",
+        "serve",
+        "--data",
+        tmp_path,
+        "--port",
+        "0",
+        "--workers",
+        "2",
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert requests.get(f"{process.stderr.readline().split()[-1]}/health/live", timeout=60).ok
+        finally:
+            process.terminate()
+        assert "Serving" not in process.stderr.read()
 
 
 def test_serve_refuses_a_slip_and_a_library_without_keys(cli):
