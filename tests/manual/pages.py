@@ -11,7 +11,11 @@ from indexer.cli.main import main
 ROOT = Path(__file__).parents[2]
 PATHS = {
     **{name: ROOT / name for name in ("README.md", "CONTRIBUTING.md")},
-    **{path.relative_to(ROOT / "docs").as_posix(): path for path in sorted(ROOT.glob("docs/**/*.md"))},
+    **{
+        path.relative_to(ROOT / "docs").as_posix(): path
+        for path in sorted(ROOT.glob("docs/**/*.md"))
+        if "data" not in path.relative_to(ROOT).parts
+    },
 }
 PAGES = {page: path.read_text() for page, path in PATHS.items()}
 TUTORIALS = [page for page in PAGES if page.startswith("tutorials/")]

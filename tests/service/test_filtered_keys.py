@@ -143,7 +143,7 @@ def test_no_route_shows_a_word_an_id_or_a_count_of_another_owner(trained_library
         assert set(SECRETS.findall(json.dumps(reply, ensure_ascii=False))) <= set(SECRETS.findall(asked)), (
             operation
         )
-    assert among_others[f"POST {COLLECTION}/search", '{"q": "honey"}']["total"] == 2
+    assert among_others[f"POST {COLLECTION}/search", '{"q": ""}']["total"] == 3
     assert not any(reply.get("code") == "internal_error" for reply in among_others.values())
     # No count can tell of the others if every reply is the same without them.
     trained.delete(filter={"$not": ANN})

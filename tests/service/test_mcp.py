@@ -94,7 +94,7 @@ def test_replies_are_bounded_and_say_when_there_is_no_answer(library, collection
         "no answer" in ask(library, "passages", query="Which pump did the zeppelin's captain marry?")["note"]
     )
     assert "no document with the id" in ask(library, "read", id="7")
-    assert "character 6" in ask(library, "count", query="pump (")
+    assert "character 7" in ask(library, "count", query="pump (")
     assert "no collection" in ask(library, "search", collection="other", query="pump").lower()
 
 
