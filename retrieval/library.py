@@ -1,7 +1,6 @@
 """A database and a cache folder, holding collections."""
 
 import glob
-import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Self
 from weakref import WeakValueDictionary
 
+from retrieval import engine
 from retrieval.admin import purges
 from retrieval.admin import verify as verifying
 from retrieval.admin.keys import AccessKeys
@@ -133,12 +133,7 @@ class Library:
 
     def sweep(self) -> None:
         """Removes from the cache what belongs to collections that were dropped or rebuilt elsewhere."""
-        folders = [path for path in self.cache.glob("[0-9a-f]" * 16) if path.is_dir()]
-        with self.database.reading() as connection:
-            states = collections.every(connection)
-        for folder in folders:
-            if all(folder.name != state.epoch for state in states):
-                shutil.rmtree(folder, ignore_errors=True)
+        engine.sweep(self.database, self.cache)
 
     def tidy(self) -> None:
         """Drops expired versions, and rewrites the indexes that still hold the words of deleted documents."""

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from retrieval.errors import InvalidInput
 
@@ -87,6 +87,23 @@ def version_days() -> float:
         if 0 <= float(value) <= 36_500:
             return float(value)
     raise InvalidInput(f"NEARFOLD_VERSION_DAYS must be a number of days from 0 to 36500, not {value!r}.")
+
+
+class EngineSettings(NamedTuple):
+    urls: tuple[str, ...]
+    shards: int
+    certificates: str | None
+    """A file with the authority of the cluster's certificates, if the system does not know it."""
+
+
+def engine_settings() -> EngineSettings | None:
+    """Return how to reach OpenSearch, or None for the local engine."""
+    if not (urls := os.environ.get("NEARFOLD_ENGINE_URL", "").replace(",", " ").split()):
+        return None
+    shards = os.environ.get("NEARFOLD_ENGINE_SHARDS") or "2"
+    if not shards.isdecimal() or not 1 <= int(shards) <= 1024:
+        raise InvalidInput(f"NEARFOLD_ENGINE_SHARDS must be a whole number from 1 to 1,024, not {shards!r}.")
+    return EngineSettings(tuple(urls), int(shards), os.environ.get("NEARFOLD_ENGINE_CA") or None)
 
 
 def reranker_name() -> str:

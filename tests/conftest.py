@@ -5,17 +5,20 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import requests
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 import indexer
 import kernel_build
+from benchmarks.scaling import opensearch as opensearch_server
 from benchmarks.scaling import postgresql as postgresql_server
 from indexer.cli.main import main
 from retrieval import Library, kernel
@@ -32,6 +35,12 @@ ON_BOTH_DATABASES = (
     "tests/classify/test_suggestions.py",
 )
 """Unless marked `sqlite`. Other tests run on SQLite, unless marked `postgresql`."""
+ON_OPENSEARCH = (
+    "tests/search/test_boolean_oracle.py",
+    "tests/search/test_filters.py",
+    "tests/search/test_results.py",
+)
+"""These run on both engines. A test that is marked `opensearch` runs only there."""
 SLOW = (
     "tests/benchmarks/",
     "tests/web/",
@@ -39,12 +48,17 @@ SLOW = (
     "tests/service/test_server_tasks.py",
     "tests/service/test_together.py",
 )
-SERVERS = ("postgresql",)
+SERVERS = ("postgresql", "opensearch")
 """`make test` leaves the slow suites, and the tests that need one of these servers, to `make test-slow`."""
 
 
 def pytest_addoption(parser):
-    parser.addoption("--require-postgresql", action="store_true", help="Fail, not skip, where there is none.")
+    parser.addoption(
+        "--require-servers", action="store_true", help="Fail, not skip, without PostgreSQL or OpenSearch."
+    )
+    parser.addoption(
+        "--opensearch", metavar="URL", help="Run every test on this cluster, which must be your own."
+    )
     parser.addoption(
         "--sanitize", action="store_true", help="Use a kernel that gcc builds with its sanitizers."
     )
@@ -52,6 +66,8 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     _ignore_the_shells_settings()
+    if url := config.getoption("opensearch"):
+        os.environ["NEARFOLD_ENGINE_URL"] = url
     _draw_the_same_examples_always()
     kernel_build.build(kernel_build.FOLDER, kernel_build.own_platform())
     if config.getoption("sanitize"):
@@ -117,12 +133,15 @@ def pytest_make_parametrize_id(val, argname):
 
 def pytest_generate_tests(metafunc):
     test = metafunc.definition
-    if "database_url" not in metafunc.fixturenames or test.get_closest_marker("sqlite"):
+    if "database_url" not in metafunc.fixturenames:
         return
-    if test.get_closest_marker("postgresql"):
-        metafunc.parametrize("database_url", ["postgresql"], indirect=True)
-    elif test.nodeid.startswith(ON_BOTH_DATABASES):
-        metafunc.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)
+    places = ["sqlite"]
+    if only := [name for name in SERVERS if test.get_closest_marker(name)]:
+        places = only
+    elif test.nodeid.startswith(ON_BOTH_DATABASES) and not test.get_closest_marker("sqlite"):
+        places.append("postgresql")
+    if (places := places + ["opensearch"] * test.nodeid.startswith(ON_OPENSEARCH)) != ["sqlite"]:
+        metafunc.parametrize("database_url", places, indirect=True)
 
 
 @pytest.fixture(autouse=True)
@@ -137,11 +156,31 @@ def _denormals_kept():
 def postgresql(pytestconfig):
     """A server of this test run's own. A test that stops it starts it again."""
     if postgresql_server.programs() is None:
-        (pytest.fail if pytestconfig.getoption("require_postgresql") else pytest.skip)(
-            postgresql_server.MISSING
-        )
+        (pytest.fail if pytestconfig.getoption("require_servers") else pytest.skip)(postgresql_server.MISSING)
     with postgresql_server.running() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def opensearch(pytestconfig):
+    """The address of a cluster of this test run's own."""
+    if url := pytestconfig.getoption("opensearch"):
+        yield url
+        return
+    if not opensearch_server.is_installed():
+        (pytest.fail if pytestconfig.getoption("require_servers") else pytest.skip)(opensearch_server.MISSING)
+    with opensearch_server.running() as [node]:
+        yield node.url
+
+
+@contextmanager
+def on_opensearch(url, cleaned_at=None):
+    """Libraries that are opened in the block have three shards there."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NEARFOLD_ENGINE_URL", url)
+        patch.setenv("NEARFOLD_ENGINE_SHARDS", "3")
+        yield
+        requests.delete(f"{cleaned_at or url}/nearfold-*", timeout=60)
 
 
 @pytest.fixture(scope="session")
@@ -161,9 +200,14 @@ def trained_template(postgresql, trained_folder, tmp_path_factory):
 
 @pytest.fixture
 def database_url(request):
-    """None stands for SQLite."""
+    """None stands for SQLite, which the tests on OpenSearch use too."""
     if getattr(request, "param", "sqlite") == "sqlite":
         yield None
+        return
+    if request.param == "opensearch":
+        request.getfixturevalue("trained_folder")
+        with on_opensearch(request.getfixturevalue("opensearch")):
+            yield None
         return
     server = request.getfixturevalue("postgresql")
     kind = "trained" if "trained_library" in request.fixturenames else "empty"

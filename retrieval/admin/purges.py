@@ -22,7 +22,7 @@ _REST_FACTOR = 10
 
 def purge(database: Database, name: str, index: Index, progress: Progress) -> Json:
     removed = deletions.purge(database, name)
-    _expunge(database, index, progress)
+    _expunge(database, index, progress, at_once=True)
     state, stale, deleted = index.state(), _stale_models(database, index), []
     for version in stale:
         # The active model stays, and so does the one that the classifier stands on.
@@ -75,17 +75,18 @@ def tidy(database: Database, name: str, index: Index) -> None:
     with suppress(OSError, ValueError):
         clean_until, rest_until = map(float, (index.folder(state) / _MARK).read_text().split())
     if erased_at > clean_until and time.time() >= rest_until:
-        _expunge(database, index, silent)
+        _expunge(database, index, silent, at_once=False)
         database.forget_deleted()
 
 
-def _expunge(database: Database, index: Index, progress: Progress) -> None:
+def _expunge(database: Database, index: Index, progress: Progress, at_once: bool) -> None:
     """A steady stream of deletions may keep this busy for a tenth of the time."""
-    state, started = index.state(), time.monotonic()
+    started = time.monotonic()
     with database.reading() as connection:
-        erased_at = collections.erased_at(connection, state.key)
-    index.engine.expunge(progress)
+        erased_at = collections.erased_at(connection, index.state().key)
+    index.engine.expunge(progress, at_once)
     index.close()
+    state = index.state()
     rest_until = time.time() + _REST_FACTOR * (time.monotonic() - started)
     index.folder(state).mkdir(parents=True, exist_ok=True)
     (index.folder(state) / _MARK).write_text(f"{erased_at!r} {rest_until!r}")

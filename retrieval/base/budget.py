@@ -28,6 +28,11 @@ class Budget:
     def __exit__(self, *exception: object) -> None:
         _current.reset(self._token)
 
+    def seconds_left(self) -> float:
+        return min(
+            self._deadline - time.monotonic(), self._outer.seconds_left() if self._outer else float("inf")
+        )
+
     def check(self) -> None:
         if time.monotonic() > self._deadline:
             raise TooCostly(
@@ -43,6 +48,12 @@ def check() -> None:
     """Any loop whose length a request decides calls this in each turn."""
     if budget := _current.get():
         budget.check()
+
+
+def seconds_left() -> float:
+    """Return how long another program may be given."""
+    budget = _current.get()
+    return budget.seconds_left() if budget else float("inf")
 
 
 def reserve(size: int) -> None:

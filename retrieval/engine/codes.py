@@ -8,7 +8,8 @@ import numpy as np
 
 from retrieval.base.arrays import Array, Floats, Keys, unit
 from retrieval.spaces.model import Model
-from retrieval.spaces.space import MAPS, PASSAGES
+from retrieval.spaces.space import MAPS, PASSAGES, WHOLE
+from retrieval.store.vectors import NUMBER
 from retrieval.text import forms
 from retrieval.text.analysis import Analysed
 from retrieval.text.analyzer import Analyzer
@@ -116,3 +117,19 @@ def _passage_starts(length: int) -> list[int]:
     """Overlapping, and the last one ends where the document does."""
     last = length - _PASSAGE_TERMS
     return [*range(0, last - _PASSAGE_STEP // 3, _PASSAGE_STEP), last] if length > _LONG_TERMS else []
+
+
+def stored_tables(rows: Sequence[tuple[int, bytes]], dimensions: int) -> Encoded:
+    """A row of another length is a removal, or belongs to a later definition of the space."""
+    keys = np.array([key for key, _ in rows], dtype=np.int64)
+    size = dimensions * NUMBER.itemsize
+    blobs = [b"" if len(blob) % size else blob for _, blob in rows]
+    counts = np.array([len(blob) // size for blob in blobs], dtype=np.int64)
+    numbers = np.frombuffer(b"".join(blobs), NUMBER).reshape(-1, dimensions)
+    # Scaled first, since the squares of numbers that float32 holds can overflow or vanish.
+    codes = unit(numbers / np.maximum(np.abs(numbers).max(axis=1, keepdims=True), np.float32(1e-38)))
+    is_first = np.zeros(len(codes), dtype=bool)
+    is_first[(counts.cumsum() - counts)[counts > 0]] = True
+    owners = np.repeat(keys, counts)
+    tables = {WHOLE: is_first, PASSAGES: ~is_first}
+    return Encoded(keys, {name: Table(owners[own], codes[own]) for name, own in tables.items()})

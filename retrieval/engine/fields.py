@@ -38,6 +38,7 @@ _ON_A_MESSAGE = re.compile(
 )
 # What the readers add to say where a document was found, and not what it is.
 _FOR_PROGRAMS = frozenset({"file_type", "parent", "references", "from_address", "recipients"})
+ADDRESS = re.compile(r"[^\s@/]+@[\w-]+(?:\.[\w-]+)+")
 _NUMBER = re.compile(r"[+-]?(?:\d{1,100}\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _DATE = re.compile(
     r"\d{4}-\d\d(?:-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?)?", re.ASCII
@@ -164,3 +165,17 @@ def _texts_in(name: str, value: Any) -> Iterator[tuple[str, str]]:
     elif isinstance(value, dict):
         for inner, item in value.items():
             yield from _texts_in(f"{name}.{inner}", item)
+
+
+def items_at(value: Any, path: str | None) -> Iterator[Any]:
+    """A key with dots in it is tried whole, and then as a way into nested objects."""
+    if isinstance(value, list):
+        for item in value:
+            yield from items_at(item, path)
+    elif path is None:
+        yield from [] if value is None else [value]
+    elif isinstance(value, dict) and path in value:
+        yield from items_at(value[path], None)
+    elif isinstance(value, dict) and "." in path:
+        first, rest = path.split(".", 1)
+        yield from items_at(value.get(first), rest)

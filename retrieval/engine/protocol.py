@@ -211,7 +211,10 @@ class Searcher(Protocol):
     def expand(
         self, pattern: Pattern, fields: Fields, within: Node = EVERYTHING, most: int | None = None
     ) -> Counter[str]:
-        """Count the occurrences of each form that a pattern stands for. With `most`, rarer ones may be left out."""
+        """Return the forms that a pattern stands for, each with a count of its occurrences or of its documents.
+
+        With `most`, rarer ones may be left out.
+        """
 
     def vectors(self, space: str, docs: DocIds) -> Array:
         """Return a row for each document, which is zero if it has no vector."""
@@ -253,8 +256,11 @@ class Engine(Protocol):
     def tidy(self, models: Collection[int | None] = ()) -> None:
         """Remove the indexes of deleted models and spaces, and idle ones of models that are not named or active."""
 
-    def expunge(self, progress: Progress = silent) -> None:
-        """Rewrite the indexes so that no word, value or code of a deleted or replaced document remains."""
+    def expunge(self, progress: Progress = silent, at_once: bool = True) -> None:
+        """Rewrite the indexes so that no word, value or code of a deleted or replaced document remains.
+
+        Unless that must be so `at_once`, an engine may take a cheaper way that gets there soon.
+        """
 
     def audit(self, progress: Progress = silent) -> tuple[list[str], list[str]]:
         """Compare the indexes with the database. Return what that has mended, and faults that need a rebuild."""

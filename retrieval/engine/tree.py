@@ -10,6 +10,8 @@ from retrieval.base.arrays import DocIds
 from retrieval.text import forms
 from retrieval.text.analyzer import Analyzer
 
+SHORTEST_PART = 4
+"""Letters at the start of a compound. One fewer may end it."""
 Ordering = Literal[">", ">=", "<", "<="]
 
 

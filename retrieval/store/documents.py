@@ -140,9 +140,13 @@ def titles(connection: sa.Connection, collection: int, start: int, end: int) -> 
     )
 
 
-def written(connection: sa.Connection, collection: int, since: int) -> list[tuple[int, int]]:
+def written(
+    connection: sa.Connection, collection: int, since: int, until: int | None = None, most: int | None = None
+) -> list[tuple[int, int]]:
     """Return the sequence number and key of each document written after the number `since`, in order."""
     query = sa.select(documents.c.sequence, documents.c.key).where(_OWN, documents.c.sequence > since)
+    query = query if until is None else query.where(documents.c.sequence <= until)
+    query = query if most is None else query.order_by(documents.c.sequence).limit(most)
     return sorted(map(tuple, connection.execute(query, {"collection": collection})))
 
 

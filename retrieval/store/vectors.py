@@ -24,11 +24,20 @@ def _of(collection: int, space: str) -> sa.ColumnElement[bool]:
     return (vectors.c.collection == collection) & (vectors.c.space == space)
 
 
-def written(connection: sa.Connection, collection: int, space: str, since: int) -> list[tuple[int, int]]:
+def written(
+    connection: sa.Connection,
+    collection: int,
+    space: str,
+    since: int,
+    until: int | None = None,
+    most: int | None = None,
+) -> list[tuple[int, int]]:
     """Return the sequence number and key of each row written after the number `since`, in order."""
     query = sa.select(vectors.c.sequence, vectors.c.key).where(
         _of(collection, space), vectors.c.sequence > since
     )
+    query = query if until is None else query.where(vectors.c.sequence <= until)
+    query = query if most is None else query.order_by(vectors.c.sequence).limit(most)
     return sorted(map(tuple, connection.execute(query)))
 
 

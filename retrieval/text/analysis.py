@@ -12,7 +12,7 @@ from retrieval.base.arrays import Array, Keys, Mask, ranges
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.chunks import Chunked, chunked
 
-_LONG_BYTES = 12_000
+LONG_BYTES = 12_000
 
 
 class Source(NamedTuple):
@@ -71,7 +71,15 @@ def analyse(sources: Iterable[Source]) -> Analysed:
         rows,
         np.array(keys, dtype=np.int64),
         # Bytes follow the number of words better than characters do, from one script to another.
-        np.bincount(rows, sizes, len(keys)) > _LONG_BYTES,
+        np.bincount(rows, sizes, len(keys)) > LONG_BYTES,
+    )
+
+
+def analyse_texts(analyzer: Analyzer, texts: Sequence[tuple[int, str, str, str | None]]) -> Analysed:
+    """Each text comes as its key, title, text and language."""
+    return analyse(
+        Source(key, analyzer.for_language(language), (("title", title), ("text", text)))
+        for key, title, text, language in texts
     )
 
 

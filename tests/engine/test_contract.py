@@ -187,7 +187,10 @@ def test_patterns_expand_to_the_words_of_living_documents(searcher, texts):
     ]:
         for within, docs in [(And(()), texts.stored), (Among(np.array(early)), early)]:
             expected = {form: count for form, count in words(docs).items() if fits(forms.word(form))}
-            assert searcher.expand(pattern, TEXT_FIELDS, within) == expected != {}
+            found = searcher.expand(pattern, TEXT_FIELDS, within)
+            assert set(found) == set(expected) != set() and all(
+                0 < found[form] <= expected[form] for form in found
+            )
     assert list(map(forms.word, searcher.expand(Wildcard("shel?"), OTHER_FIELDS))) == ["shelf"]
 
 

@@ -10,11 +10,12 @@ from rapidfuzz.distance import OSA
 
 import kernel_build
 from retrieval import kernel
-from retrieval.engine.local.term_segment import TermSegment, analyse_texts
+from retrieval.engine.local.term_segment import TermSegment
 from retrieval.engine.places import occurrences_in
 from retrieval.engine.tree import Fuzzy, FuzzyPrefix
 from retrieval.errors import Unavailable
 from retrieval.text import forms
+from retrieval.text.analysis import analyse_texts
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.pages import page_snippets
 from retrieval.text.snippets import highlights, snippet

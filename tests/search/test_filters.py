@@ -2,7 +2,7 @@ import pytest
 
 from retrieval import Library
 from retrieval.errors import InvalidInput
-from retrieval.writes import edits
+from retrieval.writes import deletions
 from tests.corpus import ids
 
 DOCUMENTS = [
@@ -156,7 +156,7 @@ def test_a_date_covers_its_span_and_offsets_compare_as_instants(collection, cond
 
 def test_nothing_is_written_between_choosing_by_filter_and_acting(library, collection, monkeypatch):
     collection.add(DOCUMENTS)
-    begin = edits.changing
+    begin = deletions.changing
 
     def after_another_write(*arguments):
         monkeypatch.undo()
@@ -165,7 +165,7 @@ def test_nothing_is_written_between_choosing_by_filter_and_acting(library, colle
             other.collection("notes").add({"id": "b", "text": "rewritten"})
         return begin(*arguments)
 
-    monkeypatch.setattr(edits, "changing", after_another_write)
+    monkeypatch.setattr(deletions, "changing", after_another_write)
     assert collection.delete(filter={"labels": "x"})["deleted"] == 1
     assert [one["id"] for one in collection.export()] == ["a", "c", "d"]
 

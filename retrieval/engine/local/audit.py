@@ -13,7 +13,6 @@ from retrieval.engine.fields import field_values
 from retrieval.engine.local.chain import Chain
 from retrieval.engine.local.fields import FieldSegment
 from retrieval.engine.local.searcher import LocalSearcher
-from retrieval.engine.local.term_segment import analyse_texts
 from retrieval.engine.local.vectors import Part
 from retrieval.engine.local.writer import IndexWriter
 from retrieval.spaces.model import Model
@@ -23,7 +22,7 @@ from retrieval.store import vectors as stored_vectors
 from retrieval.store.collections import State
 from retrieval.store.sql import json_text
 from retrieval.text import forms
-from retrieval.text.analysis import Analysed, joined
+from retrieval.text.analysis import Analysed, analyse_texts, joined
 
 SAMPLE = 200
 # Sums come out a little differently in batches of another size, which can also flip a bit that is near zero.

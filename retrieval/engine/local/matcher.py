@@ -1,29 +1,26 @@
 """From a query's tree to the bitmap of the documents that match it."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from retrieval import kernel
 from retrieval.base import budget
-from retrieval.base.arrays import Mask, mask_of
-from retrieval.engine.fields import OWN_FIELDS
+from retrieval.base.arrays import Array, Mask, mask_of
 from retrieval.engine.local import spans
 from retrieval.engine.local.fields import FieldSegment
 from retrieval.engine.local.term_reader import Part
+from retrieval.engine.local.term_segment import TermSegment
 from retrieval.engine.tree import (
     OTHER_FIELDS,
     TEXT_FIELDS,
     Among,
     And,
     AnyStem,
-    Compare,
     Fields,
     HasVector,
     InFields,
-    Like,
     Near,
     Node,
     Not,
@@ -31,6 +28,7 @@ from retrieval.engine.tree import (
     Or,
     Phrase,
 )
+from retrieval.text.analysis import Analysed
 
 if TYPE_CHECKING:
     from retrieval.engine.local.searcher import LocalSearcher
@@ -81,8 +79,8 @@ def _evaluate(searcher: "LocalSearcher", node: Node, fields: Fields) -> Mask:
         case OneOf(field="_language") if set(node.values) <= set(searcher.state.other_languages):
             return _in_languages(searcher, node.values)
         case OneOf() if len(node.values) > _FEW_VALUES:
-            return _with_values(searcher, node)
-    return searcher.remembered(("values", node), partial(_with_values, searcher, node))
+            return searcher.column(node.field).matching(node)
+    return searcher.remembered(("values", node), lambda: searcher.column(node.field).matching(node))
 
 
 def parts_in(searcher: "LocalSearcher", fields: Fields) -> Iterator[tuple[Part, Mask | None]]:
@@ -95,12 +93,14 @@ def parts_in(searcher: "LocalSearcher", fields: Fields) -> Iterator[tuple[Part, 
         if whole is not None or fields is None:
             yield part, None
             continue
-        nested = tuple(f"{name}." for name in fields)
-        wanted = np.array(
-            [name in fields or name.startswith(nested) for name in part.segment.fields], dtype=bool
-        )
-        if wanted.any():
-            yield part, None if wanted.all() else wanted[part.segment.arrays["passage_fields"]]
+        if (wanted := _passages_of(part.segment, fields)).any():
+            yield part, None if wanted.all() else wanted
+
+
+def _passages_of(segment: TermSegment, fields: tuple[str, ...]) -> Mask:
+    nested = tuple(f"{name}." for name in fields)
+    wanted = np.array([name in fields or name.startswith(nested) for name in segment.fields], dtype=bool)
+    return np.asarray(wanted[segment.arrays["passage_fields"]])
 
 
 def _holding(searcher: "LocalSearcher", node: Phrase | Near, fields: Fields) -> Mask:
@@ -124,13 +124,12 @@ def _in_languages(searcher: "LocalSearcher", languages: tuple[str, ...]) -> Mask
     return mask
 
 
-def _with_values(searcher: "LocalSearcher", node: OneOf | Like | Compare) -> Mask:
-    column = searcher.column(node.field)
-    if isinstance(node, Like):
-        return column.where(column.like(node.expression))
-    if isinstance(node, Compare):
-        return column.where(column.compared(node))
-    # An id or a label is only ever equal to itself, even if it looks like a date or an address.
-    equal_to = column.among if node.field in OWN_FIELDS else column.equal_to
-    mask = column.where(equal_to([value for value in node.values if value is not None]))
-    return mask | ~column.held if None in node.values else mask
+def holders_in(block: Analysed, node: Phrase | Near, fields: Fields) -> Array:
+    """Return the keys of the documents at hand that match, for an engine that cannot tell by itself."""
+    segment = TermSegment.of(0, 0, [block])
+    passages = segment.passages_at(spans.places(segment, node))
+    return np.unique(
+        segment.passage_keys[
+            passages if fields is None else passages[_passages_of(segment, fields)[passages]]
+        ]
+    )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from retrieval.base.arrays import Array, Mask, mask_of
-from retrieval.engine.local.columns import Column
+from retrieval.engine.columns import signed
 from retrieval.engine.protocol import DECIMALS, Hits
 
 if TYPE_CHECKING:
@@ -28,22 +28,18 @@ def sorted_by(searcher: "LocalSearcher", hits: Hits, fields: Sequence[str]) -> H
     """The sort is stable, so ties stay in the order of their scores."""
     places = [
         sign * hits.scores.round(DECIMALS) if name == "_score" else _places(searcher, name, sign)[hits.docs]
-        for name, sign in map(_signed, fields)
+        for name, sign in map(signed, fields)
     ]
     return hits[np.lexsort(places[::-1])] if places else hits
 
 
 def first_by_field(searcher: "LocalSearcher", among: Mask, field: str, count: int) -> Mask:
     """Return the documents that can be among the first `count` of a sort, so that only those need ranking."""
-    (name, sign), keys = _signed(field), np.flatnonzero(among)
+    (name, sign), keys = signed(field), np.flatnonzero(among)
     if name == "_score" or not 0 < count < len(keys):
         return among
     places = _places(searcher, name, sign)[keys]
     return mask_of(keys[places <= np.partition(places, count - 1)[count - 1]], len(among))
-
-
-def _signed(field: str) -> tuple[str, int]:
-    return (field[1:], -1) if field.startswith("-") else (field.removeprefix("+"), 1)
 
 
 def _places(searcher: "LocalSearcher", name: str, sign: int) -> Array:
@@ -56,13 +52,3 @@ def _places(searcher: "LocalSearcher", name: str, sign: int) -> Array:
         return places
 
     return searcher.remembered(("order", name, sign), by_key)
-
-
-def grouped_by(column: Column, hits: Hits) -> tuple[Hits, dict[int, int]]:
-    """Return the first match of each value, and how many have it. A match without a value stands alone."""
-    groups = -1 - np.arange(column.size)
-    plain = np.array([kind != "other" for kind, _ in column.values], dtype=bool)[column.numbers]
-    # These are assigned backwards, so that a list goes by its first item.
-    groups[column.keys[plain][::-1]] = column.numbers[plain][::-1]
-    _, firsts, sizes = np.unique(groups[hits.docs], return_index=True, return_counts=True)
-    return hits[np.sort(firsts)], dict(zip(hits.docs[firsts].tolist(), sizes.tolist(), strict=True))

@@ -11,10 +11,11 @@ import numpy as np
 from retrieval import kernel
 from retrieval.base.arrays import Array, Keys, Mask, mask_of, passes
 from retrieval.copies.groups import CopyFinder, Groups
+from retrieval.engine.columns import Column, Values, grouped_by
+from retrieval.engine.facets import facet
 from retrieval.engine.fields import METADATA, OWN_FIELDS, TOPIC_FIELDS, typed
 from retrieval.engine.local import order as orders
-from retrieval.engine.local.columns import Column, Columns, Values
-from retrieval.engine.local.facets import facet
+from retrieval.engine.local.column_cache import Columns
 from retrieval.engine.local.fields import FieldSegment
 from retrieval.engine.local.matcher import matches, parts_in
 from retrieval.engine.local.segment import Segment
@@ -90,7 +91,7 @@ class LocalSearcher:
     def _page(self, query: Query, members: Mask) -> tuple[Hits, dict[int, int] | None]:
         if query.group_by is not None:
             ranked = orders.sorted_by(self, self._ranked(query, members, None), query.sort)
-            hits, groups = orders.grouped_by(self.column(query.group_by), ranked)
+            hits, groups = grouped_by(self.column(query.group_by), ranked)
             return hits[: query.count], groups
         if not query.sort:
             return self._ranked(query, members, query.count), None
@@ -185,10 +186,7 @@ class LocalSearcher:
         return self.column(field).types
 
     def values(self, field: str, docs: Keys) -> FieldValues:
-        column = self.column(field)
-        pairs = column.pairs_of(mask_of(docs, self.doc_limit))
-        numbers, places = np.unique(column.numbers[pairs], return_inverse=True)
-        return FieldValues(column.keys[pairs], places, [column.values[one][1] for one in numbers.tolist()])
+        return self.column(field).of_docs(docs)
 
     def ids(self, docs: Keys) -> list[str]:
         if len(docs) <= _FEW_IDS:

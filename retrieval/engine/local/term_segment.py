@@ -18,6 +18,7 @@ from retrieval.engine.local.chain import Chain, Target
 from retrieval.engine.local.segment import Dictionary, Segment, native, pack_dictionary
 from retrieval.engine.places import STRIDE, Places, places_of, shapes_of
 from retrieval.engine.tree import (
+    SHORTEST_PART,
     Compound,
     Exact,
     Fuzzy,
@@ -29,12 +30,11 @@ from retrieval.engine.tree import (
 )
 from retrieval.store import documents
 from retrieval.text import forms
-from retrieval.text.analysis import Analysed, Source, analyse, joined
+from retrieval.text.analysis import Analysed, analyse, analyse_texts, joined
 from retrieval.text.analyzer import Analyzer
 
 _LAST_PLACE = 250
 _MOST_COUNT = np.iinfo(np.uint16).max
-_SHORTEST_PART = 4
 _WILD = re.compile(r"[*?]+")
 
 
@@ -90,11 +90,11 @@ class TermSegment(Segment):
         return sorted(form for term in numbers for form in own[starts[term] : starts[term + 1]].tolist())
 
     def _compounds(self, term: str) -> set[int]:
-        if len(term) < _SHORTEST_PART - 1 or not term.isalpha():
+        if len(term) < SHORTEST_PART - 1 or not term.isalpha():
             return set()
         found = set(self.terms.containing(f"{term}\n"))
         # Three letters end a compound often enough (Haustür), but start too many other words.
-        found.update(self.terms.starting(term) if len(term) >= _SHORTEST_PART else ())
+        found.update(self.terms.starting(term) if len(term) >= SHORTEST_PART else ())
         return {one for one in found if len(other := self.terms[one]) > len(term) + 2 and other[0].isalnum()}
 
     def _wild(self, text: str) -> Sequence[int]:
@@ -188,13 +188,6 @@ class TermChain(Chain[TermSegment]):
             end = int(block.keys[-1]) + 1
             target.progress(Step("Indexing keywords", end, state.next_key))
             yield end, block
-
-
-def analyse_texts(analyzer: Analyzer, texts: Sequence[documents.Text]) -> Analysed:
-    return analyse(
-        Source(key, analyzer.for_language(language), (("title", title), ("text", text)))
-        for key, title, text, language in texts
-    )
 
 
 def _by_term(whole: Analysed, places: Places) -> dict[str, Array]:

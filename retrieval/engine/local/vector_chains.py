@@ -10,11 +10,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from retrieval.base.arrays import Array, Mask, unit
+from retrieval.base.arrays import Array, Mask
 from retrieval.base.executor import spread
 from retrieval.base.progress import Step
 from retrieval.base.tensor_file import unpack
-from retrieval.engine.codes import Batch, Encoded, Table, batches, encode, no_codes
+from retrieval.engine.codes import Batch, Encoded, batches, encode, no_codes, stored_tables
 from retrieval.engine.local.chain import Chain, Target, live_masks
 from retrieval.engine.local.segment import MAPPED_BYTES, DamagedSegment, Segment
 from retrieval.engine.local.term_segment import TermSegment
@@ -121,7 +121,7 @@ class StoredChain(Chain[StoredSegment]):
         self._space, self._dimensions = space, dimensions
 
     def nothing(self) -> Encoded:
-        return self._block([])
+        return stored_tables([], self._dimensions)
 
     def position(self, state: State) -> int:
         return state.sequence
@@ -143,22 +143,10 @@ class StoredChain(Chain[StoredSegment]):
                 found = vectors.of_keys(
                     connection, target.state.key, [self._space], [key for _, key in chunk]
                 )
-            yield end, self._block([(key, own[self._space]) for key, own in found.items()])
-
-    def _block(self, rows: Sequence[tuple[int, bytes]]) -> Encoded:
-        """A row of another length is a removal, or belongs to a later definition of the space."""
-        keys = np.array([key for key, _ in rows], dtype=np.int64)
-        size = self._dimensions * vectors.NUMBER.itemsize
-        blobs = [b"" if len(blob) % size else blob for _, blob in rows]
-        counts = np.array([len(blob) // size for blob in blobs], dtype=np.int64)
-        numbers = np.frombuffer(b"".join(blobs), vectors.NUMBER).reshape(-1, self._dimensions)
-        # Scaled first, since the squares of numbers that float32 holds can overflow or vanish.
-        codes = unit(numbers / np.maximum(np.abs(numbers).max(axis=1, keepdims=True), np.float32(1e-38)))
-        is_first = np.zeros(len(codes), dtype=bool)
-        is_first[(counts.cumsum() - counts)[counts > 0]] = True
-        owners = np.repeat(keys, counts)
-        tables = {WHOLE: is_first, PASSAGES: ~is_first}
-        return Encoded(keys, {name: Table(owners[own], codes[own]) for name, own in tables.items()})
+            yield (
+                end,
+                stored_tables([(key, own[self._space]) for key, own in found.items()], self._dimensions),
+            )
 
     def reader(self, alive: Mask) -> VectorReader:
         segments = self.segments

@@ -15,9 +15,10 @@ from retrieval.base.arrays import Mask, mask_of
 from retrieval.base.progress import Progress, silent
 from retrieval.copies.groups import CopyFinder
 from retrieval.documents import Json
+from retrieval.engine.follower import is_same_index
 from retrieval.engine.local import chain
 from retrieval.engine.local.chain import Chain, Target, live_masks
-from retrieval.engine.local.columns import Columns
+from retrieval.engine.local.column_cache import Columns
 from retrieval.engine.local.fields import FieldChain
 from retrieval.engine.local.searcher import LocalSearcher
 from retrieval.engine.local.term_reader import TermReader
@@ -190,14 +191,6 @@ def is_outdated(name: str) -> bool:
     place = {"terms": 0, "fields": 0, "stored": 1, "vectors": 2}.get(kind)
     layout = "" if place is None or place >= len(parts) else parts[place]
     return kind in ("keywords", "codes") or (layout.isdecimal() and int(layout) < LAYOUT)
-
-
-def is_same_index(one: State, other: State) -> bool:
-    return (one.epoch, one.language, one.analyzer_version) == (
-        other.epoch,
-        other.language,
-        other.analyzer_version,
-    )
 
 
 def _build(vectors: CodeChain, target: Target) -> None:

@@ -24,6 +24,9 @@ class Database:
         self.is_sqlite = self._engine.dialect.name == "sqlite"
         self.file = Path(self._engine.url.database or "") if self.is_sqlite else None
         self.direct = Direct(self.file.absolute()) if self.file else None
+        url = self._engine.url
+        self.place = str(self.file.resolve()) if self.file else f"{url.host}:{url.port}/{url.database}"
+        """What tells it from a copy of itself."""
         self.is_upgraded = False
         """Whether opening it has made or migrated the schema."""
         self._remembered: dict[Hashable, tuple[object, Any]] = {}

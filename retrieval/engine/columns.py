@@ -1,33 +1,35 @@
-"""Fields as NumPy columns, for filters, facets and sorting. A segment's column is made when first asked for."""
+"""Fields as NumPy columns, for filters, facets and sorting."""
 
 import operator
 import re
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from functools import cache, cached_property, partial
 from itertools import pairwise
-from typing import Any, cast
-from weakref import WeakKeyDictionary
-from zoneinfo import ZoneInfo
+from typing import Any
 
 import numpy as np
 import xxhash
 
-from retrieval.base.arrays import Array, Keys, Mask, mask_of, passes, ranges
-from retrieval.engine.fields import METADATA, Value, clock_time, number_in, span_asked, span_of, typed
-from retrieval.engine.local.fields import FieldSegment
-from retrieval.engine.local.term_reader import Part
-from retrieval.engine.tree import Compare
-from retrieval.store.sql import json_text
+from retrieval.base.arrays import Array, Keys, Mask, mask_of, ranges
+from retrieval.engine.fields import (
+    ADDRESS,
+    OWN_FIELDS,
+    Value,
+    clock_time,
+    number_in,
+    span_asked,
+    span_of,
+    typed,
+)
+from retrieval.engine.protocol import FieldValues, Hits
+from retrieval.engine.tree import Compare, Like, OneOf
 from retrieval.text.words import without_accents
 
 NO_DATE = np.iinfo(np.int64).min
-_KEPT_FIELDS = 32
 _SPARSE = 5
 """With fewer keys than one in so many, looking each up beats testing every pair."""
-_ADDRESS = re.compile(r"[^\s@/]+@[\w-]+(?:\.[\w-]+)+")
 _ORDERINGS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
 
@@ -62,7 +64,7 @@ def _in_zone(of: Callable[[tzinfo, Value], Any], zone: tzinfo) -> Callable[[Valu
 
 def _address(value: Value) -> int:
     """Return a number that spellings of one address share, or zero."""
-    is_address = value[0] == "string" and _ADDRESS.fullmatch(value[1])
+    is_address = value[0] == "string" and ADDRESS.fullmatch(value[1])
     return xxhash.xxh3_64_intdigest(value[1].casefold().encode(errors="replace")) if is_address else 0
 
 
@@ -76,7 +78,7 @@ def _order(zone: tzinfo, value: Value) -> tuple[Any, ...]:
 
 
 class Values:
-    """A field's distinct values, numbered. They are only ever appended, so every snapshot can share them."""
+    """A field's distinct values, numbered. They are only ever appended, so every searcher can share them."""
 
     def __init__(self, zone: tzinfo = UTC) -> None:
         self.zone = zone
@@ -234,6 +236,21 @@ class Column:
             wanted = np.where(self.instants == NO_DATE, wanted, compare(self.instants, bound))
         return wanted
 
+    def matching(self, node: OneOf | Like | Compare) -> Mask:
+        if isinstance(node, Like):
+            return self.where(self.like(node.expression))
+        if isinstance(node, Compare):
+            return self.where(self.compared(node))
+        # An id or a label is only ever equal to itself, even if it looks like a date or an address.
+        equal_to = self.among if node.field in OWN_FIELDS else self.equal_to
+        mask = self.where(equal_to([value for value in node.values if value is not None]))
+        return mask | ~self.held if None in node.values else mask
+
+    def of_docs(self, docs: Keys) -> FieldValues:
+        pairs = self.pairs_of(mask_of(docs, self.size))
+        numbers, places = np.unique(self.numbers[pairs], return_inverse=True)
+        return FieldValues(self.keys[pairs], places, [self.values[one][1] for one in numbers.tolist()])
+
     def pairs_of(self, among: Mask, keys: Keys | None = None) -> Array:
         """Return the places of the pairs of some keys, those of one key together. `keys` lists the mask."""
         if _SPARSE * (np.count_nonzero(among) if keys is None else len(keys)) > len(among):
@@ -259,72 +276,15 @@ class Column:
         return np.bincount(numbers, minlength=len(self.values))
 
 
-_Pairs = WeakKeyDictionary[FieldSegment, tuple[Keys, Array]]
+def grouped_by(column: Column, hits: Hits) -> tuple[Hits, dict[int, int]]:
+    """Return the first match of each value, and how many have it. A match without a value stands alone."""
+    groups = -1 - np.arange(column.size)
+    plain = np.array([kind != "other" for kind, _ in column.values], dtype=bool)[column.numbers]
+    # These are assigned backwards, so that a list goes by its first item.
+    groups[column.keys[plain][::-1]] = column.numbers[plain][::-1]
+    _, firsts, sizes = np.unique(groups[hits.docs], return_index=True, return_counts=True)
+    return hits[np.sort(firsts)], dict(zip(hits.docs[firsts].tolist(), sizes.tolist(), strict=True))
 
 
-class Columns:
-    """The columns of a chain's segments. They outlast a snapshot, so a write costs only its own rows."""
-
-    def __init__(self) -> None:
-        self._fields: dict[tuple[str, tzinfo], tuple[Values, _Pairs]] = {}
-        self._titles = Values(), np.empty(0, np.int64), np.empty(0, np.int64), 0
-        self._lock = threading.Lock()
-
-    def titles(self, alive: Mask, read: Callable[[int, int], Iterable[tuple[int, str]]]) -> Column:
-        """Only sorting needs whole titles, so `read` gets them from the store. A key's title never changes."""
-        with self._lock:
-            values, keys, numbers, end = self._titles
-            if end < (reach := int(np.flatnonzero(alive).max(initial=-1)) + 1):
-                new = [(key, values.number(typed(title))) for key, title in read(end, reach) if title]
-                pairs = np.array(new, dtype=np.int64).reshape(-1, 2)
-                keys, numbers = np.concatenate([keys, pairs[:, 0]]), np.concatenate([numbers, pairs[:, 1]])
-                self._titles = values, keys, numbers, reach
-        kept = passes(alive, keys)
-        return Column(keys[kept], numbers[kept], values, len(alive))
-
-    def get(self, field: str, parts: Sequence[Part], size: int, time_zone: str) -> Column:
-        """`field` is one of `OWN_FIELDS`, or starts with `METADATA`."""
-        keys, numbers = [np.empty(0, np.int64)], [np.empty(0, np.int32)]
-        with self._lock:
-            zone = UTC if time_zone == "UTC" else ZoneInfo(time_zone)
-            values, by_segment = self._fields[field, zone] = self._fields.pop(
-                (field, zone), (Values(zone), _Pairs())
-            )
-            if len(self._fields) > _KEPT_FIELDS:
-                del self._fields[next(iter(self._fields))]
-            for part in parts:
-                segment = cast(FieldSegment, part.segment)
-                if segment not in by_segment:
-                    by_segment[segment] = _pairs(segment, field, values)
-                own_keys, own_numbers = by_segment[segment]
-                kept = slice(None) if part.is_whole else part.live[own_keys]
-                keys.append(own_keys[kept])
-                numbers.append(own_numbers[kept])
-        return Column(np.concatenate(keys), np.concatenate(numbers), values, size)
-
-
-def _pairs(segment: FieldSegment, field: str, values: Values) -> tuple[Keys, Array]:
-    name, path = ("metadata", field.removeprefix(METADATA)) if field.startswith(METADATA) else (field, None)
-    keys, numbers = [], []
-    if path is None or field in segment.fields:
-        # Few documents have most of our own fields, and a look for the name is far quicker than parsing.
-        rows, mark = zip(segment.keys.tolist(), segment.rows.every(), strict=True), f'"{name}"'
-        for key, row in ((key, json_text.loads(text)) for key, text in rows if mark in text):
-            for value in dict.fromkeys(map(typed, _items(row.get(name), path))):
-                keys.append(key)
-                numbers.append(values.number(value))
-    return np.array(keys, dtype=np.int64), np.array(numbers, dtype=np.int32)
-
-
-def _items(value: Any, path: str | None) -> Iterator[Any]:
-    """A key with dots in it is tried whole, and then as a way into nested objects."""
-    if isinstance(value, list):
-        for item in value:
-            yield from _items(item, path)
-    elif path is None:
-        yield from [] if value is None else [value]
-    elif isinstance(value, dict) and path in value:
-        yield from _items(value[path], None)
-    elif isinstance(value, dict) and "." in path:
-        first, rest = path.split(".", 1)
-        yield from _items(value.get(first), rest)
+def signed(field: str) -> tuple[str, int]:
+    return (field[1:], -1) if field.startswith("-") else (field.removeprefix("+"), 1)

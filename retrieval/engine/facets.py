@@ -5,15 +5,15 @@ import operator
 from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from retrieval.base import budget
 from retrieval.base.arrays import Array, Mask
 from retrieval.documents import Json
-from retrieval.engine.fields import OWN_FIELDS, TOPIC_FIELDS
-from retrieval.engine.local.columns import NO_DATE, Column
+from retrieval.engine.columns import NO_DATE, Column
+from retrieval.engine.fields import OWN_FIELDS, TOPIC_FIELDS, typed
 from retrieval.engine.protocol import Facet
 
 MOST_BUCKETS = 100
@@ -44,35 +44,49 @@ def facet(field: str, column: Column, among: Mask, keys: Array, most: int | None
     """`keys` lists the mask."""
     pairs = column.pairs_of(among, keys)
     counts = np.bincount(column.numbers.take(pairs), minlength=len(column.values))
-    histogram = None if field in ("topic", *TOPIC_FIELDS) else _histogram(column, pairs, counts)
-    counts *= ~column.among([{}])
-    held = np.flatnonzero(counts)
+    counted = (
+        None
+        if column.is_single or not column.has_scale
+        else (column.numbers[pairs], _Counted(column.keys[pairs], np.ones(len(pairs))))
+    )
+    found = of_counts(field, column, counts, most, counted)
+    if field in OWN_FIELDS or not column.is_equal_to_others.any():
+        return found
+    numbers = [column.shared.number_of[typed(value)] for value, _ in found.values]
+
+    # A filter for a day also finds its moments, and a count must be what that filter leaves.
+    def recounted(number: int, value: Any, count: int) -> tuple[Any, int]:
+        budget.check()
+        is_wider = column.is_equal_to_others[number]
+        return value, int(
+            np.count_nonzero(column.where(column.equal_to([value])) & among)
+        ) if is_wider else count
+
+    exact = (recounted(number, *pair) for number, pair in zip(numbers, found.values, strict=True))
+    return found._replace(values=sorted(exact, key=lambda pair: -pair[1]))
+
+
+def of_counts(
+    field: str, column: Column, counts: Array, most: int | None, pairs: tuple[Array, _Counted] | None = None
+) -> Facet:
+    """`counts` has each value's. If a document can have several, `pairs` has the number of each one's value."""
+    histogram = None
+    if field not in ("topic", *TOPIC_FIELDS) and column.has_scale:
+        histogram = _histogram(
+            column, *(pairs or (np.flatnonzero(counts), _Counted(None, counts[counts > 0])))
+        )
+    held = np.flatnonzero(counts * ~column.among([{}]))
     best = held[np.lexsort((column.ranks[held], -counts[held]))[:most]]
-    if field not in OWN_FIELDS and len(wider := best[column.is_equal_to_others[best]]):
-        # A filter for a day also finds its moments, and a count must be what that filter leaves.
-        for number in wider.tolist():
-            budget.check()
-            counts[number] = np.count_nonzero(
-                column.where(column.equal_to([column.values[number][1]])) & among
-            )
-        best = best[np.argsort(-counts[best], kind="stable")]
     values = [column.values[number][1] for number in best.tolist()]
     return Facet(list(zip(values, counts[best].tolist(), strict=True)), len(held), histogram)
 
 
-def _histogram(column: Column, pairs: Array, counts: Array) -> Json | None:
-    """Return None unless most of the pairs' values are dates, or most are numbers. `counts` has each value's."""
-    if not column.has_scale:
-        return None
-    if column.is_single:
-        numbers = np.flatnonzero(counts)
-        counted = _Counted(None, counts[numbers])
-    else:
-        numbers, counted = column.numbers[pairs], _Counted(column.keys[pairs], np.ones(len(pairs)))
-    instants, amounts = column.clock_times[numbers], column.amounts[numbers]
-    if 2 * counted.weights[dated := instants != NO_DATE].sum() > len(pairs):
+def _histogram(column: Column, numbers: Array, counted: _Counted) -> Json | None:
+    """Return None unless most of the values are dates, or most are numbers."""
+    instants, amounts, total = column.clock_times[numbers], column.amounts[numbers], counted.weights.sum()
+    if 2 * counted.weights[dated := instants != NO_DATE].sum() > total:
         return _of_dates(counted.where(dated), instants[dated].astype("datetime64[us]"))
-    if 2 * counted.weights[numeric := np.isfinite(amounts)].sum() > len(pairs):
+    if 2 * counted.weights[numeric := np.isfinite(amounts)].sum() > total:
         return _of_numbers(counted.where(numeric), amounts[numeric])
     return None
 

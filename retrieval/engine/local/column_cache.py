@@ -1,0 +1,74 @@
+"""The columns of a chain's segments. A segment's column is made when it is first asked for."""
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, tzinfo
+from typing import cast
+from weakref import WeakKeyDictionary
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from retrieval.base.arrays import Array, Keys, Mask, passes
+from retrieval.engine.columns import Column, Values
+from retrieval.engine.fields import METADATA, items_at, typed
+from retrieval.engine.local.fields import FieldSegment
+from retrieval.engine.local.term_reader import Part
+from retrieval.store.sql import json_text
+
+_KEPT_FIELDS = 32
+_Pairs = WeakKeyDictionary[FieldSegment, tuple[Keys, Array]]
+
+
+class Columns:
+    """They outlast a searcher, so a write costs only its own rows."""
+
+    def __init__(self) -> None:
+        self._fields: dict[tuple[str, tzinfo], tuple[Values, _Pairs]] = {}
+        self._titles = Values(), np.empty(0, np.int64), np.empty(0, np.int64), 0
+        self._lock = threading.Lock()
+
+    def titles(self, alive: Mask, read: Callable[[int, int], Iterable[tuple[int, str]]]) -> Column:
+        """Only sorting needs whole titles, so `read` gets them from the store. A key's title never changes."""
+        with self._lock:
+            values, keys, numbers, end = self._titles
+            if end < (reach := int(np.flatnonzero(alive).max(initial=-1)) + 1):
+                new = [(key, values.number(typed(title))) for key, title in read(end, reach) if title]
+                pairs = np.array(new, dtype=np.int64).reshape(-1, 2)
+                keys, numbers = np.concatenate([keys, pairs[:, 0]]), np.concatenate([numbers, pairs[:, 1]])
+                self._titles = values, keys, numbers, reach
+        kept = passes(alive, keys)
+        return Column(keys[kept], numbers[kept], values, len(alive))
+
+    def get(self, field: str, parts: Sequence[Part], size: int, time_zone: str) -> Column:
+        """`field` is one of `OWN_FIELDS`, or starts with `METADATA`."""
+        keys, numbers = [np.empty(0, np.int64)], [np.empty(0, np.int32)]
+        with self._lock:
+            zone = UTC if time_zone == "UTC" else ZoneInfo(time_zone)
+            values, by_segment = self._fields[field, zone] = self._fields.pop(
+                (field, zone), (Values(zone), _Pairs())
+            )
+            if len(self._fields) > _KEPT_FIELDS:
+                del self._fields[next(iter(self._fields))]
+            for part in parts:
+                segment = cast(FieldSegment, part.segment)
+                if segment not in by_segment:
+                    by_segment[segment] = _pairs(segment, field, values)
+                own_keys, own_numbers = by_segment[segment]
+                kept = slice(None) if part.is_whole else part.live[own_keys]
+                keys.append(own_keys[kept])
+                numbers.append(own_numbers[kept])
+        return Column(np.concatenate(keys), np.concatenate(numbers), values, size)
+
+
+def _pairs(segment: FieldSegment, field: str, values: Values) -> tuple[Keys, Array]:
+    name, path = ("metadata", field.removeprefix(METADATA)) if field.startswith(METADATA) else (field, None)
+    keys, numbers = [], []
+    if path is None or field in segment.fields:
+        # Few documents have most of our own fields, and a look for the name is far quicker than parsing.
+        rows, mark = zip(segment.keys.tolist(), segment.rows.every(), strict=True), f'"{name}"'
+        for key, row in ((key, json_text.loads(text)) for key, text in rows if mark in text):
+            for value in dict.fromkeys(map(typed, items_at(row.get(name), path))):
+                keys.append(key)
+                numbers.append(values.number(value))
+    return np.array(keys, dtype=np.int64), np.array(numbers, dtype=np.int32)
