@@ -9,7 +9,7 @@ COPY indexer indexer
 COPY migrations migrations
 COPY retrieval retrieval
 COPY server server
-RUN pip install --constraint constraints.txt ".[postgres]"
+RUN pip install --constraint constraints.txt ".[opensearch,postgres]"
 
 FROM python:3.13-slim
 RUN apt-get update \

@@ -8,6 +8,7 @@ x-nearfold: &nearfold
     NEARFOLD_DATABASE_URL: postgresql://nearfold@database/nearfold
     PGPASSWORD: &password ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD, for instance in a file named .env}
     NEARFOLD_ALLOW_ORIGIN: ${NEARFOLD_ALLOW_ORIGIN:-}
+    NEARFOLD_ENGINE_URL: ${NEARFOLD_ENGINE_URL:-}
 
 services:
   server:
@@ -38,6 +39,20 @@ services:
       interval: 5s
       retries: 20
 
+  # Start with `--profile opensearch`, and set NEARFOLD_ENGINE_URL=http://opensearch:9200.
+  # It has no password, and so no port on the host.
+  opensearch:
+    profiles: [opensearch]
+    image: opensearchproject/opensearch:3.5.0
+    restart: unless-stopped
+    volumes: ["indexes:/usr/share/opensearch/data"]
+    environment:
+      discovery.type: single-node
+      DISABLE_SECURITY_PLUGIN: "true"
+      DISABLE_INSTALL_DEMO_CONFIG: "true"
+      OPENSEARCH_JAVA_OPTS: -Xms2g -Xmx2g
+
 volumes:
   data:
   database:
+  indexes:
