@@ -153,7 +153,10 @@ EXPORT Int count_terms(const Terms *terms, const uint8_t *listed, Int length, co
                 continue;
             }
             documents += segment->posting_starts.at[number + 1] - segment->posting_starts.at[number];
-            EACH_IN(segment->posting_starts, at) occurrences += posted_count(segment, at);
+            EACH_IN(segment->term_form_starts, at) {
+                const Int *starts = segment->position_starts.at + segment->term_forms.at[at];
+                occurrences += starts[1] - starts[0];
+            }
         }
         counts[0] = documents, counts[1] = occurrences;
     }

@@ -132,7 +132,8 @@ class LocalSearcher:
             return Hits(keys, query.scale * scores), total
         reader = self.readers[order.space]
         hits = reader.top(order, count, None if allowed is self.alive else allowed)
-        return Hits(hits.docs, query.scale * hits.scores), int(np.count_nonzero(reader.held & allowed))
+        total = reader.count if allowed is self.alive else int(np.count_nonzero(reader.held & allowed))
+        return Hits(hits.docs, query.scale * hits.scores), total
 
     def _held(self, order: Order) -> Mask:
         if isinstance(order, Keywords):

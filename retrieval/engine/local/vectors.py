@@ -23,9 +23,9 @@ _LISTED_FROM = 4000
 _ROWS_A_LIST = 100
 _MOST_LISTS = 2048
 _TRAINING_ROWS_A_LIST = 24
-_READ_ROWS, _READ_SHARE = 20_000, 0.2
+_READ_ROWS, _READ_SHARE = 10_000, 0.1
 """An approximate search reads at least so many rows, and at least this share of them."""
-_NARROW_FILTER = 2000
+_LEAST_READ = _NARROW_FILTER = 2000
 _NOISE = 2 * 10.0**-DECIMALS
 _ALIGNMENT = 64
 _BLOCK = 20_000
@@ -213,6 +213,10 @@ class VectorReader:
             held |= mask_of(table.keys, self._size) & live
         return held
 
+    @cached_property
+    def count(self) -> int:
+        return int(np.count_nonzero(self.held))
+
     def _allowed_rows(self, part: Part, allowed: Mask | None) -> Mask | None:
         """None stands for all."""
         table, live = part
@@ -246,13 +250,14 @@ class VectorReader:
         for table, allowed in tables:
             budget.check()
             # A small table may hold a whole subject that was imported last, and so gets more than its share.
-            found, is_all = table.nearest(order.vector, depth, allowed, max(share, _LISTED_FROM / len(table)))
+            found, is_all = table.nearest(order.vector, depth, allowed, max(share, _LEAST_READ / len(table)))
             keys.append(table.keys[found])
             scores.append(table.cosines(order.vector, found))
             floor = floor if is_all or not len(found) else max(floor, scores[-1].min())
         hits = Hits.ranked(np.concatenate(keys), np.concatenate(scores))
         if order.passages and self.passages:
-            hits = hits[np.sort(np.unique(hits.docs, return_index=True)[1])]
+            places = {doc: place for place, doc in reversed(list(enumerate(hits.docs.tolist())))}
+            hits = hits if len(places) == len(hits) else hits[np.array(sorted(places.values()))]
         return hits, floor
 
     def scores(self, order: Nearest, keys: Keys) -> Array:

@@ -53,6 +53,8 @@ def readings(view: View, text: str) -> list[Reading]:
         )
         for analyzer, own in view.languages.items()
     ]
+    for reading in every:
+        reading.own.of([token.term for token in reading.tokens])
     spoken = _spoken(every, text)
     common = {token.start for token in spoken.tokens if token.is_stop_word} if spoken else set()
     for reading in every:

@@ -76,7 +76,7 @@ class Scale:
         self._lows, self._spans = _ranges(raw, own)
         self._ceilings = np.array([float(self._spans[0] > 1e-9)] * len(BY_WORDS) + shares + shares)
         self._weights = weights / max(float(weights @ self._ceilings), 1e-9)
-        first = self._without_feedback(raw)
+        self._first = raw, (first := self._without_feedback(raw))
         logits = first @ (weights * self._ceilings)[: first.shape[1]]
         best = np.argsort(-logits, kind="stable")[:_FEEDBACK_HITS]
         votes = np.exp(_FEEDBACK_SHARPNESS * (logits[best] - logits.max(initial=0))).astype(np.float32)
@@ -97,17 +97,20 @@ class Scale:
         )
 
     def _without_feedback(self, raw: Array) -> Array:
-        shares = ((raw - self._lows) / self._spans).clip(0, 1)
+        shares = np.minimum(np.maximum((raw - self._lows) / self._spans, 0), 1)
         # A document that has no vector, for its new words or until it is encoded, is not held back for it.
         cosines = np.where(np.isnan(shares[:, _WORDS:]), shares[:, :1], shares[:, _WORDS:])
         return np.concatenate([shares[:, :_WORDS], shares[:, _CUBED] ** 3, cosines], axis=1)
 
     def features(self, raw: Array, vectors: list[Floats]) -> Array:
-        own, fed = self._without_feedback(raw), np.empty((len(raw), len(vectors)))
+        own = self._first[1] if raw is self._first[0] else self._without_feedback(raw)
+        fed = np.empty((len(raw), len(vectors)))
         for column, (rows, centre) in enumerate(zip(vectors, self._centres, strict=True)):
             fed[:, column] = np.einsum("ij,j->i", rows, centre)
         lows = self._lows[_WORDS:]
-        fed = np.where(np.isnan(raw[:, _WORDS:]), own[:, :1], ((fed - lows) / (1 - lows)).clip(0, 1))
+        fed = np.where(
+            np.isnan(raw[:, _WORDS:]), own[:, :1], np.minimum(np.maximum((fed - lows) / (1 - lows), 0), 1)
+        )
         return np.asarray(np.concatenate([own, fed], axis=1) * self._ceilings)
 
     def parts(self, features: Array) -> Array:
