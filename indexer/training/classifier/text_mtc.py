@@ -26,6 +26,8 @@ MOST_WORDS = 20_000
 OUTPUT_GAIN = 30.0
 """The output starts at zero, so it must learn this much faster than the pretrained layer."""
 DROPPED_WORDS = 0.3
+NOISE = 0.3
+"""It is added to the codes in training, since a model places the texts that it saw better than new ones."""
 NEIGHBOURS = 10
 ROUNDS = 5
 """How often the beliefs are gathered again, after the first quarter of the steps."""
@@ -61,7 +63,9 @@ class _Net(nn.Module):
     def forward(self, rows: Rows) -> Tensor:
         words: Sparse = rows.words.copy()
         words.data *= (self._run.rng.random(words.nnz) >= DROPPED_WORDS) / (1 - DROPPED_WORDS)
-        from_codes = self.stack.logits(self._run.batch(GAIN * rows.codes))
+        from_codes = self.stack.logits(
+            torch.tensor(GAIN * rows.codes) + NOISE * self._run.normal(*rows.codes.shape)
+        )
         return OUTPUT_GAIN * (from_codes + product(self._run.batch(words), self.words))
 
     def export(self) -> WordNetwork:
