@@ -17,9 +17,21 @@ from benchmarks.review import RECALL, reading_needed
 from retrieval import Collection, Library
 from retrieval.base.arrays import Mask
 from retrieval.documents import Json
+from retrieval.review.settings import MOST_BIAS
 
 BATCH = 10
-_COLUMNS = ("Records", "Included", "ASReview", "nearfold", "Stops at", "Least recall", "Missed")
+BIAS = MOST_BIAS
+_COLUMNS = (
+    "Records",
+    "Included",
+    "ASReview",
+    "nearfold",
+    "Stops at",
+    "Least recall",
+    "Missed",
+    "With bias",
+    "Missed",
+)
 
 
 class Run(NamedTuple):
@@ -27,6 +39,9 @@ class Run(NamedTuple):
     """The share read by the time that the target was reached, or all if the review stopped short of it."""
     stopped: float
     recall: float
+    biased: float
+    biased_recall: float
+    """The last two are where the test with `BIAS` stops, and the recall there."""
 
 
 def load(path: Path) -> tuple[list[Json], Mask]:
@@ -43,17 +58,25 @@ def starting_pair(included: Mask, seed: int) -> list[int]:
 def by_queue(collection: Collection, label: str, ids: list[str], included: Mask, start: list[int]) -> Run:
     """Judge in the order offered, and go on past the stop if the target is not reached by then."""
     rows, order, batch = {id: row for row, id in enumerate(ids)}, list[int](), start
-    stop = None
+    stops: dict[float, int] = {}
     while True:
         # Neighbours with the same answer share a call, which keeps their order and saves most of the commits.
         for same in np.split(batch, np.flatnonzero(np.diff(included[batch])) + 1):
             verdict: Any = {"add" if included[same[0]] else "reject": [label]}
             collection.label([ids[row] for row in same], **verdict)
         order += batch
-        if stop is None and collection.stopping(label, recall=RECALL, confidence=0.95)["can_stop"]:
-            stop = len(order)
-        if stop and (needed := reading_needed(order, included)):
-            return Run(needed / len(ids), stop / len(ids), included[order[:stop]].sum() / included.sum())
+        # A bias only ever brings the stop forward.
+        for bias in (BIAS, 1):
+            if bias not in stops:
+                if not collection.stopping(label, recall=RECALL, confidence=0.95, bias=bias)["can_stop"]:
+                    break
+                stops[bias] = len(order)
+        if 1 in stops and (needed := reading_needed(order, included)):
+            ends = [
+                (stops[bias] / len(ids), included[order[: stops[bias]]].sum() / included.sum())
+                for bias in (1, BIAS)
+            ]
+            return Run(needed / len(ids), *ends[0], *ends[1])
         batch = [rows[document["id"]] for document in collection.review(label, limit=BATCH)["documents"]]
 
 
@@ -93,10 +116,11 @@ def simulate(library: Library, path: Path, arguments: argparse.Namespace) -> tup
 
 
 def _row(name: str, records: str, included: str, peer: float, runs: list[Run]) -> str:
-    needed, stopped, _ = np.mean(runs, axis=0)
+    needed, stopped, _, biased, _ = np.mean(runs, axis=0)
     shares = (f"{share:.1%}" for share in (peer, needed, stopped, min(run.recall for run in runs)))
     missed = f"{sum(run.recall < RECALL for run in runs)} of {len(runs)}"
-    return f"{name:<22}" + "".join(f"{cell:>13}" for cell in (records, included, *shares, missed))
+    with_bias = f"{biased:.1%}", f"{sum(run.biased_recall < RECALL for run in runs)} of {len(runs)}"
+    return f"{name:<22}" + "".join(f"{cell:>13}" for cell in (records, included, *shares, missed, *with_bias))
 
 
 def main() -> None:

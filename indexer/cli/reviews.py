@@ -26,7 +26,7 @@ _target_options = options(
     ),
     click.option("--confidence", type=float, help="[default: the review's, which is 0.95 unless set]"),
     click.option(
-        "--bias", type=float, help="How much better than chance the queue is taken to be. [default: 1]"
+        "--bias", type=float, help="How much better than chance the queue is, up to 1.5. [default: 1]"
     ),
 )
 _out_option = click.option(

@@ -47,6 +47,7 @@ class Bags:
         self._words: defaultdict[str, int] = defaultdict(count().__next__)
         self._term_numbers: dict[str, int] = {}
         self.terms: list[str] = []
+        self._is_content = np.empty(0, dtype=bool)
         self._of_form = np.empty((0, 2), dtype=np.int64)
         """For each form: its term, and its word or -1 for an overlay."""
         self._rows: dict[int, tuple[Array, Array]] = {}
@@ -77,6 +78,22 @@ class Bags:
         return scipy.sparse.csr_matrix(
             (np.concatenate(weights), np.concatenate(columns), ends), shape=(len(keys), width)
         )
+
+    def terms_alone(self, rows: Sparse) -> Sparse:
+        """Return rows without their pairs and stop words, and with their terms at unit length again."""
+        with self._lock:
+            new = [term[0] != forms.STOP for term in self.terms[len(self._is_content) :]]
+            is_content = self._is_content = np.append(self._is_content, np.array(new, dtype=bool))
+        pairs = np.zeros(len(self._pairs), dtype=bool)
+        is_term = np.append(pairs, np.outer(is_content, [True, False]))[rows.indices]
+        is_titled = np.append(pairs, np.outer(is_content, [False, True]))[rows.indices]
+        alone = scipy.sparse.csr_matrix(
+            (rows.data * is_term, rows.indices, rows.indptr), shape=rows.shape, copy=True
+        )
+        lengths = np.sqrt(np.asarray(alone.power(2).sum(axis=1))[:, 0]).repeat(np.diff(rows.indptr))
+        alone.data = alone.data / np.maximum(lengths, 1e-9) + rows.data * is_titled
+        alone.eliminate_zeros()
+        return alone
 
     def strongest(self, columns: Array, weights: Array, most: int) -> dict[str, float]:
         """Return the terms for which some columns' weights add up to most, leaving out pairs and stop words."""

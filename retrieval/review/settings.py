@@ -21,6 +21,9 @@ from retrieval.store.labellings import Author
 from retrieval.store.sql.database import Database
 from retrieval.writes import judgements, review_setup
 
+MOST_BIAS = 1.5
+"""With 2, the test for stopping missed its target in every run of one published review."""
+
 
 class ReviewSettings(Request):
     """Those that are left out stay as they are."""
@@ -45,7 +48,7 @@ class ReviewSettings(Request):
     recall: float | None = Field(None, gt=0, le=1)
     """The target of the test for stopping. 0.95 unless set."""
     confidence: float | None = Field(None, gt=0, lt=1)
-    bias: float | None = Field(None, ge=1, le=100)
+    bias: float | None = Field(None, ge=1, le=MOST_BIAS)
     """How many times likelier than another a relevant document is taken to be offered next. One unless set."""
     revision: str | None = None
     """That of the settings which you read. If they have changed since, nothing is saved."""

@@ -13,6 +13,7 @@ from pydantic import Field
 from retrieval.base.arrays import Mask
 from retrieval.documents import Json
 from retrieval.review.judged import Judged, Scope
+from retrieval.review.settings import MOST_BIAS
 
 _CURVE_POINTS = 200
 
@@ -22,7 +23,7 @@ class StoppingRequest(Scope):
 
     recall: float | None = Field(None, gt=0, le=1)
     confidence: float | None = Field(None, gt=0, lt=1)
-    bias: float | None = Field(None, ge=1, le=100)
+    bias: float | None = Field(None, ge=1, le=MOST_BIAS)
 
 
 def p_value(finds: Mask, known: int, unread: int, recall: float, bias: float = 1) -> float:

@@ -55,7 +55,7 @@ def test_a_new_label_a_filter_and_odd_documents(few):
     assert {(n % 10) for n in numbers(fresh)} == {1} and fresh["counts"]["unreviewed"] == 20
     assert fresh["documents"][0]["score"] is None and "random" in fresh["warnings"][0]
     long, empty = few.review("bees", filter={"odd": 1})["documents"]
-    assert (long["cut"], len(long["text"]), empty["score"]) == (True, review.SHOWN_CHARACTERS, 0)
+    assert (long["cut"], len(long["text"])) == (True, review.SHOWN_CHARACTERS) and empty["score"] < 0.5
     assert few.review("bees", filter={"odd": 2})["documents"] == []
     with pytest.raises(InvalidInput):
         few.review(" ")

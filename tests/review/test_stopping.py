@@ -69,3 +69,12 @@ def test_a_rejection_by_filter_is_no_evidence(notes):
     assert (found["read"], found["unread"], found["can_stop"]) == (36, 4, False) and "filter" in found[
         "warnings"
     ][0]
+
+
+def test_a_bias_lowers_p_as_far_as_a_drawn_urn_says():
+    """Nineteen are found, so two more would break 95%. What is the chance that 200 draws of 400 miss both?"""
+    rng, odds = np.random.default_rng(0), np.r_[1.5, 1.5, np.ones(398)]
+    drawn = np.argsort(rng.exponential(size=(20_000, 400)) / odds, axis=1)[:, :200]
+    missed, nothing = (drawn > 1).all(axis=1).mean(), np.zeros(200, dtype=bool)
+    assert p_value(nothing, 19, 200, 0.95, 1.5) == pytest.approx(missed, abs=0.01)
+    assert p_value(nothing, 19, 200, 0.95) > missed + 0.1
