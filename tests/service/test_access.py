@@ -11,7 +11,7 @@ from tests.helpers import NOTES
 from tests.service.helpers import files_holding
 
 GUARDED = [route for route in ROUTES if route.role]
-READ_BY_POST = {"search", "similar", "export", "classify", "term-report", "tokens"}
+READ_BY_POST = {"search", "similar", "export", "classify", "term-report", "tokens", "passages"}
 
 
 def call(client, route, key=None, name="notes", **headers):
@@ -45,6 +45,9 @@ def test_the_roles_that_routes_ask_for():
         "encode_pretrained",
         "delete_space",
         "purge_collection",
+        "import_model",
+        "tune",
+        "untune",
     }
 
 
