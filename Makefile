@@ -21,13 +21,18 @@ sanitize: $(VENV)/.installed-dev
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" ASAN_OPTIONS=detect_leaks=0 \
 		PYTHONMALLOC=malloc $(BIN)/pytest --sanitize --capture=sys -m 'not slow' tests/engine
 
-lint: $(VENV)/.installed-dev
+lint: $(VENV)/.installed-dev node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 retrieval indexer server migrations
 	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin retrieval indexer server migrations
 	$(BIN)/lint-imports
+	npm run --silent lint
+
+node_modules: package.json
+	npm install --no-package-lock --no-audit --no-fund
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -25,8 +25,9 @@ from retrieval.writes.account import intact, printable, remarks_of
 READERS = 2
 """Raise it when the readers find more in the same bytes, so that files are read again."""
 EVERY_SHEET = "*"
-COLUMNS = ("id_column", "title_column", "text_columns", "label_column", "date_order", "decimal")
-_CHOICES = (*COLUMNS, "header_row", "separator")
+_ROLES = ("id_column", "title_column", "text_columns", "label_column")
+COLUMNS = (*_ROLES, "date_order", "decimal")
+_CHOICES = (*COLUMNS, "tables", "header_row", "separator")
 _CUSTODY = ("custodian", "custodian_folders")
 # A file that is saved again may well have another encoding.
 _CHOICES_FOR_THESE_BYTES = ("encoding", "format")
@@ -249,6 +250,9 @@ class Known:
             sheet: {name: value for name, value in own.items() if is_same or name in _CHOICES}
             for sheet, own in stored.get("sheets", {}).items()
         }
+        if "tables" not in chosen and chosen.keys() & _ROLES:
+            # Columns that are named now come before those that were once picked for a header.
+            sheets = {sheet: {k: v for k, v in own.items() if k != "tables"} for sheet, own in sheets.items()}
         if (sheet := self._given.get("sheet")) is None:
             sheets = {sheet: own | chosen for sheet, own in (sheets or {"": {}}).items()}
         elif sheet == EVERY_SHEET:

@@ -256,8 +256,11 @@ class Collection:
         request = ExportRequest.checked(parameters)
         return Export(self.index, request)
 
-    def term_report(self, queries: Sequence[str], filter: Filter | None = None) -> Json:
-        """For each Boolean query: its documents, those with their families, those it alone finds, its expansions."""
+    def term_report(self, queries: Sequence[Any], filter: Filter | None = None) -> Json:
+        """For each Boolean query: its documents, those with their families, those it alone finds, its expansions.
+
+        A query is a text, or `{"q": ..., "filter": ...}`.
+        """
         request = TermReportRequest.checked({"queries": queries, "filter": filter})
         return term_report(self.index.view(), request)
 

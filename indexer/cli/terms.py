@@ -47,7 +47,7 @@ def term_report(
         output.show(report, _print_report)
         return
     with written(out) as stream:
-        stream.write(term_report_csv(report) if format == "csv" else json_bytes(report) + b"\n")
+        stream.write(term_report_csv(report, filter) if format == "csv" else json_bytes(report) + b"\n")
 
 
 def _print_report(report: dict[str, Any]) -> None:

@@ -168,6 +168,8 @@ def _read_as(kind: str, entry: Entry, defer: bool) -> Iterator[Found | Waiting]:
     # An attached table is one document: its rows' ids would overwrite those of other attachments.
     if kind in ("parquet", *_CHATS) or (kind in _TABLES and not entry.parent and not entry.is_whole):
         return _read_table(kind, entry)
+    if entry.options.preview_rows:
+        return iter(())
     # The attachments of a message in an archive count towards that archive's limits, which are kept here.
     if defer and not (kind in _MESSAGES and entry.depth):
         return iter([Deferred.of(entry)])

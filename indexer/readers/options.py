@@ -1,8 +1,14 @@
-"""How to read input. Each field is a command-line flag, with dashes for underscores."""
+"""How to read input. Most fields are command-line flags, with dashes for underscores."""
 
 import codecs
+import hashlib
+import json
 import re
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, TypeAdapter, ValidationError
 
 from retrieval.errors import InvalidInput
 
@@ -15,6 +21,7 @@ FORMATS = (
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 DECIMALS = ("point", "comma")
 OCR_MODES = ("auto", "always", "never")
+_Role = Literal["id_column", "title_column", "text_column", "label_column"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,8 @@ class ReadOptions:
     title_column: str | None = None
     text_columns: tuple[str, ...] = ()
     label_column: str | None = None
+    tables: str | None = None
+    """JSON with choices of columns for each `header_name`, for a workbook or an archive that holds several tables."""
     sheet: str | None = None
     """A sheet's name, or its number from 1. Without it every visible sheet is read."""
     folder_labels: bool = False
@@ -74,6 +83,12 @@ class ReadOptions:
             raise InvalidInput("Give either --custodian or --custodian-folders.")
         if self.encoding is not None:
             _check_encoding(self.encoding)
+        if self.tables is not None:
+            _choices_by_header(self.tables)
+
+    def for_header(self, names: Sequence[str]) -> Self:
+        own = _choices_by_header(self.tables).get(header_name(names)) if self.tables else None
+        return replace(self, **own, remembered=self.remembered - own.keys()) if own else self
 
     def columns(self) -> dict[str, tuple[str, ...]]:
         """The columns that the user named, by the field that they fill."""
@@ -81,6 +96,28 @@ class ReadOptions:
         named = {role: (name,) for role, name in single.items() if name is not None}
         named_text = {"text": self.text_columns} if self.text_columns else {}
         return {role: tuple(filter(None, names)) for role, names in (named | named_text).items()}
+
+
+def header_name(names: Sequence[str]) -> str:
+    """Return a short name for a table's columns, which stays the same when its sheet or file is renamed."""
+    return hashlib.sha256(json.dumps(list(names)).encode()).hexdigest()[:16]
+
+
+def _choices_by_header(text: str) -> dict[str, dict[str, Any]]:
+    try:
+        given = TypeAdapter(dict[str, dict[_Role, Annotated[list[str], Field(min_length=1)]]]).validate_json(
+            text
+        )
+    except ValidationError:
+        example = '{"HEADER": {"text_column": ["body"]}}'
+        raise InvalidInput(f"tables takes JSON such as {example}, with a preview's `header`.") from None
+    return {
+        header: dict(
+            ("text_columns", names) if role == "text_column" else (role, names[0])
+            for role, names in own.items()
+        )
+        for header, own in given.items()
+    }
 
 
 def _check_choice(flag: str, value: str | None, choices: tuple[str, ...]) -> None:

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from retrieval.spaces.topics import NAMING_PHRASES
 from retrieval.text import forms
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.words import is_unspaced
@@ -75,22 +76,31 @@ class Namer:
             _telling(own, len(group), everywhere, total) for own, group in zip(counts, groups, strict=True)
         ]
         shared = Counter(phrase for own in candidates for phrase in own)
-        usable = (
-            [one for one in own if shared[one] <= max(2, _SHARED_BY * len(groups))] for own in candidates
-        )
+        most = max(2, _SHARED_BY * len(groups))
+        usable = ({one: score for one, score in own.items() if shared[one] <= most} for own in candidates)
         return [self._chosen(own, group) for own, group in zip(usable, groups, strict=True)]
 
-    def _chosen(self, candidates: list[Run], group: Sequence[int]) -> list[str]:
-        fixed = _fixed(set(candidates), (self._passages[row] for row in group))
-        chosen: list[str] = []
+    def _chosen(self, scores: dict[Run, float], group: Sequence[int]) -> list[str]:
+        """A phrase counts for the passages that no earlier one has named, or a uniform minority would name all."""
+        fixed = _fixed(set(scores), (self._passages[row] for row in group))
+        holders = {
+            one: {row for row in group if one in self._phrases[row]} for one in scores if one not in fixed
+        }
+        chosen: dict[str, int] = {}
         used: set[str] = set()
-        for phrase in candidates:
-            text = ("" if is_unspaced(phrase[0]) else " ").join(phrase)
-            terms = set(self._analyzer.terms(text))
-            if phrase not in fixed and not terms & used and len(chosen) < PHRASES:
-                chosen.append(text)
+        named: set[int] = set()
+        while holders and len(chosen) < PHRASES:
+            phrase = max(
+                holders,
+                key=lambda one: scores[one] * (len(holders[one] - named) + 1) / (len(holders[one]) + 1),
+            )
+            rows, text = holders.pop(phrase), ("" if is_unspaced(phrase[0]) else " ").join(phrase)
+            if not (terms := set(self._analyzer.terms(text))) & used:
+                chosen[text] = len(rows)
                 used |= terms
-        return chosen
+                named |= rows
+        shown, rest = list(chosen)[:NAMING_PHRASES], list(chosen)[NAMING_PHRASES:]
+        return sorted(shown, key=lambda text: -chosen[text]) + rest
 
 
 def _phrases(runs: list[Run]) -> Iterator[Run]:
@@ -105,7 +115,7 @@ def _phrases(runs: list[Run]) -> Iterator[Run]:
                     yield run[start:end]
 
 
-def _telling(own: Counter[Run], size: int, everywhere: Counter[Run], total: int) -> list[Run]:
+def _telling(own: Counter[Run], size: int, everywhere: Counter[Run], total: int) -> dict[Run, float]:
     """A phrase's part in the group's divergence from the whole: common here, and rare elsewhere."""
     fewest = 3 if size >= 30 else 2
     scores = {
@@ -115,9 +125,8 @@ def _telling(own: Counter[Run], size: int, everywhere: Counter[Run], total: int)
         for phrase, count in own.items()
         if count >= fewest
     }
-    return sorted((one for one in scores if scores[one] > 0), key=lambda one: (-scores[one], one))[
-        :_CANDIDATES
-    ]
+    best = sorted((one for one in scores if scores[one] > 0), key=lambda one: (-scores[one], one))
+    return {one: scores[one] for one in best[:_CANDIDATES]}
 
 
 def _fixed(candidates: set[Run], passages: Iterable[list[Run]]) -> set[Run]:

@@ -18,6 +18,7 @@ OWN_FIELDS = (
     "id",
     "labels",
     "_suggested",
+    "_undecided",
     "_reviewed",
     "_rejected",
     "_conflict",
@@ -118,10 +119,12 @@ def field_values(entry: Entry, language: str) -> Json:
 
     The `language` is the collection's.
     """
+    suggested = [one["label"] for one in entry.suggested or [] if one["label"] not in entry.review]
     values = {
         "id": entry.id,
         "labels": entry.labels,
-        "_suggested": [one["label"] for one in entry.suggested or [] if one["label"] not in entry.review],
+        "_suggested": suggested,
+        "_undecided": [label for label in suggested if label not in entry.labels],
         "_reviewed": list(entry.verdicts),
         "_rejected": entry.rejected,
         "_conflict": entry.marked(CONFLICT),

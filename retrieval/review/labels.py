@@ -19,7 +19,7 @@ from retrieval.store.sql.database import Database
 from retrieval.writes import edits, judgements, label_renames
 from retrieval.writes.upsert import Caller
 
-_LABEL_FIELDS = ("labels", "_reviewed", "_conflict", "_pending", "_suggested")
+_LABEL_FIELDS = ("labels", "_reviewed", "_conflict", "_pending", "_suggested", "_undecided")
 
 
 class Remarks(Request):

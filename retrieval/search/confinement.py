@@ -41,7 +41,7 @@ from retrieval.store.sql.database import Database
 from retrieval.text.vocabulary import Vocabulary
 
 # A document's value in these is the id or a label of other documents.
-_FROM_OTHERS = frozenset({"_copies", "_suggested", "suggested"})
+_FROM_OTHERS = frozenset({"_copies", "_suggested", "_undecided", "suggested"})
 _KEPT_VIEWS = 128
 
 

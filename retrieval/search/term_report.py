@@ -19,33 +19,43 @@ from retrieval.search.view import View
 from retrieval.text import forms
 
 
+class Narrowed(Request):
+    """A query with a filter of its own, as a saved search has."""
+
+    q: str
+    filter: dict[str, Any] | None = None
+
+
 class TermReportRequest(Request):
-    queries: list[str] = Field(min_length=1, max_length=10_000)
+    queries: list[str | Narrowed] = Field(min_length=1, max_length=10_000)
     filter: dict[str, Any] | None = None
 
 
 def term_report(view: View, request: TermReportRequest) -> Json:
     warnings: list[str] = []
     scope, families = parse_filter(view, request.filter, warnings), _Families(view)
-    parsed = [_parsed(view, query, number) for number, query in enumerate(request.queries, 1)]
+    asked = [Narrowed(q=one) if isinstance(one, str) else one for one in request.queries]
+    parsed = [_parsed(view, one.q, number) for number, one in enumerate(asked, 1)]
+    scopes = [all_of(scope, parse_filter(view, one.filter, warnings)) for one in asked]
     refuse_slips(view, [*warnings, *(warning for query in parsed for warning in query.warnings)])
     # For each document, how many queries find it, and the last of them.
     finders, finder = np.zeros((2, view.doc_limit), dtype=np.int32)
     terms = []
-    for number, (text, query) in enumerate(zip(request.queries, parsed, strict=True)):
+    for number, (one, query, own) in enumerate(zip(asked, parsed, scopes, strict=True)):
         budget.check()
-        found = view.mask(all_of(scope, query.node))
+        found = view.mask(all_of(own, query.node))
         finders += found
         finder[found] = number
         warnings += [f"Query {number + 1}: {warning}" for warning in query.warnings]
         counts = {"documents": _count(found), "with_families": families.count_with(found)}
         terms.append(
             {
-                "query": text,
+                "query": one.q,
+                **({"filter": one.filter} if one.filter else {}),
                 "parsed": query.parsed,
                 **counts,
                 "unmatched": query.unmatched,
-                "expansions": _expansions(view, query, scope),
+                "expansions": _expansions(view, query, own),
             }
         )
     unique: Array = np.bincount(finder[finders == 1], minlength=len(terms))

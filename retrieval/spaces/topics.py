@@ -8,11 +8,11 @@ import numpy as np
 
 from retrieval.base.arrays import Array, Floats, Keys
 
-_NAMING_PHRASES = 3
+NAMING_PHRASES = 3
 
 
 def named(phrases: list[str]) -> str:
-    return ", ".join(phrases[:_NAMING_PHRASES]) or "other"
+    return ", ".join(phrases[:NAMING_PHRASES]) or "other"
 
 
 class Subtopics(NamedTuple):

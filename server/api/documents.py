@@ -47,6 +47,8 @@ class ReadingOptions(Request):
     title_column: str | None = None
     text_column: Strings = Field(default_factory=list)
     label_column: str | None = None
+    tables: str | None = None
+    """Columns for each table of a workbook or archive, as JSON: `{"HEADER": {"text_column": ["body"]}}`."""
     sheet: str | None = None
     folder_labels: bool = False
     custodian: str | None = Field(None, max_length=500)

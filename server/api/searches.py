@@ -78,7 +78,11 @@ def export(collection: Collection, asked: Exporting) -> Response:
 def term_report(collection: Collection, asked: TermReporting) -> Json | Response:
     """Count what each of some Boolean queries finds, and list what its wildcards stood for."""
     report = collection.term_report(asked.queries, asked.filter)
-    return report if asked.format == "json" else Response(term_report_csv(report), mimetype="text/csv")
+    return (
+        report
+        if asked.format == "json"
+        else Response(term_report_csv(report, asked.filter), mimetype="text/csv")
+    )
 
 
 @route("GET", f"{COLLECTION}/completions", "search", Completions, query=CompletionsRequest, filtered=True)

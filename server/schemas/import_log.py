@@ -98,6 +98,8 @@ class TablePreview(Reply):
     source: str
     file: str
     columns: list[str]
+    header: str
+    """A name for these columns, which an import's `tables` takes."""
     rows: list[list[str]]
     chosen: dict[str, list[str]]
     """The columns that would fill `id`, `title`, `text` and `labels`."""

@@ -131,6 +131,8 @@ class Hits(Matches):
 
 class ReportedTerm(Reply):
     query: str
+    filter: dict[str, object] | None = None
+    """Its own, if it has one."""
     parsed: str
     documents: int
     with_families: int

@@ -42,7 +42,10 @@ FIELDS = ["labels", "id", "owner", "year", "date", "salry", "_language", "_topic
 PAGES = [
     {},
     {"facets": FIELDS},
-    *({"filter": {field: {"$exists": True}}} for field in (*FIELDS, "_copies", "_suggested", "suggested")),
+    *(
+        {"filter": {field: {"$exists": True}}}
+        for field in (*FIELDS, "_copies", "_suggested", "_undecided", "suggested")
+    ),
     *({name: field} for name in ("facets", "sort", "group_by") for field in ("year", "_copies", "suggested")),
     *(
         {"filter": one}

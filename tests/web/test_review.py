@@ -63,3 +63,28 @@ def test_a_random_sample_estimates_recall(page, visit, notes):
     assert estimate["sampled"] == 30
     expect(page.locator("#recall")).to_contain_text("random sample of 30")
     expect(page.locator("#recall")).to_contain_text("leaves {} to {} to find".format(*estimate["missed"]))
+
+
+def test_keys_still_answer_after_a_target_is_chosen(page, visit, notes):
+    visit("review", label="aimed")
+    first = on_show(page)
+    page.locator("#target-recall").focus()
+    page.locator("#target-recall").select_option("0.8")
+    wait_for(notes.reviews, lambda found: any(one["recall"] == 0.8 for one in found))
+    page.keyboard.press("9")
+    page.keyboard.press("y")
+    assert verdicts(notes, "aimed", 1) == {first: "added"}
+    expect(page.locator("#target-recall")).to_have_value("0.8")
+
+
+def test_answers_that_a_hanging_server_has_not_saved_are_counted(page, visit, line, notes):
+    visit("review", label="hung")
+    on_show(page)
+    line.hold('"token"')
+    page.keyboard.press("y")
+    page.keyboard.press("n")
+    expect(page.locator("#unsaved")).to_be_visible()
+    expect(page.locator("#unsaved")).to_contain_text("2 answers not saved yet")
+    line.release()
+    expect(page.locator("#unsaved")).to_be_hidden()
+    assert sorted(verdicts(notes, "hung", 2).values()) == ["added", "rejected"]

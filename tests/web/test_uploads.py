@@ -1,5 +1,9 @@
+import io
 import os
+import zipfile
 
+import openpyxl
+import pytest
 from playwright.sync_api import expect
 
 from tests.samples import mail, write_all
@@ -139,3 +143,44 @@ def test_a_stale_tab_does_not_create_a_dropped_collection_again(page, visit, sit
     page.locator("#files").set_input_files(upload("a.txt", "seal"))
     expect(page.locator("#uploaded")).to_contain_text("There is no collection named")
     assert "brief" not in [one["name"] for one in site_library.collections()]
+
+
+def two_tables(kind):
+    other = TWO_TEXTS.replace("ticket,problem,remedy,team\nT1", "visit,finding,advice,crew\nV1")
+    buffer = io.BytesIO()
+    if kind == "zip":
+        with zipfile.ZipFile(buffer, "w") as archive:
+            archive.writestr("a.csv", TWO_TEXTS)
+            archive.writestr("b.csv", other)
+    else:
+        book = openpyxl.Workbook()
+        for sheet, table in ((book.active, TWO_TEXTS), (book.create_sheet("Visits"), other)):
+            for line in table.splitlines():
+                sheet.append(line.split(","))
+        book.save(buffer)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "zip"])
+def test_each_table_of_a_file_is_read_with_its_own_choice(page, visit, site_library, tmp_path, kind):
+    (path := tmp_path / f"both{kind}.{kind}").write_bytes(two_tables(kind))
+    visit("")
+    page.locator("#files").set_input_files(path)
+    for column in ("problem", "advice"):
+        page.get_by_label(f"Use {column} as").select_option(label="Text")
+    page.get_by_role("button", name="Add 1 file").click()
+    expect(page.get_by_text("2 documents added.")).to_be_visible()
+    texts = sorted(one["text"] for one in site_library.collection(f"both{kind}").export())
+    assert texts == ["the seal leaks at night", "we fitted a new gasket"]
+
+
+def test_two_columns_like_labels_can_stay_metadata(page, visit, site_library):
+    visit("")
+    table = "id,text,label,category\n1,the seal leaks at night,open,pumps\n2,the hive is full,done,bees\n"
+    page.locator("#files").set_input_files(upload("likes.csv", table))
+    for column in ("label", "category"):
+        page.get_by_label(f"Use {column} as").select_option(label="Metadata")
+    page.get_by_role("button", name="Add 1 file").click()
+    expect(page.get_by_text("2 documents added.")).to_be_visible()
+    stored = site_library.collection("likes").get("1")
+    assert (stored["labels"], stored["metadata"]) == ([], {"label": "open", "category": "pumps"})

@@ -11,7 +11,7 @@ from typing import IO, Any, cast
 import orjson
 
 from indexer.readers.entry import NoTable, Read, Unreadable
-from indexer.readers.options import ReadOptions
+from indexer.readers.options import ReadOptions, header_name
 from indexer.readers.tables.cells import row_digest, unprotect
 from indexer.readers.tables.columns import (
     Column,
@@ -58,6 +58,7 @@ class Preview:
 
     origin: Origin
     columns: list[str]
+    header: str
     rows: list[list[str]]
     chosen: Roles = field(default_factory=dict)
     problem: str | None = None
@@ -72,6 +73,7 @@ def read_table(table: Table, options: ReadOptions) -> Iterator[Read]:
         names, body, above = _split_header(table, body, options)
         if above:
             yield Notice(table.at(above[0][0]), f"Left out, as it stands above the header: {_shown(above)}.")
+    options = options.for_header(names)
     if options.preview_rows:
         yield cast(Read, _preview(table, names, list(islice(body, _PREVIEW_SAMPLE)), options))
         return
@@ -121,7 +123,7 @@ def _preview(table: Table, names: list[str], sample: list[Row | Unreadable], opt
     first = [row[1] for row in sample if not isinstance(row, Unreadable)][: options.preview_rows]
     padded = ([*cells, *[None] * len(names)][: len(names)] for cells in first)
     rows = [["" if cell is None else str(cell)[:_PREVIEW_CHARACTERS] for cell in cells] for cells in padded]
-    preview = Preview(table.origin, names, rows)
+    preview = Preview(table.origin, names, header_name(names), rows)
 
     def choose(options: ReadOptions) -> Roles:
         named = _named_roles(table, names, options)

@@ -1,16 +1,16 @@
 """Where phrases and proximities stand in one segment."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from retrieval.base import budget
-from retrieval.base.arrays import Array, distinct, ranges
+from retrieval.base.arrays import Array, Mask, distinct, ranges
 from retrieval.engine.local.term_segment import TermSegment
 from retrieval.engine.tree import Near, Node, Or, Phrase
 
-_BYTES_A_POSITION, _BYTES_A_PAIR = 24, 48
+_BYTES_A_POSITION, _BYTES_A_PAIR = 24, 64
 
 
 class Spans(NamedTuple):
@@ -28,6 +28,35 @@ def places(segment: TermSegment, node: Phrase | Near) -> Array:
             segment.positions(segment.forms_of(node.slots[0].pattern)) if is_word else _starts(segment, node)
         )
     return np.concatenate([_followed(segment, *pair, node.distance) for pair in _sides(segment, node)])
+
+
+def taking_part(segment: TermSegment, node: Node, wanted: Spans | None = None) -> Iterator[Spans]:
+    """Yield the spans of the words and phrases that make up a node's matches, or only the wanted matches."""
+    if isinstance(node, Phrase):
+        own = _spans(segment, node)
+        yield _kept(own, _is_among(own, wanted))
+    elif isinstance(node, Or):
+        for child in node.children:
+            yield from taking_part(segment, child, wanted)
+    elif isinstance(node, Near):
+        children = ((node.left, node.right), (node.right, node.left))
+        for sides, pair in zip(_sides(segment, node), children, strict=False):
+            first, second = _pairs(segment, *sides, node.distance)
+            is_wanted = _is_among(Spans(first.starts, second.ends), wanted)
+            for child, own in zip(pair, (first, second), strict=True):
+                yield from taking_part(segment, child, _kept(own, is_wanted))
+
+
+def _kept(own: Spans, which: Array) -> Spans:
+    return Spans(own.starts[which], own.ends[which])
+
+
+def _packed(own: Spans) -> Array:
+    return own.starts << 31 | (own.ends - own.starts)
+
+
+def _is_among(own: Spans, wanted: Spans | None) -> Mask:
+    return np.ones(len(own.starts), bool) if wanted is None else np.isin(_packed(own), _packed(wanted))
 
 
 def _sides(segment: TermSegment, node: Near) -> list[tuple[Spans, Spans]]:
@@ -83,18 +112,23 @@ def _followed(segment: TermSegment, first: Spans, second: Spans, distance: int) 
 
 def _covering(segment: TermSegment, first: Spans, second: Spans, distance: int) -> Spans:
     """Return the span of every such pair, for a proximity that stands inside another."""
+    first, second = _pairs(segment, first, second, distance)
+    return Spans(first.starts, second.ends)
+
+
+def _pairs(segment: TermSegment, first: Spans, second: Spans, distance: int) -> tuple[Spans, Spans]:
     low = second.starts.searchsorted(first.ends, side="right")
     counts = second.starts.searchsorted(first.ends + distance, side="right") - low
     budget.reserve(_BYTES_A_PAIR * int(counts.sum()))
-    starts, ends = np.repeat(first.starts, counts), second.ends[ranges(low, counts)]
-    together = segment.passages_at(starts) == segment.passages_at(ends)
-    return Spans(starts[together], ends[together])
+    firsts, seconds = np.repeat(np.arange(len(counts)), counts), ranges(low, counts)
+    together = segment.passages_at(first.starts[firsts]) == segment.passages_at(second.ends[seconds])
+    return _kept(first, firsts[together]), _kept(second, seconds[together])
 
 
 def _united(every: Iterable[Spans]) -> Spans:
     parts: list[Array] = []
     for one in every:
-        parts.append(one.starts << 31 | (one.ends - one.starts))
+        parts.append(_packed(one))
         budget.reserve(_BYTES_A_PAIR * sum(map(len, parts)))
     packed = distinct(np.sort(np.concatenate(parts)))
     return Spans(packed >> 31, (packed >> 31) + (packed & (2**31 - 1)))

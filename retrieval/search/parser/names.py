@@ -10,7 +10,7 @@ from retrieval.engine.tree import TEXT_FIELDS, Like, OneOf
 from retrieval.errors import InvalidInput
 from retrieval.search.view import View
 
-LABEL_FIELDS = ("labels", "_reviewed", "_rejected", "_suggested", "_conflict", "_pending")
+LABEL_FIELDS = ("labels", "_reviewed", "_rejected", "_suggested", "_undecided", "_conflict", "_pending")
 _OWN = (*TEXT_FIELDS, *OWN_FIELDS, *TOPIC_FIELDS)
 # These hold unless the user's metadata has a key of that name.
 _ALIASES = {

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from retrieval.documents import Json, Stored
 from retrieval.documents.records import PAGE_END
+from retrieval.engine.marks import positional_parts, true_matches
+from retrieval.engine.tree import Near
 from retrieval.search.ranker.features import words_of
 from retrieval.search.ranker.intent import Intent
 from retrieval.search.requests import Ranking
@@ -35,6 +37,8 @@ class Presenter:
         self._terms = frozenset(term for term in self._term_weights if term[0] != STOP)
         self._fields = USUAL_FIELDS if request.fields is None else request.fields
         self._shows_matches = not {*_SNIPPET_FIELDS, "matches"}.isdisjoint(self._fields)
+        parts = [part for condition in intent.conditions for part in positional_parts(condition)]
+        self._parts = parts if any(isinstance(one, Near) or one.length > 1 for one in parts) else []
 
     def hits(self, documents: Sequence[Stored], scores: Sequence[float]) -> list[Json]:
         hits = self._hits(documents, scores)
@@ -62,7 +66,12 @@ class Presenter:
     def _usual_hits(self, documents: Sequence[Stored], scores: Sequence[float]) -> list[Json] | None:
         """Return the hits as `_hit` would, if they need nothing but snippets and stored values."""
         fields = self._fields
-        if self._as_typed is not None or self._request.passages or not _PLAIN_FIELDS.issuperset(fields):
+        if (
+            self._as_typed is not None
+            or self._parts
+            or self._request.passages
+            or not _PLAIN_FIELDS.issuperset(fields)
+        ):
             return None
         if not self._shows_matches or not all(one.text and not one.text.isspace() for one in documents):
             return None
@@ -96,13 +105,20 @@ class Presenter:
 
     def _hit(self, document: Stored, score: float, in_title: list[Match], in_text: list[Match]) -> Json:
         hit: Json = {"id": document.id, "score": score}
+        places = in_text
+        if self._parts and in_text:
+            found = true_matches(
+                self._analyzer.for_language(document.language), document.text, in_text, self._parts
+            )
+            in_text = [word for own in found for word in own]
+            places = [(own[0][0], max(word[1] for word in own), "") for own in found]
         for field in self._fields:
             if field in hit:
                 continue
             if field in _SNIPPET_FIELDS:
                 hit |= self._snippet(document, in_title, in_text)
             elif field == "matches":
-                hit[field] = highlights(in_text, 0, len(document.text))
+                hit[field] = highlights(places, 0, len(document.text))
             elif field == "review":
                 hit[field] = document.verdicts
             elif field.startswith("_"):

@@ -12,26 +12,38 @@ async function download(id) {
   await save(response, decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]));
 }
 
-function turner(page, count, turn) {
-  const button = (symbol, name, to) =>
-    iconButton(symbol, name, () => turn(to), { "data-key": name, "aria-disabled": to < 1 || to > count });
+/** `step` counts from the page that was last asked for, so that quick clicks add up. */
+function turner(page, count, turn, step) {
+  const button = (symbol, name, by) =>
+    iconButton(symbol, name, () => step(by), { "data-key": name, "aria-disabled": page + by < 1 || page + by > count });
   const onchange = ({ target }) => turn(Number.parseInt(target.value));
   return h(
     "div.row.turner",
-    button("left", "Previous page", page - 1),
+    button("left", "Previous page", -1),
     h(
       "label.inline",
       "Page",
       h("input", { type: "number", value: page, min: 1, max: count, "data-key": "page", onchange }),
     ),
     h("span.muted.small", `of ${number(count)}`),
-    button("right", "Next page", page + 1),
+    button("right", "Next page", 1),
   );
+}
+
+/** That of the current hit while it is on the screen, and else the one in the middle of the screen. */
+function pageInSight() {
+  const hit = $("text").querySelector("mark.current");
+  const top = hit?.getBoundingClientRect().top;
+  const there =
+    top > 0 && top < innerHeight
+      ? hit
+      : document.elementFromPoint($("text").getBoundingClientRect().left + 5, innerHeight / 2);
+  return Number(there?.closest("[data-page]")?.dataset.page);
 }
 
 /** Gives a function that turns to a page. Only one on show is fetched. */
 export function offerOriginal({ id, metadata, _original }) {
-  let [wanted, count] = [1, Infinity];
+  let [wanted, count, placeInText] = [1, Infinity, 0];
 
   async function drawn(page) {
     const response = await request("GET", "original", { values: { id, page } });
@@ -40,12 +52,13 @@ export function offerOriginal({ id, metadata, _original }) {
     const picture = h("img", { src, alt: `Page ${page} of the original. Its words are under Text.` });
     await picture.decode();
     URL.revokeObjectURL(src);
-    return [count > 1 && turner(page, count, turn), picture];
+    return [count > 1 && turner(page, count, turn, (by) => turn(wanted + by)), picture];
   }
 
   function turn(page) {
     if (!(page >= 1 && page <= count)) return;
     wanted = page;
+    $("page-place").textContent = $("text").querySelector("[data-page]") ? `Page ${number(page)}` : "";
     if (!$("pages").hidden) load($("pages"), () => drawn(page));
   }
 
@@ -53,9 +66,13 @@ export function offerOriginal({ id, metadata, _original }) {
   $("download").onclick = () => attempt(() => download(id));
   $("view").hidden = !_original || !DRAWN.includes(metadata.file_type);
   $("view").onchange = ({ target }) => {
-    $("pages").hidden = target.value === "text";
-    $("text").hidden = !$("pages").hidden;
+    const isText = target.value === "text";
+    if (!isText) placeInText = scrollY;
+    [$("pages").hidden, $("text").hidden] = [isText, !isText];
+    scrollTo(0, isText ? placeInText : 0);
     turn(wanted);
   };
+  // A reader who scrolls away from a hit is on another page.
+  addEventListener("scroll", () => $("text").hidden || turn(pageInSight()), { passive: true });
   return turn;
 }

@@ -9,6 +9,7 @@ import { applyLabel, labelForm } from "../shared/labels.js";
 import { collectionPage, instead, may } from "../shared/shell.js";
 import { attempt, empty, load, toastError } from "../shared/states.js";
 import { percent, placesOfSpans, shown, titleOf } from "../shared/text.js";
+import { showHeaders } from "./headers.js";
 import { offerOriginal } from "./original.js";
 import { followHits, followResults, matchesIn } from "./reading.js";
 import { showRelatives } from "./relatives.js";
@@ -50,6 +51,8 @@ function showLabels(found) {
   // The button that was pressed is about to go, and the focus would go with it.
   if (document.activeElement.matches("#labels *, #suggested *")) $("labels").focus({ preventScroll: true });
   fill($("labels"), found.labels.length ? found.labels.map(labelItem) : h("p.muted.small", "None yet."));
+  const rejected = Object.keys(found._review ?? {}).filter((label) => found._review[label] === "rejected");
+  fill($("rejected"), rejected.length > 0 && ["Rejected: ", h("bdi", rejected.join(", "))]).hidden = !rejected.length;
   $("suggested-section").hidden = !status.classifier || !may("read");
   if (!$("suggested-section").hidden) load($("suggested"), () => suggestions(found));
 }
@@ -103,7 +106,7 @@ function offerReading(found) {
   });
   const results = attempt(() => followResults(id));
   const open = (name) => results.then(() => $(name).href && location.assign($(name).href));
-  $("bar").hidden = $("back").hidden && $("hits").hidden;
+  $("moves").hidden = $("back").hidden && $("hits").hidden;
   onKeys({
     n: () => move(1),
     p: () => move(-1),
@@ -117,6 +120,7 @@ function offerReading(found) {
 function show(found, spans) {
   document.title = `${titleOf(found)} · nearfold`;
   fill($("title"), titleOf(found));
+  fill($("short-title"), titleOf(found));
   fill($("id"), titleOf(found) !== id && id);
   fill($("text"), markedText(found.text, placesOfSpans(found.text, spans)));
   fill(
@@ -124,6 +128,7 @@ function show(found, spans) {
     labelForm(status, "Add a label", "Add", (label) => change("add", label)),
   );
   showLabels(found);
+  showHeaders(found);
   showMetadata(found.metadata);
   showRelatives(found);
   load($("similar"), similar);

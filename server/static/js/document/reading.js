@@ -1,8 +1,8 @@
 // Moving through a document's hits, and through the results of the search that led to it.
 
-import { fetchHits, question } from "../search/asking.js";
-import { hitLink, PAGE_SIZE } from "../search/links.js";
-import { inAddress, isRanked, readState, WINDOW } from "../search/state.js";
+import { fetchHits, question } from "../shared/searches.js";
+import { hitLink, PAGE_SIZE } from "../shared/links.js";
+import { inAddress, isRanked, readState, WINDOW } from "../shared/query.js";
 import { link, parameters } from "../shared/address.js";
 import { post } from "../shared/api.js";
 import { $ } from "../shared/dom.js";
@@ -11,8 +11,10 @@ import { number } from "../shared/text.js";
 // Labelling may take documents out of a filtered list, so a document is looked for around its old place.
 const SLACK = 10;
 
-/** The spans of the text that the search's words match. Examples match too many words to mark. */
+/** The spans of the text that the search matches, or of the passage that was opened. Examples match too many words to mark. */
 export async function matchesIn(id) {
+  const passage = ["from", "to"].map((name) => Number.parseInt(parameters().get(name)));
+  if (passage[0] < passage[1]) return [passage];
   const state = { ...readState(), more: [], less: [] };
   if (!isRanked(state)) return [];
   const { hits } = await post("search", {

@@ -3,12 +3,15 @@
 import { filterLink, link } from "../shared/address.js";
 import { get, post } from "../shared/api.js";
 import { $, h } from "../shared/dom.js";
+import { WINDOW } from "../shared/query.js";
 import { may } from "../shared/shell.js";
 import { load } from "../shared/states.js";
 import { number, shown, titleOf } from "../shared/text.js";
 
 const LISTED = 12;
 const MESSAGES = { "metadata.parent": { $exists: false } };
+
+const startAround = (place, count) => Math.max(0, Math.min(place - LISTED / 2, count - LISTED));
 
 function section(heading, href, own, { documents, total }) {
   const item = (one) =>
@@ -25,21 +28,26 @@ function section(heading, href, own, { documents, total }) {
   );
 }
 
-async function sharing(field, value, sort, also = {}) {
-  const asked = { filter: { [field]: value, ...also }, sort, limit: LISTED, fields: ["title", "metadata", "snippet"] };
-  const { hits: documents, total } = await post("search", asked);
+/** Those that stand around the document itself, however far down the list it is. */
+async function sharing(id, filter, sort) {
+  const order = await post("search", { filter, sort, limit: WINDOW, fields: ["id"] });
+  const offset = startAround(
+    order.hits.findIndex((one) => one.id === id),
+    order.hits.length,
+  );
+  const { hits, total } = await post("search", { filter, sort, offset, limit: LISTED, fields: ["title", "metadata"] });
   const facts = ({ date, from, file_type }) => [date && shown(date).slice(0, 10), from ?? file_type];
-  return { documents: documents.map((one) => ({ ...one, facts: facts(one.metadata) })), total };
+  return { documents: hits.map((one) => ({ ...one, facts: facts(one.metadata) })), total };
 }
 
-async function thread({ id, _thread }) {
+async function thread({ id, _thread, _family }) {
   const sort = "metadata.date";
-  const found = await sharing("_thread", _thread, sort, MESSAGES);
+  const found = await sharing(_family ?? id, { _thread, ...MESSAGES }, sort);
   return section("Its thread", filterLink("_thread", _thread, { sort }), id, found);
 }
 
 async function family({ id, _family }) {
-  const found = await sharing("_family", _family, "id");
+  const found = await sharing(id, { _family }, "id");
   return found.total > 1 && section("Its family", filterLink("_family", _family, { sort: "id" }), id, found);
 }
 
@@ -47,7 +55,10 @@ async function copies({ id }) {
   const [group] = (await get("duplicates", { id })).groups;
   if (!group) return null;
   const documents = group.ids.map((one, place) => ({ id: one, title: group.titles[place], facts: [one] }));
-  return section("Its copies", filterLink("_copies", group.ids[0]), id, { documents, total: documents.length });
+  return section("Its copies", filterLink("_copies", group.ids[0]), id, {
+    documents: documents.slice(startAround(group.ids.indexOf(id), documents.length)),
+    total: documents.length,
+  });
 }
 
 export function showRelatives(found) {

@@ -5,8 +5,8 @@ import { ask } from "../shared/dialog.js";
 import { $, h } from "../shared/dom.js";
 import { attempt, toast, warning } from "../shared/states.js";
 import { capitalised, counted } from "../shared/text.js";
-import { foldedList, plainItem } from "../upload/account.js";
-import { formOf, onPicked } from "../upload/files.js";
+import { foldedList, plainItem } from "../shared/upload/account.js";
+import { formOf, onPicked } from "../shared/upload/files.js";
 import { namesTable } from "./table.js";
 
 /** `prune(options)` runs twice: dry, to show what would go, and then for good. */

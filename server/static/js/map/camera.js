@@ -6,6 +6,8 @@ const MOST_STRETCH = 1.5;
 const [ABOVE, BELOW] = [84, 68];
 
 export class Camera {
+  x;
+  y;
   width = 1;
   height = 1;
 

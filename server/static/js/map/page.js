@@ -1,13 +1,14 @@
 // The map: loading it, its legend, lighting up a search, and selecting.
 
-import { fetchHits } from "../search/asking.js";
-import { appliedChips } from "../search/filters.js";
-import { filterText, inAddress, isByNearness, isRanked, readState } from "../search/state.js";
+import { mistake, remarks } from "../shared/remarks.js";
+import { fetchReply } from "../shared/searches.js";
+import { appliedChips } from "../shared/filters.js";
+import { changedState, filterText, inAddress, isByNearness, isRanked, readState } from "../shared/query.js";
 import { keep, kept, link, parameters, remember } from "../shared/address.js";
 import { get } from "../shared/api.js";
 import { $, fill, h, onKeys, onSubmit } from "../shared/dom.js";
 import { collectionPage, instead } from "../shared/shell.js";
-import { attempt, load, loading, needsDocuments, needsModel } from "../shared/states.js";
+import { attempt, load, loading, needsDocuments, needsModel, problem } from "../shared/states.js";
 import { counted, number } from "../shared/text.js";
 import { listen } from "./gestures.js";
 import { inside, labelGroups, nearest, pointsOf, topicGroups, typicalFirst, where } from "./points.js";
@@ -33,7 +34,7 @@ const relight = () => scene.light(indexesOf(selection?.ids.length > 1 ? new Set(
 
 function change(values) {
   const own = Object.fromEntries(["space", "colour", "id"].map((name) => [name, parameters().get(name)]));
-  remember({ ...inAddress(readState()), ...own, ...values }, { replace: true });
+  remember({ ...("q" in values ? {} : inAddress(readState())), ...own, ...values }, { replace: true });
 }
 
 function showCaption() {
@@ -130,10 +131,11 @@ function loadMap() {
 async function findHits(state) {
   if (isRanked(state)) {
     const limit = isByNearness(state) ? state.top : LIT_HITS;
-    const { hits, total } = await fetchHits(state, { limit, fields: ["id"] });
+    const reply = await fetchReply(state, { limit, fields: ["id"] });
+    const { hits, total } = reply;
     const isCut = hits.length < total || isByNearness(state);
     const count = isCut ? `The best ${number(hits.length)} hits` : counted(total, "hit");
-    return [hits.map(({ id }) => id), state.syntax === "boolean" ? `${count} of the Boolean query` : count];
+    return [hits.map(({ id }) => id), count, remarks(reply, state, relightBy)];
   }
   if (!filterText(state.filter)) return [null, ""];
   const { ids, total } = await get("map", { filter: filterText(state.filter) });
@@ -150,22 +152,24 @@ function stillThere(earlier) {
 async function lightHits(earlier = null) {
   const [state, turn] = [readState(), ++lightings];
   load($("applied"), () => appliedChips(state, { topics, go: relightBy }));
-  const [ids, note] = await findHits(state);
+  $("boolean").ariaPressed = state.syntax === "boolean";
+  // The dots of an earlier search must not pass for the answer to one that failed.
+  const failed = (error) => [null, "", error.code === "bad_query" ? mistake(error, state.q) : problem(error)];
+  const [ids, note, reading] = await findHits(state).catch(failed);
   if (!scene.points || turn !== lightings) return;
+  fill($("remarks"), reading);
   [hits, hitsNote] = [ids && new Set(ids), note];
   showSelection(earlier && stillThere(earlier));
   showCaption();
 }
 
 function relightBy(changes) {
-  change({ ...inAddress({ ...readState(), ...changes }), id: null });
+  $("q").value = changes.q ?? readState().q;
+  change({ ...inAddress(changedState(readState(), changes)), id: null });
   attempt(lightHits);
 }
 
-function searchFor(q, others = {}) {
-  $("q").value = q;
-  relightBy({ q, exact: "", more: [], less: [], ...others });
-}
+const searchFor = (q, others = {}) => relightBy({ q, more: [], less: [], ...others });
 
 /** A lit dot comes before the faded ones around it. */
 function pointAt(place) {
@@ -220,7 +224,9 @@ collectionPage(async (found) => {
   offerSwitches();
   // The last moment at which this step of the history can be written to is the click that leaves it.
   const keepView = () => keep({ view: scene.camera.view() });
-  addEventListener("click", ({ target }) => target.closest("a") && keepView(), { capture: true });
+  addEventListener("click", ({ target }) => /** @type {Element} */ (target).closest("a") && keepView(), {
+    capture: true,
+  });
   listen(scene, {
     hover,
     pick,
@@ -228,6 +234,8 @@ collectionPage(async (found) => {
     clear: () => select([]),
   });
   onSubmit($("light"), () => searchFor($("q").value));
+  $("boolean").onclick = () =>
+    relightBy({ q: $("q").value, syntax: readState().syntax === "boolean" ? "" : "boolean" });
   $("q").addEventListener("input", () => $("q").value || searchFor(""));
   onKeys({ "/": () => $("q").select() });
   const { selection: earlier, view } = kept();

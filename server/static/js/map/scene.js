@@ -14,6 +14,10 @@ const MANY_DOTS = 20_000;
 const REST_MS = 150;
 
 export class Scene {
+  points;
+  groups;
+  colours;
+  all;
   camera = new Camera();
   /** The lasso so far, in pixels. */
   outline = [];

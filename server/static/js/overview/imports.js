@@ -5,8 +5,8 @@ import { $, fill, h } from "../shared/dom.js";
 import { may } from "../shared/shell.js";
 import { attempt, load, warning } from "../shared/states.js";
 import { number, when } from "../shared/text.js";
-import { accountView, outcome, shortfall } from "../upload/account.js";
-import { undoButton } from "../upload/undo.js";
+import { accountView, outcome, shortfall } from "../shared/upload/account.js";
+import { undoButton } from "../shared/upload/undo.js";
 
 const AT_ONCE = 10;
 let changed;

@@ -8,8 +8,8 @@ import { collectionPage, fetchStatus, may } from "../shared/shell.js";
 import { attempt, warning } from "../shared/states.js";
 import { follow, latestTasks, openTask } from "../shared/tasks.js";
 import { counted, number, when, withCode } from "../shared/text.js";
-import { acceptUploads } from "../upload/accept.js";
-import { skipList } from "../upload/account.js";
+import { acceptUploads } from "../shared/upload/accept.js";
+import { skipList } from "../shared/upload/account.js";
 import { showImports } from "./imports.js";
 import { showTopics } from "./topics.js";
 

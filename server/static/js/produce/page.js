@@ -19,8 +19,19 @@ const COUNTS = {
 };
 
 function grid(label, heads, rows) {
-  const head = h("thead", h("tr", heads.map((name) => h("th", { scope: "col" }, name))));
-  const row = ([first, ...rest]) => h("tr", h("th", { scope: "row" }, first), rest.map((cell) => h("td", cell)));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      heads.map((name) => h("th", { scope: "col" }, name)),
+    ),
+  );
+  const row = ([first, ...rest]) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, first),
+      rest.map((cell) => h("td", cell)),
+    );
   const table = h("table.grid", head, h("tbody", rows.map(row)));
   return h("div.scroller", { tabindex: 0, role: "region", "aria-label": label }, table);
 }
@@ -68,7 +79,11 @@ async function check(body) {
   return [
     h("h2", `${found.first} to ${found.last}`),
     found.warnings.map((text) => notice(withCode(text))),
-    grid("The check", ["What", "Count"], Object.entries(COUNTS).map(([key, name]) => [name, number(found[key])])),
+    grid(
+      "The check",
+      ["What", "Count"],
+      Object.entries(COUNTS).map(([key, name]) => [name, number(found[key])]),
+    ),
     remarked.length > 0 &&
       grid("What is held back", ["Number", "Becomes", "Document", "Why"], remarked.slice(0, ROWS_SHOWN).map(row)),
     remarked.length > ROWS_SHOWN && h("p.muted", `And ${number(remarked.length - ROWS_SHOWN)} more.`),
@@ -80,7 +95,7 @@ function asked() {
   const fields = new FormData($("production"));
   return {
     filter: { $query: fields.get("query") },
-    prefix: fields.get("prefix").trim(),
+    prefix: String(fields.get("prefix")).trim(),
     start: Number(fields.get("start")) || null,
     withhold: fields.getAll("withhold"),
   };

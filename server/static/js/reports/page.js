@@ -7,7 +7,7 @@ import { collectionPage, instead, may } from "../shared/shell.js";
 import { attempt, empty, needsDocuments, needsModel, notice } from "../shared/states.js";
 import { follow, openTask } from "../shared/tasks.js";
 import { when } from "../shared/text.js";
-import { onPicked } from "../upload/files.js";
+import { onPicked } from "../shared/upload/files.js";
 import { showModels, tickedModels } from "./models.js";
 import { showReport } from "./viewer.js";
 

@@ -15,7 +15,9 @@ export function showCopies(settings, offset = 0) {
 
   async function split(id) {
     const { reopened } = await post("duplicates/split", { ids: [id] });
-    const unread = reopened.length ? ` ${counted(reopened.length, "document")} that nobody read went back to the queue.` : "";
+    const unread = reopened.length
+      ? ` ${counted(reopened.length, "document")} that nobody read went back to the queue.`
+      : "";
     const run = () => post("duplicates/split", { ids: [id], undo: true }).then(() => redraw());
     toast(["“", h("bdi", id), `” now stands alone.${unread}`], { name: "Undo", run });
     await redraw();

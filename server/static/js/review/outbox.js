@@ -4,6 +4,8 @@ import { stash, stashed } from "../shared/address.js";
 import { post } from "../shared/api.js";
 
 export class Outbox {
+  name;
+  on;
   /** Why the first item could not be sent. Nothing more is sent until `retry` or `discard`. */
   failure = null;
   #isSending = false;

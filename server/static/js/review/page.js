@@ -2,7 +2,7 @@
 
 import { link, parameters } from "../shared/address.js";
 import { get, post } from "../shared/api.js";
-import { $, fill, h } from "../shared/dom.js";
+import { $, every, fill, h } from "../shared/dom.js";
 import { knownLabels, labelForm } from "../shared/labels.js";
 import { collectionPage, fetchStatus, instead, may } from "../shared/shell.js";
 import { attempt, needsDocuments } from "../shared/states.js";
@@ -73,7 +73,7 @@ async function showReview(label) {
     get(`reviews/${encodeURIComponent(label)}`),
     may("write") ? reviewerName($("reviewer")) : null,
   ]);
-  for (const part of document.querySelectorAll("[data-views]")) part.hidden = !part.dataset.views.includes(view);
+  for (const part of every("[data-views]")) part.hidden = !part.dataset.views.includes(view);
   for (const tab of $("views").children) {
     tab.href = link("review", { label, view: tab.dataset.view === "screen" ? null : tab.dataset.view });
     tab.ariaCurrent = tab.dataset.view === view ? "page" : null;

@@ -21,12 +21,18 @@ function opinion({ reviewer, decision, reason, note, kind }) {
 }
 
 function changesNotice({ id, title, changes, more }) {
-  const item = ({ was, now }) => h("li", was && h("del", h("bdi", was)), was && now && " → ", now && h("ins", h("bdi", now)));
+  const item = ({ was, now }) =>
+    h("li", was && h("del", h("bdi", was)), was && now && " → ", now && h("ins", h("bdi", now)));
   return h(
     "div.notice.caution.differences",
     h(
       "div.stack",
-      h("p", "A near copy of ", h("a", { href: link("document", { id }), target: "_blank" }, h("bdi", id)), ". It differs so:"),
+      h(
+        "p",
+        "A near copy of ",
+        h("a", { href: link("document", { id }), target: "_blank" }, h("bdi", id)),
+        ". It differs so:",
+      ),
       h("ul", title !== null && h("li", "That one's title: ", h("bdi", title || "none")), changes.map(item)),
       more && h("p.small", "There are more differences than these."),
     ),
@@ -40,7 +46,7 @@ function textOf(found, hints) {
 }
 
 /** Without `hints` there is no score and no marked word. */
-export function paper(found, { hints = false, badge } = {}) {
+export function paper(found, { hints = false, badge = null } = {}) {
   const whole = link("document", { id: found.id });
   const facts = Object.entries(found.metadata)
     .filter(([, value]) => shown(value).length <= 80)

@@ -10,6 +10,10 @@ const EARLIER = 50;
 const MOST_AHEAD = 1000;
 
 export class Queue {
+  reviewer;
+  on;
+  order;
+  seed;
   /** The first is the one on show. */
   documents = [];
   /** The server's latest reply, with its `counts` and `settings`. */
@@ -57,7 +61,9 @@ export class Queue {
     const { label, reviewer } = this;
     if (!reviewer) return;
     const { documents } = await get("answers", { label, reviewer, limit: EARLIER });
-    const known = new Set([...this.answers, ...this.outbox.items.map(({ answer }) => answer)].map((one) => one.document.id));
+    const known = new Set(
+      [...this.answers, ...this.outbox.items.map(({ answer }) => answer)].map((one) => one.document.id),
+    );
     const isOwn = ({ id, alone, answer }) => alone && answer.number && answer.kind === "judgement" && !known.has(id);
     this.#earlier = documents
       .filter(isOwn)

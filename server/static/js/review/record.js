@@ -41,6 +41,7 @@ function prismaTable(counts) {
 function downloads({ label }) {
   const file = (path, format) => [`${path}.${format}`, () => request("GET", path, { values: { label, format } })];
   const body = { filter: { labels: label }, format: "zip" };
+  /** @type {Record<string, any[]>} */
   const files = {
     "The report, with the curve and the settings": file("review-report", "html"),
     "Decisions as CSV": file("decisions", "csv"),

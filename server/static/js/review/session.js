@@ -21,7 +21,9 @@ const NEWS = {
   gone: "was deleted meanwhile, so there was nothing to judge.",
   taken: "has gone to another reviewer, or was deleted. You can still answer it.",
 };
+const PATIENCE_MS = 1500;
 let queue, onShow, failure, lastActive;
+let storingSince = null;
 
 /** A sample is judged blind: the classifier's opinion would sway the answers that measure it. */
 const isBlind = () => queue.order === "random";
@@ -109,6 +111,18 @@ function stuckNotice({ answer, isUndo }) {
   );
 }
 
+/** A server that hangs gives no error, so the wait itself is shown. */
+function showUnsaved() {
+  const waiting = queue.outbox.items.length;
+  if (!waiting) [storingSince, $("unsaved").hidden] = [null, true];
+  else if (storingSince === null) {
+    storingSince = Date.now();
+    setTimeout(showUnsaved, PATIENCE_MS + 50);
+  } else $("unsaved").hidden = Boolean(queue.stuck) || Date.now() - storingSince < PATIENCE_MS;
+  $("unsaved").textContent =
+    `${counted(waiting, "answer")} not saved yet. The server is slow to reply; keep this tab open.`;
+}
+
 function change() {
   const { stuck } = queue;
   const found = stuck ? stuck.answer.document : queue.documents[0];
@@ -121,6 +135,7 @@ function change() {
   showRemarksOf(found?.id, found?.answer);
   if (found) failure = null;
   fill($("stuck"), stuck && stuckNotice(stuck));
+  showUnsaved();
   const fits = stuck && !stuck.isUndo ? stuck.answer.fits : null;
   $("yes").disabled = stuck ? fits !== true : !found;
   $("no").disabled = stuck ? fits !== false : !found;

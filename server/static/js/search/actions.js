@@ -2,13 +2,13 @@
 
 import { exportDocuments, post, storedKey } from "../shared/api.js";
 import { ask, openDialog } from "../shared/dialog.js";
-import { $, h } from "../shared/dom.js";
+import { $, every, h } from "../shared/dom.js";
 import { applyLabel, labelForm } from "../shared/labels.js";
 import { attempt, notice, toast } from "../shared/states.js";
 import { counted, number } from "../shared/text.js";
-import { everyMatch, exported, forgetAnswers } from "./asking.js";
+import { everyMatch, exported, forgetAnswers } from "../shared/searches.js";
 import { share } from "./share.js";
-import { filterText, isByNearness, isRanked, readState } from "./state.js";
+import { filterText, isByNearness, isRanked, readState } from "../shared/query.js";
 
 /** Says so where the matches are not simply the documents on the list that hold the words. */
 function caveats(state, { modes }) {
@@ -50,7 +50,7 @@ async function deleteAll(state, { status, changed }) {
 /** What "every match" means for this search. */
 export function nameTheMatches(state) {
   const nearest = `${state.more.length ? "The marked and the" : "The"} ${number(state.top)} nearest`;
-  for (const name of document.querySelectorAll("[data-export] span")) {
+  for (const name of every("[data-export] span")) {
     name.textContent = isByNearness(state) ? nearest : "Every match";
   }
 }
@@ -60,7 +60,7 @@ export function offerActions(context) {
     forgetAnswers();
     attempt(() => action(readState(), context));
   };
-  for (const button of document.querySelectorAll("[data-export]")) {
+  for (const button of every("[data-export]")) {
     button.onclick = act(async (state) =>
       exportDocuments({ ...(await exported(state)), format: button.dataset.export, distinct: $("distinct").checked }),
     );

@@ -4,9 +4,17 @@ import { colourOf } from "../shared/colours.js";
 import { fill, h, onSubmit } from "../shared/dom.js";
 import { may } from "../shared/shell.js";
 import { number, shown } from "../shared/text.js";
-import { fetchCounts } from "./asking.js";
+import { fetchCounts } from "../shared/searches.js";
 import { DATE, fieldsToFilter, timeField } from "./fields.js";
-import { chosenValues, fieldName, narrowed, reversedRange, ticked, valueName, withCondition } from "./filters.js";
+import {
+  chosenValues,
+  fieldName,
+  narrowed,
+  reversedRange,
+  ticked,
+  valueName,
+  withCondition,
+} from "../shared/filters.js";
 
 const SHORT_LIST = 6;
 const METADATA_FIELDS = 12;
@@ -21,7 +29,8 @@ function fieldsFor(status, filter) {
     may("read") && status.model && "_topic",
     ("_topic" in filter || "_subtopic" in filter) && "_subtopic",
     status.labelled && "labels",
-    may("read") && status.classifier && "_suggested",
+    may("read") && status.classifier && "_undecided",
+    may("read") && status.classifier && "_rejected",
   ];
   // Sorted, so that a field does not move when it is chosen.
   return [...own, timeField(), ...metadata.filter((field) => field !== timeField()).sort()].filter(Boolean);

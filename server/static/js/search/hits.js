@@ -1,10 +1,17 @@
 // One hit: its snippet, what it is filed under, why it was found, and marking it.
 
-import { h, icon } from "../shared/dom.js";
-import { labelChip } from "../shared/labels.js";
+import { h, icon, iconButton } from "../shared/dom.js";
+import { applyLabel, labelChip } from "../shared/labels.js";
 import { capitalised, highlighted, opening, shown, titleOf } from "../shared/text.js";
 
-const SIGNALS = { keyword: "Words", detail: "Meaning", topic: "Topic", lsa: "LSA", hash: "Hash code" };
+const SIGNALS = {
+  keyword: "Words",
+  nearness: "Words together",
+  detail: "Meaning",
+  topic: "Topic",
+  lsa: "LSA",
+  hash: "Hash code",
+};
 const LABELS_SHOWN = 4;
 const FACTS_SHOWN = 3;
 const FIRST_FACTS = ["date", "year", "from", "to", "journal"];
@@ -76,10 +83,10 @@ const plain = (value) => shown(value).replace(/^(\d{4}-\d\d-\d\d)T(\d\d:\d\d)[:\
 
 function facts(hit) {
   const isRepeat = (key) => "from_address" in hit.metadata && /^(x_|from_address$|recipients$|message_id$)/.test(key);
-  const order = ([key]) => (FIRST_FACTS.includes(key) ? FIRST_FACTS.indexOf(key) : FIRST_FACTS.length);
+  const order = (key) => (FIRST_FACTS.includes(key) ? FIRST_FACTS.indexOf(key) : FIRST_FACTS.length);
   const brief = Object.entries(hit.metadata)
     .filter(([key, value]) => value !== null && shown(value).length <= 40 && !isRepeat(key))
-    .sort((one, other) => order(one) - order(other));
+    .sort(([one], [other]) => order(one) - order(other));
   const hiddenLabels = hit.labels.length - LABELS_SHOWN;
   return [
     hit.labels.slice(0, LABELS_SHOWN).map(labelChip),
@@ -89,7 +96,23 @@ function facts(hit) {
   ];
 }
 
-export function hitItem(hit, { href, marks, place, badges }) {
+/** `suggested` are the labels that the list was filtered by. With several, the hit's own suggestions tell which it has. */
+function verdicts(hit, suggested, changed) {
+  const own = (hit._suggested ?? hit.suggested ?? []).map(({ label }) => label);
+  const open = suggested.filter((label) => !hit.labels.includes(label) && own.includes(label));
+  const button = (symbol, name, verdict, label) =>
+    iconButton(symbol, `${name} ${label}`, () => applyLabel([hit.id], verdict, label, changed));
+  return open.map((label) =>
+    h(
+      "span.chip",
+      h("bdi", `${label}?`),
+      button("check", "Accept", "add", label),
+      button("close", "Reject", "reject", label),
+    ),
+  );
+}
+
+export function hitItem(hit, { href, marks, place, badges, suggested, changed }) {
   const why = hit.explain && explanation(hit);
   const title = hit.title_highlights ? tellingHighlighted(hit.title, hit.title_highlights, hit.explain) : titleOf(hit);
   const mark = (kind, symbol, text) =>
@@ -118,7 +141,7 @@ export function hitItem(hit, { href, marks, place, badges }) {
     ),
     h(
       "div.hit-foot",
-      h("div.row.filed", facts(hit)),
+      h("div.row.filed", verdicts(hit, suggested, changed), facts(hit)),
       h(
         "div.row.actions",
         mark("more", "plus", "More like this"),

@@ -1,7 +1,7 @@
 // Hits marked as more or less like what is wanted. Marks belong to one query, until a search takes them up.
 
 import { stash, stashed } from "../shared/address.js";
-import { $ } from "../shared/dom.js";
+import { $, every } from "../shared/dom.js";
 import { counted } from "../shared/text.js";
 
 export class Marks {
@@ -43,7 +43,7 @@ export class Marks {
   }
 
   #show() {
-    for (const button of document.querySelectorAll("[data-mark]")) {
+    for (const button of every("[data-mark]")) {
       button.setAttribute("aria-pressed", this.has(button.dataset.mark, button.dataset.id));
     }
     const counts = ["more", "less"].filter((kind) => this.ids(kind).length);

@@ -1,19 +1,20 @@
 // Search: each change goes into the URL, and the page is drawn from there.
 
 import { link, remember, stash, stashed } from "../shared/address.js";
-import { get } from "../shared/api.js";
+import { get, outcome } from "../shared/api.js";
 import { $, closeMenus, fill, h, onKeys, onSubmit, refill } from "../shared/dom.js";
 import { collectionPage, fetchStatus, instead, may } from "../shared/shell.js";
 import { load, needsDocuments } from "../shared/states.js";
 import { nameTheMatches, offerActions } from "./actions.js";
-import { forgetAnswers } from "./asking.js";
+import { forgetAnswers } from "../shared/searches.js";
 import { facetList } from "./facets.js";
 import { noteFields, sortOptions, timeField } from "./fields.js";
-import { appliedChips } from "./filters.js";
+import { appliedChips } from "../shared/filters.js";
 import { Marks } from "./marks.js";
-import { columns, fetchReplies, mistake, pager, tally } from "./results.js";
+import { mistake } from "../shared/remarks.js";
+import { columns, fetchReplies, pager, tally } from "./results.js";
 import { saveSearch, showSaved } from "./saved.js";
-import { filterText, inAddress, isRanked, modeName, readState } from "./state.js";
+import { changedState, filterText, inAddress, isRanked, modeName, readState } from "../shared/query.js";
 import { timeline } from "./timeline.js";
 
 const TYPING_PAUSE_MS = 150;
@@ -25,11 +26,7 @@ let isMidQuery = false;
 
 function go(changes, { typed = false } = {}) {
   clearTimeout(typing);
-  const [before, q] = [readState(), changes.q ?? $("q").value];
-  // Examples steered the old query, and would drown a new one.
-  const fresh = q.trim() === before.q.trim() ? {} : { more: [], less: [], exact: "" };
-  const syntax = q !== before.q && before.syntax === "plain" ? "" : before.syntax;
-  const state = { ...before, q, syntax, page: 1, ...fresh, ...changes };
+  const state = changedState(readState(), { q: $("q").value, ...changes });
   remember(inAddress(state), { replace: isMidQuery && "q" in changes && !("page" in changes) });
   isMidQuery = typed;
   return show();
@@ -79,7 +76,7 @@ function show() {
   load($("applied"), () => appliedChips(state, context));
   return load($("results"), async (isCurrent) => {
     fill($("pages"));
-    const [{ value: replies, reason: error }] = await Promise.allSettled([fetchReplies(state)]);
+    const [replies, error] = await outcome(fetchReplies(state));
     if (!isCurrent()) return null;
     $("q").ariaInvalid = error?.code === "bad_query";
     if (replies) {

@@ -6,9 +6,9 @@ import { ask, textField } from "../shared/dialog.js";
 import { $, fill, h, iconButton } from "../shared/dom.js";
 import { may } from "../shared/shell.js";
 import { load, notice, toast } from "../shared/states.js";
-import { fromSaved, toSave } from "./asking.js";
-import { stateLink } from "./links.js";
-import { readState } from "./state.js";
+import { fromSaved, toSave } from "../shared/searches.js";
+import { stateLink } from "../shared/links.js";
+import { readState } from "../shared/query.js";
 
 const pathOf = (name) => `searches/${encodeURIComponent(name)}`;
 let revisions = new Map();
@@ -53,7 +53,9 @@ export async function saveSearch(state, go) {
       if (error.code !== "stale_write") throw error;
       await showSaved(go);
       const now = (await get("searches")).searches.find((one) => one.name === own);
-      error.message += now ? ` It now asks for “${now.parameters.q ?? ""}”. Save again to replace it.` : " It was deleted.";
+      error.message += now
+        ? ` It now asks for “${now.parameters.q ?? ""}”. Save again to replace it.`
+        : " It was deleted.";
       throw error;
     }
   }

@@ -6,7 +6,7 @@ import { ask, openDialog } from "../shared/dialog.js";
 import { h } from "../shared/dom.js";
 import { notice } from "../shared/states.js";
 import { counted, when } from "../shared/text.js";
-import { filterText } from "./state.js";
+import { filterText } from "../shared/query.js";
 
 const SPANS = { "1h": "An hour", "1d": "A day", "7d": "A week", "30d": "30 days" };
 
@@ -32,6 +32,7 @@ export async function share({ q, filter }) {
     h("label.field", "It lasts for", h("select", { name: "expires" }, spans)),
   ];
   let made;
-  const run = async ({ expires }) => (made = await post("/v1/tokens", { collection, filter: scope, expires: expires.value }));
+  const run = async ({ expires }) =>
+    (made = await post("/v1/tokens", { collection, filter: scope, expires: expires.value }));
   if (await ask(`Share ${counted(total, "document")}`, content, { action: "Make a link", run })) showLink(made, q);
 }

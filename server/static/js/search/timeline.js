@@ -2,8 +2,8 @@
 
 import { h } from "../shared/dom.js";
 import { counted } from "../shared/text.js";
-import { fetchCounts } from "./asking.js";
-import { fieldName, narrowed } from "./filters.js";
+import { fetchCounts } from "../shared/searches.js";
+import { fieldName, narrowed } from "../shared/filters.js";
 
 const DAY = 86_400_000;
 const FORMATS = {

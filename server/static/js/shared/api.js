@@ -18,12 +18,13 @@ export const collectionPath = (name) => `/v1/collections/${encodeURIComponent(na
 export const documentPath = (id) => `documents/${encodeURIComponent(id)}`;
 
 export class ApiError extends Error {
-  constructor({ code, message, position }, status = 0) {
+  constructor({ code, message, position = null }, status = 0) {
     super(message);
     Object.assign(this, { code, status, position });
   }
 }
 
+/** @returns {never} */
 function unreachable() {
   const message = "The server did not answer. Check the connection, and try again.";
   throw new ApiError({ code: "unreachable", message });
@@ -31,13 +32,14 @@ function unreachable() {
 
 /** Keeps whole numbers past 2^53, such as account numbers, digit for digit. */
 export function parseJson(text) {
-  if (!JSON.rawJSON || !/[^.\d]\d{16}/.test(text)) return JSON.parse(text);
+  const { rawJSON } = /** @type {any} */ (JSON);
+  if (!rawJSON || !/[^.\d]\d{16}/.test(text)) return JSON.parse(text);
   const isLong = (value, source) => typeof value === "number" && /^-?\d{16,}$/.test(source);
-  return JSON.parse(text, (_, value, { source }) => (isLong(value, source) ? JSON.rawJSON(source) : value));
+  return JSON.parse(text, (_, value, { source }) => (isLong(value, source) ? rawJSON(source) : value));
 }
 
 /** A path with no leading slash lies under the page's collection. */
-export async function request(method, path, { values = {}, body, key = storedKey() } = {}) {
+export async function request(method, path, { values = {}, body = null, key = storedKey() } = {}) {
   const whole = path.startsWith("/") ? path : `${collectionPath(collection)}/${path}`;
   const headers = key ? { Authorization: `Bearer ${key}` } : {};
   // Without keys, this tells whose opinion it is when a label that is under review is changed on any page.
@@ -61,6 +63,13 @@ export const get = (path, values) => json(request("GET", path, { values }));
 export const post = (path, body = {}, values = {}) => json(request("POST", path, { body, values }));
 export const put = (path, body) => json(request("PUT", path, { body }));
 export const remove = (path) => json(request("DELETE", path));
+
+/** Gives the reply and null, or null and the error. */
+export const outcome = (asking) =>
+  asking.then(
+    (reply) => [reply, null],
+    (error) => [null, error],
+  );
 
 /** A plain link cannot carry the key, so files are fetched and then handed to the browser. */
 export async function save(response, name) {

@@ -1,6 +1,10 @@
 // Building elements. Strings only ever become text nodes, so users' text cannot turn into markup.
 
+/** @type {(id: string) => any} The kind of element is known only to the page's template. */
 export const $ = (id) => document.getElementById(id);
+
+/** @type {(selector: string) => any[]} */
+export const every = (selector) => [...document.querySelectorAll(selector)];
 
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
@@ -40,7 +44,7 @@ export function fill(element, ...children) {
 
 /** Redraws, and gives the focus and any half-typed value back to the control with the same `data-key`. */
 export function refill(element, ...children) {
-  const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
+  const key = element.contains(document.activeElement) && document.activeElement.getAttribute("data-key");
   const fields = [...element.querySelectorAll("input[data-key]:not([type=checkbox], [type=radio])")];
   const twinOf = (key) => element.querySelector(`[data-key="${CSS.escape(key)}"]`);
   fill(element, children);
@@ -59,10 +63,12 @@ export function onSubmit(form, handle) {
   return form;
 }
 
+const TYPED_IN = "input:not([type=radio], [type=checkbox]), select:not(.keyless), textarea, dialog, dialog *";
+
 /** Single-key shortcuts, which stay out of the way of typing and of the browser's own. */
 export function onKeys(actions) {
   document.addEventListener("keydown", (event) => {
-    const typing = event.target.matches("input:not([type=radio], [type=checkbox]), select, textarea, dialog, dialog *");
+    const typing = /** @type {Element} */ (event.target).matches(TYPED_IN);
     const action = actions[event.key.toLowerCase()];
     if (!action || typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
@@ -72,7 +78,7 @@ export function onKeys(actions) {
 
 /** Each `details.menu` closes on a choice, on Escape, and when the pointer or the focus goes elsewhere. */
 export function closeMenus() {
-  for (const menu of document.querySelectorAll("details.menu")) {
+  for (const menu of every("details.menu")) {
     const close = () => {
       if (menu.open && menu.contains(document.activeElement)) menu.firstElementChild.focus();
       menu.open = false;

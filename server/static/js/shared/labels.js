@@ -7,6 +7,7 @@ import { attempt, toast, toastError } from "./states.js";
 import { counted } from "./text.js";
 
 const DONE = { add: ["Added “", "” to"], remove: ["Removed “", "” from"], reject: ["Rejected “", "” for"] };
+const underWay = new Map();
 let forms = 0;
 
 export const labelChip = (label) => h("a.chip", { href: filterLink("labels", label) }, h("bdi", label));
@@ -28,7 +29,18 @@ export const labelLike = (status, label) =>
  * `chosen` is ids or a filter, and `verdict` add, remove or reject. Gives whether the server confirmed it.
  * `changed` runs afterwards, also after a failure, since only the reply may have been lost; and after an undo.
  */
-export async function applyLabel(chosen, verdict, label, changed) {
+export function applyLabel(chosen, verdict, label, changed) {
+  // A double click asks twice, and the second reply would take the place of the first one's Undo.
+  const key = JSON.stringify([chosen, verdict, label]);
+  if (!underWay.has(key))
+    underWay.set(
+      key,
+      store(chosen, verdict, label, changed).finally(() => underWay.delete(key)),
+    );
+  return underWay.get(key);
+}
+
+async function store(chosen, verdict, label, changed) {
   const documents = Array.isArray(chosen) ? { ids: chosen } : { filter: chosen };
   try {
     const { number, changed: count, warnings } = await post("labels", { ...documents, [verdict]: [label] });
@@ -80,5 +92,6 @@ export function labelForm(status, prompt, action, chosen) {
 
   listKnown();
   input.addEventListener("input", () => fill(offer));
+  input.addEventListener("keydown", ({ key }) => key === "Escape" && input.blur());
   return onSubmit(h("form.stack.label-form", h("div.row.joined", input, options, h("button", action)), offer), submit);
 }

@@ -74,7 +74,7 @@ function takeKeyFromLink() {
 
 /** `show` gets the caller's access and the collections that it reaches. */
 export async function libraryPage(show) {
-  addEventListener("unauthorized", askForKey);
+  addEventListener("unauthorized", (/** @type {CustomEvent} */ event) => askForKey(event));
   addEventListener("hashchange", () => location.hash.startsWith("#key=") && location.reload());
   onSubmit($("sign-in"), signIn);
   takeKeyFromLink();

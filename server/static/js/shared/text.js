@@ -16,7 +16,7 @@ export function shown(value) {
 }
 
 export const opening = (text, length = 220) =>
-  text.length > length ? `${[...text.slice(0, length)].slice(0, -1).join("").trimEnd()}…` : text;
+  text.length > length ? `${Array.from(text.slice(0, length)).slice(0, -1).join("").trimEnd()}…` : text;
 
 /** The API counts code points, where JavaScript's strings count UTF-16 units. */
 export function highlighted(text, spans = []) {

@@ -21,7 +21,10 @@ const READING_OPTIONS = {
 const FLAG = new RegExp(`--(${Object.keys(READING_OPTIONS).join("|")})\\b`, "g");
 
 const SENTENCES = [
-  [/Choose with --\w+-column.*/, "Add the file by itself to pick its columns."],
+  [/ To give an opinion, leave `resolve` out\./, " Someone may have decided it meanwhile."],
+  [/(\S+): Input should be a valid dictionary[^.]*\./g, "The “$1” is not in the form that nearfold expects."],
+  [/(\S+): (?:Input|String|List) should (be|have)(?: a valid(?= ))?/g, "The “$1” must $2"],
+  [/Choose with --\w+-column.*/, "Add it again to pick its columns."],
   [/--text-column can be repeated\./, "Add the file by itself to pick several text columns."],
   [/Add labels \(`nearfold label`.*/, "Label some documents in Search or Review, or measure on a test file."],
   [/Label some with `nearfold label`, or import labels\./, "Label some in Search or Review."],

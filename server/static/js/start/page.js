@@ -6,8 +6,8 @@ import { $, fill, h, icon } from "../shared/dom.js";
 import { libraryPage, may, reveal } from "../shared/shell.js";
 import { empty } from "../shared/states.js";
 import { capitalised, counted } from "../shared/text.js";
-import { acceptUploads } from "../upload/accept.js";
-import { shortfall } from "../upload/account.js";
+import { acceptUploads } from "../shared/upload/accept.js";
+import { shortfall } from "../shared/upload/account.js";
 
 function badge({ name, documents, model }, tasks) {
   const isTraining = (task) => task.collection === name && task.kind === "train" && !task.finished_at;

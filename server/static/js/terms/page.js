@@ -1,15 +1,17 @@
 // The term report: what each of a list of Boolean queries finds.
 
-import { appliedChips } from "../search/filters.js";
-import { filterText, readState } from "../search/state.js";
+import { appliedChips, describedFilter } from "../shared/filters.js";
+import { filterText, readState } from "../shared/query.js";
 import { collection, link, remember, stash, stashed } from "../shared/address.js";
-import { get, post, request, save } from "../shared/api.js";
+import { get, outcome, post, request, save } from "../shared/api.js";
 import { $, h, icon, onSubmit } from "../shared/dom.js";
+import { mistake } from "../shared/remarks.js";
 import { collectionPage, instead } from "../shared/shell.js";
 import { attempt, load, needsDocuments, notice } from "../shared/states.js";
 import { counted, number, withCode } from "../shared/text.js";
 
 const WORDS_SHOWN = 8;
+const SAVED = "Saved search: ";
 let topics = [];
 
 function expansion([pattern, words]) {
@@ -20,6 +22,8 @@ function expansion([pattern, words]) {
 }
 
 function table({ terms, total, with_families, searched }, filter) {
+  const filterOf = (term) =>
+    filterText(term.filter && filterText(filter) ? { $and: [filter, term.filter] } : (term.filter ?? filter));
   const figures = (...values) => values.map((value) => h("td.figure", number(value)));
   const row = (term) =>
     h(
@@ -27,7 +31,12 @@ function table({ terms, total, with_families, searched }, filter) {
       h(
         "th",
         { scope: "row" },
-        h("a", { href: link("search", { q: term.query, syntax: "boolean", filter }), dir: "auto" }, term.query),
+        h(
+          "a",
+          { href: link("search", { q: term.query, syntax: "boolean", filter: filterOf(term) }), dir: "auto" },
+          term.query,
+        ),
+        term.filter && h("div.muted.parsed", describedFilter(term.filter, topics)),
         term.parsed !== term.query && h("div.muted.parsed", term.parsed),
       ),
       figures(term.documents, term.with_families, term.unique),
@@ -43,13 +52,43 @@ function table({ terms, total, with_families, searched }, filter) {
   );
 }
 
-async function report(queries, filter) {
-  const found = await post("term-report", { queries, filter });
+const savedSearches = async () =>
+  (await get("searches")).searches.filter(({ parameters }) => parameters.syntax === "boolean");
+
+/** A saved search with a filter of its own goes by its name, since a line cannot hold the filter. */
+function lineOf({ name, parameters: { q, filter = {} } }) {
+  return [null, filterText(readState().filter)].includes(filterText(filter)) ? q : SAVED + name;
+}
+
+async function queriesOf(lines) {
+  const saved = lines.some((line) => line.startsWith(SAVED)) ? await savedSearches() : [];
+  return lines.map((line) => {
+    if (!line.startsWith(SAVED)) return line;
+    const found = saved.find(({ name }) => SAVED + name === line.trim());
+    if (!found) throw new Error(`No Boolean search is saved as “${line.slice(SAVED.length)}”.`);
+    return { q: found.parameters.q || "*", filter: found.parameters.filter };
+  });
+}
+
+/** Selects the line that the server could not read, and shows where it went wrong. */
+function markedMistake(error, lines, queries) {
+  const place = Number(error.message.match(/Query (\d+):/)?.[1]) - 1;
+  if (!lines[place]) throw error;
+  const start = `\n${$("queries").value}\n`.indexOf(`\n${lines[place]}\n`);
+  $("queries").focus();
+  $("queries").setSelectionRange(start, start + lines[place].length);
+  return mistake(error, queries[place].q ?? queries[place]);
+}
+
+async function report(lines, filter) {
+  const queries = await queriesOf(lines);
+  const [found, error] = await outcome(post("term-report", { queries, filter }));
+  if (error) return markedMistake(error, lines, queries);
   const download = async () =>
     save(await request("POST", "term-report", { body: { queries, filter, format: "csv" } }), `${collection}-terms.csv`);
   return [
     found.warnings.map((text) => notice(withCode(text))),
-    h("div.scroller", { tabindex: 0, role: "region", "aria-label": "The report" }, table(found, filterText(filter))),
+    h("div.scroller", { tabindex: 0, role: "region", "aria-label": "The report" }, table(found, filter)),
     h("div.row", h("button", { onclick: () => attempt(download) }, icon("download"), "Save as CSV")),
   ];
 }
@@ -73,8 +112,8 @@ collectionPage(async (status) => {
   $("queries").oninput = () => stash("terms", $("queries").value);
   $("add-saved").onclick = () =>
     attempt(async () => {
-      const saved = (await get("searches")).searches.filter(({ parameters }) => parameters.syntax === "boolean");
-      const lines = [...$("queries").value.split("\n"), ...saved.map(({ parameters }) => parameters.q)];
+      const saved = await savedSearches();
+      const lines = [...$("queries").value.split("\n"), ...saved.map(lineOf)];
       if (!saved.length) throw new Error("No Boolean search is saved.");
       stash("terms", ($("queries").value = [...new Set(lines)].filter(Boolean).join("\n")));
     });

@@ -1,8 +1,8 @@
 // Asking, before anything is written, about files whose ids belong to different texts.
 
-import { fill, h, onSubmit } from "../shared/dom.js";
-import { loading } from "../shared/states.js";
-import { counted } from "../shared/text.js";
+import { fill, h, onSubmit } from "../dom.js";
+import { loading } from "../states.js";
+import { counted } from "../text.js";
 
 /** The server names a file by its source and its path in that, which may go on into a sheet or an archive. */
 function isOf({ source, file }, { path }) {
@@ -52,7 +52,9 @@ export async function withClashesSettled(upload, element) {
     onSubmit(form, (fields) => {
       const answers = new Map(clashing.map(({ file }, place) => [file, fields[`clash-${place}`].value]));
       const option = (file) => (answers.get(file) === "replace" ? { replace: true } : { keep_both: true });
-      resolve(upload.files.map((one) => (answers.has(one) ? { ...one, options: { ...one.options, ...option(one) } } : one)));
+      resolve(
+        upload.files.map((one) => (answers.has(one) ? { ...one, options: { ...one.options, ...option(one) } } : one)),
+      );
     });
     fill(element, form);
     form.firstChild.focus();

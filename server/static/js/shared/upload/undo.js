@@ -1,10 +1,10 @@
 // Taking an import back, after showing what that would do.
 
-import { post } from "../shared/api.js";
-import { ask } from "../shared/dialog.js";
-import { h } from "../shared/dom.js";
-import { attempt, toast, warning } from "../shared/states.js";
-import { counted, number } from "../shared/text.js";
+import { post } from "../api.js";
+import { ask } from "../dialog.js";
+import { h } from "../dom.js";
+import { attempt, toast, warning } from "../states.js";
+import { counted, number } from "../text.js";
 import { foldedList } from "./account.js";
 
 const laterItem = ({ id, reason }) => h("li", h("strong", h("bdi", id)), h("span.muted", reason));
@@ -14,7 +14,9 @@ async function confirmUndo(path, undone) {
   const content = [
     h("p", `This removes ${counted(removed, "document")}, and restores ${number(restored)} with their labels.`),
     kept.length > 0 && [
-      warning(`${counted(kept.length, "document")} changed or judged since will stay as ${kept.length > 1 ? "they are" : "it is"}.`),
+      warning(
+        `${counted(kept.length, "document")} changed or judged since will stay as ${kept.length > 1 ? "they are" : "it is"}.`,
+      ),
       foldedList("Later work", kept, laterItem, true),
       h("label.choice", h("input", { type: "checkbox", name: "force" }), "Take that later work back too"),
     ],

@@ -1,8 +1,8 @@
 // A search as the URL holds it.
 
-import { parameters } from "../shared/address.js";
-import { parseJson } from "../shared/api.js";
-import { capitalised } from "../shared/text.js";
+import { parameters } from "./address.js";
+import { parseJson } from "./api.js";
+import { capitalised } from "./text.js";
 
 const MODES = new Map([
   ["hybrid", "Words and meaning"],
@@ -30,7 +30,7 @@ function readFilter(text) {
   throw new Error("The filter in this address is damaged. Choose Search above to start again.");
 }
 
-/** `syntax` is `boolean`, `plain` or empty. `exact` turns off the forgiving of typos. */
+/** `syntax` is `boolean`, `plain` or empty. With `exact` 1 no typo is forgiven, and with 0 all are. */
 export function readState(given = parameters()) {
   const texts = ["q", "syntax", "exact", "beside", "sort", "group"].map((name) => [name, given.get(name) ?? ""]);
   const count = (name) => Math.max(1, Number.parseInt(given.get(name)) || DEFAULTS[name]);
@@ -52,6 +52,15 @@ export const inAddress = (state) => ({
   ...Object.fromEntries(Object.entries(state).filter(([name, value]) => value !== DEFAULTS[name])),
   filter: filterText(state.filter),
 });
+
+/** The search after some changes. What belonged to the old words goes with them. */
+export function changedState(before, changes) {
+  const { q = before.q } = changes;
+  // Examples steered the old query, and would drown a new one.
+  const fresh = q.trim() === before.q.trim() ? {} : { more: [], less: [], exact: "" };
+  const syntax = q !== before.q && before.syntax === "plain" ? "" : before.syntax;
+  return { ...before, syntax, page: 1, ...fresh, ...changes };
+}
 
 /** Otherwise there is nothing to rank by, and the documents are only listed. */
 export const isRanked = ({ q, more }) => Boolean(q.trim() || more.length);

@@ -1,8 +1,8 @@
 // The drop zone: from files, by way of their tables' columns, to an import and its account.
 
-import { $, fill, h, onSubmit } from "../shared/dom.js";
-import { attempt, notice, problem, warning } from "../shared/states.js";
-import { counted, withCode } from "../shared/text.js";
+import { $, fill, h, onSubmit } from "../dom.js";
+import { attempt, notice, problem, warning } from "../states.js";
+import { counted, withCode } from "../text.js";
 import { accountView } from "./account.js";
 import { withClashesSettled } from "./clashes.js";
 import { dropped, onPicked, readyToSend } from "./files.js";

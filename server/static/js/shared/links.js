@@ -1,8 +1,8 @@
 // Links from one search to another, and from a hit to its document.
 
-import { link } from "../shared/address.js";
-import { $, h } from "../shared/dom.js";
-import { inAddress } from "./state.js";
+import { link } from "./address.js";
+import { $, h } from "./dom.js";
+import { inAddress } from "./query.js";
 
 export const PAGE_SIZE = 10;
 
@@ -12,7 +12,7 @@ export function stateLink(state, go, attributes, text) {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     go(state);
-    $("results").focus({ preventScroll: true });
+    $("results")?.focus({ preventScroll: true });
     scrollTo(0, 0);
   }
   return h("a", { href: link("search", inAddress(state)), onclick, ...attributes }, text);

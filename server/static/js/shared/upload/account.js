@@ -1,8 +1,8 @@
 // What became of an import, as the server has stored it.
 
-import { h, icon } from "../shared/dom.js";
-import { notice, warning } from "../shared/states.js";
-import { counted, number, withCode } from "../shared/text.js";
+import { h, icon } from "../dom.js";
+import { notice, warning } from "../states.js";
+import { counted, number, withCode } from "../text.js";
 
 const LISTED_AT_ONCE = 500;
 const NOTICES_SHOWN = 5;

@@ -1,12 +1,13 @@
 // Showing a table's first rows, for the user to pick its columns.
 
-import { collectionPath, post } from "../shared/api.js";
-import { fill, h, onSubmit } from "../shared/dom.js";
-import { loading, notice, warning } from "../shared/states.js";
-import { counted, withCode } from "../shared/text.js";
+import { collectionPath, post } from "../api.js";
+import { fill, h, onSubmit } from "../dom.js";
+import { loading, notice, warning } from "../states.js";
+import { counted, withCode } from "../text.js";
 import { formOf } from "./files.js";
 
-const TABLE = /\.(csv|tsv|xlsx|xlsb|xls|ods|parquet)$/i;
+const TABLE = /\.(csv|tsv|xlsx|xlsb|xls|ods|parquet|zip)$/i;
+const ARCHIVE = /\.zip$/i;
 const DELIMITED = /\.[ct]sv$/i;
 const SAMPLE_BYTES = 500_000;
 const MOST_PREVIEWED = 50;
@@ -28,9 +29,9 @@ async function previews(name, files, options) {
     const reply = await post(`${collectionPath(name)}/previews`, formOf([await sample(one)]), options).catch((error) =>
       error.status === 413 ? { tables: [], skipped: [] } : Promise.reject(error),
     );
-    unread.push(...reply.skipped);
+    if (!ARCHIVE.test(one.path)) unread.push(...reply.skipped);
     for (const table of reply.tables) {
-      const key = JSON.stringify(table.columns);
+      const key = table.header;
       if (!kinds.has(key)) kinds.set(key, { ...table, files: [] });
       kinds.get(key).files.push(one);
       kinds.get(key).problem ??= table.problem;
@@ -59,7 +60,8 @@ function picker(table) {
   function options() {
     const differs = (role) => String(columnsAs(role).sort()) !== String((table.chosen[role] ?? []).toSorted());
     if (!table.problem && !Object.keys(OPTIONS).some(differs)) return null;
-    const isNamed = (role) => differs(role) || role === "text" || (role !== "id" && columnsAs(role).length > 0);
+    const isNamed = (role) =>
+      differs(role) || role === "text" || (role !== "id" && (table.problem || columnsAs(role).length > 0));
     const named = Object.keys(OPTIONS).filter(isNamed);
     return Object.fromEntries(named.map((role) => [OPTIONS[role], columnsAs(role).length ? columnsAs(role) : [""]]));
   }
@@ -81,7 +83,7 @@ function picker(table) {
   );
   const isOpen = () => table.problem && !columnsAs("text").length && !columnsAs("title").length;
   const lacksText = () => table.problem?.includes("holds the text") && !columnsAs("text").length;
-  return { view, options, files: table.files, isUnsettled: () => isOpen() || lacksText() };
+  return { view, options, header: table.header, files: table.files, isUnsettled: () => isOpen() || lacksText() };
 }
 
 function asked(element, { tables, unread }, total, optionsForm) {
@@ -117,20 +119,27 @@ function asked(element, { tables, unread }, total, optionsForm) {
   });
 }
 
+/** A workbook or a zip may hold several tables, so there each choice names the header that it is for. */
+function chosenFor(one, pickers) {
+  const changed = pickers.filter((table) => table.files.includes(one) && table.options());
+  if (!changed.length || DELIMITED.test(one.path)) return changed[0]?.options();
+  return { tables: JSON.stringify(Object.fromEntries(changed.map((table) => [table.header, table.options()]))) };
+}
+
 /**
  * Gives the files, each table with the `options` picked for it, or null if the user cancels.
- * A folder's tables are asked about only if one of them would otherwise be skipped.
+ * The tables of a folder or a zip are asked about only if one of them would otherwise be skipped.
  */
 export async function withColumns(name, files, element, optionsForm, readOptions) {
   const tables = files.filter(({ file, path }) => file.size && TABLE.test(path)).slice(0, MOST_PREVIEWED);
   if (!tables.length) return files;
   fill(element, loading("Looking at the tables…"));
   const found = await previews(name, tables, readOptions());
-  const isLoose = tables.some(({ path }) => !path.includes("/")) && found.tables.length + found.unread.length > 0;
+  const isLoose =
+    tables.some(({ path }) => !path.includes("/") && !ARCHIVE.test(path)) &&
+    found.tables.length + found.unread.length > 0;
   if (!isLoose && !found.tables.some(({ problem }) => problem)) return files;
   const answer = await asked(element, found, files.length, optionsForm);
   if (answer === "again") return withColumns(name, files, element, optionsForm, readOptions);
-  // A workbook is read with one choice, which is that for the first of its sheets that was changed.
-  const chosenFor = (one) => answer.find((table) => table.files.includes(one) && table.options())?.options();
-  return answer && files.map((one) => ({ ...one, options: chosenFor(one) }));
+  return answer && files.map((one) => ({ ...one, options: chosenFor(one, answer) }));
 }

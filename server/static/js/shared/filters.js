@@ -1,15 +1,17 @@
 // Changing a filter, and showing what narrows or steers the search as chips.
 
-import { fetchDocuments } from "../shared/documents.js";
-import { h, iconButton } from "../shared/dom.js";
-import { shown, titleOf } from "../shared/text.js";
-import { isObject, readState } from "./state.js";
+import { fetchDocuments } from "./documents.js";
+import { h, iconButton } from "./dom.js";
+import { shown, titleOf } from "./text.js";
+import { isObject, readState } from "./query.js";
 
 const FIELDS = new Map([
   ["labels", "Label"],
   ["_topic", "Topic"],
   ["_subtopic", "Smaller topic"],
-  ["_suggested", "Suggested label"],
+  ["_undecided", "Suggested label"],
+  ["_suggested", "Suggested or given label"],
+  ["_rejected", "Rejected label"],
   ["_thread", "Thread"],
   ["_family", "Family"],
   ["_copies", "Copies"],
@@ -64,6 +66,11 @@ function described(field, condition, topics) {
   const parts = Object.entries(condition).map(([test, values]) => (TESTS.get(test) ?? `${test} `) + operand(values));
   return parts.join(" ");
 }
+
+export const describedFilter = (filter, topics) =>
+  Object.entries(filter)
+    .map(([field, condition]) => `${fieldName(field)} ${described(field, condition, topics)}`)
+    .join(", ");
 
 const chip = (kind, text, remove) =>
   h(

@@ -1,6 +1,6 @@
 // One import in several requests. The server is told of every file first, and keeps the account.
 
-import { collectionPath, get, post } from "../shared/api.js";
+import { collectionPath, get, post } from "../api.js";
 import { formOf } from "./files.js";
 
 const BATCH_BYTES = 16_000_000;
@@ -24,6 +24,9 @@ function* batches(files, mostBytes) {
 }
 
 export class Upload {
+  path;
+  files;
+  options;
   #announced = null;
 
   constructor(name, files, options) {

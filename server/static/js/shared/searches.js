@@ -1,9 +1,9 @@
 // A search as the API takes it. Pages, counts, exports and changes all come through here, so they agree.
 
-import { get, post } from "../shared/api.js";
-import { may } from "../shared/shell.js";
-import { number } from "../shared/text.js";
-import { filterText, hasExamples, isByNearness, isRanked, WINDOW } from "./state.js";
+import { get, post } from "./api.js";
+import { may } from "./shell.js";
+import { number } from "./text.js";
+import { filterText, hasExamples, isByNearness, isRanked, WINDOW } from "./query.js";
 
 const SYNTAXES = { boolean: "boolean", plain: true };
 const EVERY_DOCUMENT = { id: { $exists: true } };
@@ -27,19 +27,30 @@ function shared(asked) {
 export const forgetAnswers = () => recent.clear();
 
 /** The query's words that no document has. */
-export async function unknownWords(state) {
+async function unknownWords(state) {
   if (!state.q.trim() || state.syntax === "boolean" || hasExamples(state)) return [];
   return (await shared({ q: state.q, syntax: SYNTAXES[state.syntax], mode: "keyword", limit: 0 })).unknown_terms;
 }
 
 /** Typos are forgiven only if a word is unknown, or a search for "honey" would also count and export "money". */
+const isForgiving = async (state) => state.exact === "0" || (!state.exact && (await unknownWords(state)).length > 0);
+
+/** A search by examples forgives nothing, so it is given the words that the forgiven search found. */
+async function meantWords(state) {
+  const plain = { ...state, more: [], less: [] };
+  if (!(await isForgiving(plain))) return state.q;
+  const { hits } = await shared({ ...(await question(plain)), mode: "keyword", filter: {}, limit: 3, explain: true });
+  return [...new Set([state.q, ...hits.flatMap(({ explain }) => explain.matched_terms)])].join(" ");
+}
+
 export async function question(state) {
   const { q, mode, filter, more, less } = state;
   if (!isRanked(state)) return { filter };
   const asked = { q, mode, filter, syntax: SYNTAXES[state.syntax] };
   const examples = (ids) => ids.map((id) => ({ id }));
-  if (hasExamples(state)) return { ...asked, positive: examples(more), negative: examples(less) };
-  return !state.exact && (await unknownWords(state)).length ? { ...asked, typos: true, prefix: true } : asked;
+  if (hasExamples(state))
+    return { ...asked, q: await meantWords(state), positive: examples(more), negative: examples(less) };
+  return (await isForgiving(state)) ? { ...asked, typos: true, prefix: true } : asked;
 }
 
 async function bestIds(state, limit) {
@@ -50,7 +61,7 @@ async function bestIds(state, limit) {
 const among = (ids) => ({ id: { $in: ids } });
 
 /** A page of hits, or of documents where nothing ranks them. */
-export async function fetchHits(state, { offset = 0, limit = 0, facets, ...shown }) {
+export async function fetchHits(state, { offset = 0, limit = 0, facets = undefined, ...shown }) {
   const wanted = { offset, limit, facets, sort: state.sort ? [state.sort] : null, group_by: state.group || null };
   if (!isRanked(state) && may("read")) {
     const reply = await get("documents", { ...wanted, filter: filterText(state.filter) });
@@ -63,6 +74,12 @@ export async function fetchHits(state, { offset = 0, limit = 0, facets, ...shown
   const reply = await rank({ ...asked, limit: Math.max(0, Math.min(limit, state.top - offset)) });
   return { ...reply, total: Math.min(reply.total, state.top) };
 }
+
+/** The same, with the words that were `unknown` before any forgiving, which `remarks` needs. */
+export const fetchReply = async (state, page) => ({
+  ...(await fetchHits(state, page)),
+  unknown: await unknownWords(state),
+});
 
 export const fetchCounts = (state, facets) => fetchHits({ ...state, sort: "", group: "" }, { facets });
 
@@ -103,6 +120,7 @@ export function fromSaved({ q = "", positive = [], negative = [], ...saved }, de
     ...defaults,
     q: [q, ...positive.map(({ text }) => text)].filter(Boolean).join(" "),
     syntax: saved.syntax === "boolean" ? "boolean" : "syntax" in saved ? "plain" : "",
+    exact: saved.typos || saved.prefix ? "0" : "1",
     mode: saved.mode,
     filter: saved.filter ?? {},
     sort: saved.sort?.[0] ?? "",
