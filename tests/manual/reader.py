@@ -19,12 +19,15 @@ from tests.serving import running_server
 
 def write_files():
     """In the working folder."""
-    documents = corpus.documents(24, seed=1)
+    documents, judged = corpus.documents(24, seed=1), corpus.documents(60)[:12]
     files = {
         "notes.jsonl": "\n".join(map(json.dumps, corpus.documents(60))),
         "labelled.jsonl": "\n".join(map(json.dumps, corpus.documents(40, seed=2, prefix="t"))),
-        "queries.jsonl": json.dumps({"_id": "q", "text": "pump seal"}),
-        "qrels.tsv": "query-id\tcorpus-id\tscore\nq\td0\t1\n",
+        "queries.jsonl": "\n".join(
+            json.dumps({"_id": f"q{n}", "text": one["text"][:60]}) for n, one in enumerate(judged)
+        ),
+        "qrels.tsv": "query-id\tcorpus-id\tscore\n"
+        + "".join(f"q{n}\t{one['id']}\t1\n" for n, one in enumerate(judged)),
         "rows.csv": "id,text\n1,The pump leaks\n",
         "mail.mbox": "From a@example.org Mon Mar  3 09:00:00 2025\nFrom: a@example.org\nSubject: Pump\n\nIt leaks.\n",
         "Documents/reports/2024/launch.txt": "The shuttle launch was delayed.",

@@ -89,6 +89,7 @@ ONLY = {
     "answers": {"reviewer": "ann"},
     "create_token": {"filter": {"labels": "bees"}},
     "lease": {"reviewer": "ann"},
+    "tune": {"queries": {"q": "honey"}, "qrels": {"q": {"bee/1": 1}}},
     "rename_label": {"label": "money", "to": "cash"},
 }
 """By handler, for names that mean something else in another route."""

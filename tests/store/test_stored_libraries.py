@@ -97,14 +97,17 @@ def test_it_classifies_as_it_did(stored, recorded):
     assert german["labels"][0]["label"] == "Bienen"
 
 
-def test_it_takes_writes(stored):
+def test_it_takes_writes(stored, name):
     notes = stored.collection("notes")
-    # Without the option that the collection remembers, `shelf` would be metadata.
+    # Up to schema 0007 a collection remembered its label column for every file, and it still does once upgraded.
+    column = "&label_column=shelf" * (name > "schema0008")
     client = create_app(stored).test_client()
     stored.keys.revoke("reader")
     stored.keys.open()
     table = "id,text,shelf\nbee/9,The swarm left honey in the hive by the orchard,bees\n"
-    assert client.post("/v1/collections/notes/documents?source=more.csv", data=table).json["added"] == 1
+    assert (
+        client.post(f"/v1/collections/notes/documents?source=more.csv{column}", data=table).json["added"] == 1
+    )
     added = notes.get("bee/9")
     assert (added["labels"], added["_suggested"][0]["label"]) == (["bees"], "bees")
     assert ids(notes.search("orchard"))[0] == "bee/9"

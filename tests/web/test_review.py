@@ -69,12 +69,12 @@ def test_keys_still_answer_after_a_target_is_chosen(page, visit, notes):
     visit("review", label="aimed")
     first = on_show(page)
     page.locator("#target-recall").focus()
-    page.locator("#target-recall").select_option("0.8")
+    page.locator("#target-recall").select_option("0.80")
     wait_for(notes.reviews, lambda found: any(one["recall"] == 0.8 for one in found))
     page.keyboard.press("9")
     page.keyboard.press("y")
     assert verdicts(notes, "aimed", 1) == {first: "added"}
-    expect(page.locator("#target-recall")).to_have_value("0.8")
+    expect(page.locator("#target-recall")).to_have_value("0.80")
 
 
 def test_answers_that_a_hanging_server_has_not_saved_are_counted(page, visit, line, notes):

@@ -52,7 +52,7 @@ def _kept(own: Spans, which: Array) -> Spans:
 
 
 def _packed(own: Spans) -> Array:
-    return own.starts << 31 | (own.ends - own.starts)
+    return np.asarray(own.starts << 31 | (own.ends - own.starts))
 
 
 def _is_among(own: Spans, wanted: Spans | None) -> Mask:
