@@ -5,6 +5,7 @@ import itertools
 import shutil
 
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -20,6 +21,7 @@ from retrieval import Library
 from retrieval.engine.local import chain
 from retrieval.engine.local.term_segment import TermSegment
 from retrieval.engine.tree import HasVector
+from retrieval.errors import InvalidInput
 from tests import corpus
 
 WORDS = ["pump", "honey", "orbit", "invoice", "zorblat"]
@@ -85,7 +87,11 @@ class Machine(RuleBasedStateMachine):
 
     @rule(process=PROCESSES, n=st.integers(0, 3))
     def delete_by_filter(self, process, n):
-        self.notes(process).delete(filter={"n": n})
+        if self.documents and not any("n" in one["metadata"] for one in self.documents.values()):
+            with pytest.raises(InvalidInput, match="No document has the key"):
+                self.notes(process).delete(filter={"n": n})
+        elif self.documents:
+            self.notes(process).delete(filter={"n": n})
         self.documents = {id: one for id, one in self.documents.items() if one["metadata"].get("n") != n}
 
     @rule(process=PROCESSES)

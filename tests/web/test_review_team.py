@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from benchmarks.scaling.waits import wait_for
 from tests import corpus
+from tests.serving import running_server
 from tests.web.test_review import on_show, verdicts
 
 
@@ -42,6 +43,25 @@ def test_two_browsers_never_take_the_same_document(own, page, other_page, visit)
             one.keyboard.press("y" if int(read[-1][1:]) % 4 == 1 else "n")
     assert len(set(read)) == 30 and set(verdicts(own, "x", 31)) == {"d1", *read}
     expect(page.locator("#stopping")).to_contain_text("10 found in")
+
+
+@pytest.mark.postgresql
+def test_two_reviewers_on_postgresql_with_several_workers(library, database_url, page, other_page):
+    (notes := library.collection("notes")).add([one | {"labels": []} for one in corpus.documents(12)])
+    notes.review_settings("x", opinions=2, blind=True)
+    with running_server(library.path, "--database", database_url, workers=3) as server:
+        for one, name in ((page, "ann"), (other_page, "bo")):
+            one.add_init_script(f"location.host && localStorage.setItem('nearfold-reviewer', '{name}')")
+            one.goto(f"{server.url}/review?collection=notes&label=x&order=random")
+        for _ in range(12):
+            for one in (page, other_page):
+                number = int(on_show(one)[1:])
+                one.keyboard.press("y" if number % 4 == 1 or (number == 2 and one is page) else "n")
+        final = verdicts(notes, "x", 11)
+        assert sorted(id for id, verdict in final.items() if verdict == "added") == ["d1", "d5", "d9"]
+        assert wait_for(lambda: notes.conflicts("x")["total"]) == 1 and "d2" not in final
+        for one in (page, other_page):
+            one.goto("about:blank")
 
 
 def test_a_blind_disagreement_is_not_told_and_is_decided_by_keyboard(own, page, visit):
