@@ -311,7 +311,11 @@ def duplicates(name: str, **parameters: Any) -> None:
 
 def _print_groups(found: dict[str, Any]) -> None:
     rows = (
-        ("exact" if one["exact"] else "near", one["titles"][0][:_TITLE_WIDTH], ", ".join(one["ids"]))
+        (
+            "exact" if one["exact"] else "certain" if one["certain"] else "near",
+            one["titles"][0][:_TITLE_WIDTH],
+            ", ".join(one["ids"]),
+        )
         for one in found["groups"]
     )
     output.table(("Copies", "Title", "Ids"), rows, "No group to show.")
