@@ -16,13 +16,16 @@ class Abandoned(Exception):
 
 
 class Budget:
-    """Inside it, `check` ends the work after so many seconds, or once `is_wanted` says no. Budgets can be nested."""
+    """Inside it, `check` ends the work after so many seconds, or once `is_wanted` says no. Budgets can be nested.
+
+    Only the thread's own time counts. By the clock, a cheap search on a busy server would be refused as too costly.
+    """
 
     def __init__(self, seconds: float = float("inf"), is_wanted: Callable[[], bool] | None = None) -> None:
         self._seconds, self._is_wanted = seconds, is_wanted
 
     def __enter__(self) -> None:
-        self._deadline, self._outer = time.monotonic() + self._seconds, _current.get()
+        self._deadline, self._outer = time.thread_time() + self._seconds, _current.get()
         self._token = _current.set(self)
 
     def __exit__(self, *exception: object) -> None:
@@ -30,11 +33,11 @@ class Budget:
 
     def seconds_left(self) -> float:
         return min(
-            self._deadline - time.monotonic(), self._outer.seconds_left() if self._outer else float("inf")
+            self._deadline - time.thread_time(), self._outer.seconds_left() if self._outer else float("inf")
         )
 
     def check(self) -> None:
-        if time.monotonic() > self._deadline:
+        if time.thread_time() > self._deadline:
             raise TooCostly(
                 f"The search was stopped after {self._seconds:g} s. {_CURE}, or raise NEARFOLD_MAX_QUERY_SECONDS."
             )
