@@ -17,7 +17,8 @@ def page_snippets(
 ) -> list[Shown] | None:
     """`texts` are titles and texts in turn, and `weights` those of the wanted terms. None if the kernel cannot."""
     data = "\n".join([*texts, ""]).encode(errors="replace")
-    if analyzer.language != "en" or len(data) > _MOST_BYTES:
+    # Every hit of a page may have been deleted since it was ranked.
+    if not texts or analyzer.language != "en" or len(data) > _MOST_BYTES:
         return None
     chunks, found = kernel.likely_chunks(b" " + blanked(data), list(places.prefixes(weights)))
     numbers = {term: number for number, term in enumerate(weights)}

@@ -4,6 +4,9 @@ import random
 
 import pytest
 
+from retrieval.search.answer import Answer
+from retrieval.search.requests import Search
+
 WORDS = ("gas", "price", "cap", "the", "KX-4471", "café")
 PAGES = "Gas rose.\fThe price fell, and so on and on.\fA gas price cap.\f"
 
@@ -63,3 +66,11 @@ def test_proximities_are_marked_as_by_counting_words(library):
             if any({word, other} == {"gas", "café"} and abs(at - there) <= 3 for there, _, other in placed)
         ]
         assert marked(notes, "gas w/3 café", str(n), syntax="boolean") == wanted
+
+
+def test_a_page_whose_hits_are_all_deleted_after_their_ranking(library):
+    (notes := library.collection("notes")).add({"id": 1, "text": PAGES})
+    view = notes.index.view()
+    notes.delete("1")
+    reply, is_stale = Answer(view, Search.checked({"q": "gas"})).reply()
+    assert (reply["hits"], is_stale) == ([], True)

@@ -205,4 +205,6 @@ def test_a_running_server_follows_a_restore(trained_library, server, cli, tmp_pa
     finally:
         done.set()
         searcher.join()
-    assert {(reply.status_code, len(reply.json().get("hits", ()))) for reply in replies} == {(200, 10)}
+    assert {(reply.status_code, len(reply.json().get("hits", ()))) for reply in replies} == {(200, 10)}, (
+        "\n".join(line for line in server.log.read_text().splitlines() if " INFO " not in line)
+    )
