@@ -110,7 +110,7 @@ def test_from_a_query_to_a_label_by_keyboard_alone(page, visit, site_library):
     page.keyboard.type("soup")
     expect(page.locator(".hit h3")).to_have_text(["Lunch"])
     page.get_by_text("Export").focus()
-    for key in ("Enter", "Tab", "Escape", "Tab", "Tab"):
+    for key in ("Enter", "Tab", "Escape", "Tab", "Tab", "Tab"):
         page.keyboard.press(key)
     expect(page.locator(".hit h3 a")).to_be_focused()
     for key in ("/", "ArrowDown", "Enter"):

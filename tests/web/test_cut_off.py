@@ -63,7 +63,8 @@ def test_a_typed_label_stays_until_it_is_confirmed(page, visit, line, site_libra
 
 
 @both_ways
-def test_the_name_of_a_search_stays_until_it_is_saved(page, visit, line, site_library, at):
+def test_the_name_of_a_search_stays_until_it_is_saved(page, visit, line, site_library, refusals, at):
+    refusals.add(409)
     visit("search", "book", q="zeppelin")
     page.get_by_role("button", name="Save", exact=True).click()
     page.get_by_label("Name", exact=True).fill(f"Airships {at}")
@@ -73,6 +74,7 @@ def test_the_name_of_a_search_stays_until_it_is_saved(page, visit, line, site_li
     line.mend()
     page.keyboard.press("Enter")
     expect(page.locator("#saved")).to_contain_text(f"Airships {at}")
+    expect(page.get_by_role("dialog")).to_be_hidden()
 
 
 @both_ways

@@ -40,7 +40,12 @@ async function deleteAll(state, { status, changed }) {
   const { filter, total } = await everyMatch(state);
   if (!total) return toast("There are no matches to delete.");
   const text = h("p", "They go for good, with their labels and originals.");
-  const run = async () => toast(`Deleted ${counted((await post("deletions", { filter })).deleted, "document")}.`);
+  let tries = 0;
+  async function run() {
+    // If only the reply was lost, the filter may now name a label that is gone, which the server takes for a slip.
+    const isDone = tries++ > 0 && !(await post("search", { filter, limit: 0 })).total;
+    toast(`Deleted ${counted(isDone ? total : (await post("deletions", { filter })).deleted, "document")}.`);
+  }
   const content = [text, caveats(state, status)];
   const heading = `Delete ${counted(total, "document")}?`;
   const isDone = await ask(heading, content, { action: "Delete", isDangerous: true, run });

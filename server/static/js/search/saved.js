@@ -8,9 +8,12 @@ import { may } from "../shared/shell.js";
 import { load, notice, toast } from "../shared/states.js";
 import { fromSaved, toSave } from "../shared/searches.js";
 import { stateLink } from "../shared/links.js";
-import { readState } from "../shared/query.js";
+import { inAddress, readState } from "../shared/query.js";
 
 const pathOf = (name) => `searches/${encodeURIComponent(name)}`;
+const asStored = (parameters) => JSON.parse(JSON.stringify(parameters), (_, value) => value ?? undefined);
+const addressOf = (parameters) => String(query(inAddress(fromSaved(asStored(parameters), readState(query({}))))));
+const isSame = (one, other) => addressOf(one) === addressOf(other);
 let revisions = new Map();
 
 async function discard(name, go) {
@@ -47,12 +50,15 @@ export async function saveSearch(state, go) {
   async function run({ name }) {
     if (/^\.{0,2}$/.test(name.value.trim())) throw new Error("Give the search a name.");
     const own = name.value.trim();
+    const wanted = await toSave(state);
     try {
-      await put(pathOf(own), { ...(await toSave(state)), revision: revisions.get(own) ?? "" });
+      await put(pathOf(own), { ...wanted, revision: revisions.get(own) ?? "" });
     } catch (error) {
       if (error.code !== "stale_write") throw error;
       await showSaved(go);
       const now = (await get("searches")).searches.find((one) => one.name === own);
+      // The earlier try was stored, and only its reply was lost.
+      if (now && isSame(now.parameters, wanted)) return;
       error.message += now
         ? ` It now asks for “${now.parameters.q ?? ""}”. Save again to replace it.`
         : " It was deleted.";

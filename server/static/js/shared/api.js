@@ -4,15 +4,24 @@ import { collection, query } from "./address.js";
 import { h } from "./dom.js";
 
 const KEY = "nearfold-key";
+/** A shared link's token is kept apart, so that it never takes the place of the reader's own key. */
+const LINK = "nearfold-link";
 export const REVIEWER = "nearfold-reviewer";
 
-export const storedKey = () => sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY);
+export const storedKey = () => sessionStorage.getItem(LINK) ?? sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY);
 export const storeKey = (key, lasting) => (lasting ? localStorage : sessionStorage).setItem(KEY, key);
-export const forgetKey = () => [sessionStorage, localStorage].forEach((storage) => storage.removeItem(KEY));
+export const storeLinkToken = (token) => sessionStorage.setItem(LINK, token);
+
+function forget(isMeant) {
+  for (const storage of [sessionStorage, localStorage]) {
+    for (const name of [KEY, LINK]) if (isMeant(storage.getItem(name))) storage.removeItem(name);
+  }
+}
+
+export const forgetKey = () => forget(() => true);
 
 /** A link that has expired must not sign its reader out of their own key. */
-export const forgetRefusedKey = (key) =>
-  [sessionStorage, localStorage].forEach((storage) => storage.getItem(KEY) === key && storage.removeItem(KEY));
+export const forgetRefusedKey = (key) => forget((stored) => stored === key);
 
 export const collectionPath = (name) => `/v1/collections/${encodeURIComponent(name)}`;
 export const documentPath = (id) => `documents/${encodeURIComponent(id)}`;

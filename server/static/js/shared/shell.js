@@ -1,7 +1,16 @@
 // What every page does first: sign in if need be, fill the top bar, and find the collection.
 
 import { collection, link } from "./address.js";
-import { collectionPath, forgetKey, forgetRefusedKey, get, request, storedKey, storeKey } from "./api.js";
+import {
+  collectionPath,
+  forgetKey,
+  forgetRefusedKey,
+  get,
+  request,
+  storedKey,
+  storeKey,
+  storeLinkToken,
+} from "./api.js";
 import { $, fill, h, onSubmit } from "./dom.js";
 import { empty, problem } from "./states.js";
 import { when } from "./text.js";
@@ -68,7 +77,7 @@ function showTabs(collections) {
 function takeKeyFromLink() {
   const [, key] = location.hash.match(/^#key=([\w.-]+)$/) ?? [];
   if (!key) return;
-  storeKey(key, false);
+  storeLinkToken(key);
   history.replaceState(history.state, "", location.pathname + location.search);
 }
 
