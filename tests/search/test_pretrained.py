@@ -173,7 +173,9 @@ import json, sys
 from sentence_transformers import CrossEncoder, SentenceTransformer
 text, *folders = sys.argv[1:]
 models = [SentenceTransformer(folder, device="cpu") for folder in folders]
-vectors = [[model.encode_query(text).tolist(), model.encode_document(text).tolist()] for model in models]
+# Only `encode` applies a default prompt. The other two take a prompt that the model does not name for an empty one.
+ways = [[one.encode] * 2 if one.default_prompt_name else [one.encode_query, one.encode_document] for one in models]
+vectors = [[way(text).tolist() for way in own] for own in ways]
 reranker = CrossEncoder("cross-encoder/ms-marco-MiniLM-L6-v2", device="cpu")
 logits = reranker.predict([(text, "Bees make honey."), (text, "Pumps leak.")])
 print(json.dumps([vectors, logits.tolist()]))

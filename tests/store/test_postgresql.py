@@ -13,7 +13,6 @@ from indexer.tasks.lease import run
 from retrieval import Library, NearfoldError, settings
 from retrieval.errors import Conflict, InvalidInput, TooLarge, Unavailable
 from retrieval.store import documents, tasks
-from server.app import create_app
 from tests import corpus
 from tests.helpers import NOTES, claim
 from tests.service.helpers import answers
@@ -207,7 +206,7 @@ def test_storing_for_a_collection_that_was_dropped(library, collection):
 
 
 def test_a_restart_gives_503s_and_then_not_one_more(trained_library, client, postgresql):
-    together(lambda _: create_app(trained_library).test_client().get(f"{NOTES}/search?q=honey"))
+    together(lambda _: client.application.test_client().get(f"{NOTES}/search?q=honey"))
     postgresql.crash()
     postgresql.start()
     assert [client.get(f"{NOTES}/search?q=honey").status_code for _ in range(6)] == [200] * 6
