@@ -1,5 +1,6 @@
 """What only OpenSearch can get wrong: its limits, partial answers, lost indexes and lost nodes."""
 
+import os
 import random
 import threading
 from contextlib import suppress
@@ -28,7 +29,7 @@ def held(url):
     return sorted(requests.get(f"{url}/nearfold-*/_alias", timeout=60).json())
 
 
-def test_every_feature_answers_as_the_local_engine_does(trained, trained_library, monkeypatch, tmp_path):
+def test_every_feature_answers_as_the_local_engine_does(trained, trained_library, tmp_path):
     trained.add(
         [
             *real_text.documents(300),
@@ -63,7 +64,8 @@ def test_every_feature_answers_as_the_local_engine_does(trained, trained_library
 
     theirs = answers(trained)
     assert not list(trained_library.cache.glob("*/*/draft")) and trained_library.verify()["ok"]
-    monkeypatch.delenv("NEARFOLD_ENGINE_URL")
+    # The fixture restores the environment. `monkeypatch` would end after it, and leave the engine set for later tests.
+    del os.environ["NEARFOLD_ENGINE_URL"]
     with Library(trained_library.path) as local:
         for one, other in zip(theirs, answers(local.collection("notes")), strict=True):
             assert one == other
@@ -163,8 +165,8 @@ def test_a_refused_item_is_sent_again_or_reported(collection, monkeypatch):
     assert collection.search("pump")["total"] == 3
 
 
-def test_an_error_never_shows_the_password(tmp_path, monkeypatch, database_url):
-    monkeypatch.setenv("NEARFOLD_ENGINE_URL", f"http://admin:hunter2@127.0.0.1:{servers.free_port()}")
+def test_an_error_never_shows_the_password(tmp_path, database_url):
+    os.environ["NEARFOLD_ENGINE_URL"] = f"http://admin:hunter2@127.0.0.1:{servers.free_port()}"
     with Library(tmp_path) as library, pytest.raises(Unavailable) as raised:
         library.collection("notes").add({"text": "pump"})
     assert "hunter2" not in str(raised.value)

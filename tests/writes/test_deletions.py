@@ -61,15 +61,14 @@ def test_a_pruned_document_can_be_deleted(add, collection, tmp_path):
     assert collection.delete("box/a.txt")["deleted"] == 1 and collection.versions("box/a.txt") == []
 
 
-def test_a_purge_leaves_no_trace(add, library, collection, cli, database_url):
+def test_a_purge_leaves_no_trace(add, library, collection, cli):
     collection.add(corpus.documents(300))
     add({f"{SECRET}.txt": f"the {SECRET} deal", "t.csv": f"id,text\nr,{SECRET} one\n"})
     add({"t.csv": "id,text\nr,redacted\n"})
     collection.add(corpus.documents(300, prefix="more"))
     collection.label(f"box/{SECRET}.txt", add=["hot"], note=f"on {SECRET}")
     collection.delete(f"box/{SECRET}.txt")
-    # With PostgreSQL the folder holds only the cache, which may have been rewritten already.
-    assert database_url or files_with(library.path, SECRET)
+    assert files_with(library.path, SECRET)
     assert "1 version" in cli("purge", "notes").out
     assert files_with(library.path, SECRET) == []
     assert files_with(library.backup(library.path / "copy.db") and library.path, SECRET) == []
