@@ -278,8 +278,9 @@ def test_the_term_report(mail, library, cli, tmp_path):
     cli("term-report", "notes", "--file", tmp_path / "terms.txt", "--out", tmp_path / "report.csv")
     assert (tmp_path / "report.csv").read_bytes() == sent.data
     assert list(csv.reader(io.StringIO(sent.text)))[1:] == [
-        ["trad*", "2", "2", "2", "trad*: trade, trading"],
-        ["'-gas", "0", "0", "0", ""],
+        ["trad*", "2", "2", "2", "trad*: trade, trading", ""],
+        ["'-gas", "0", "0", "0", "", ""],
+        [f"Any of them, in {report['searched']} documents", "2", "2", "", "", ""],
     ]
 
 
