@@ -19,7 +19,7 @@ export function offerTarget(settings, changed) {
   for (const [name, list] of Object.entries(lists)) {
     list.classList.add("keyless");
     // A letter or a digit is an answer, and must never pick a target by its first character.
-    list.onkeydown = (event) => /^\w$/.test(event.key) && event.preventDefault();
+    list.addEventListener("keydown", (event) => /^\w$/.test(event.key) && event.preventDefault());
     list.onchange = async () => {
       await attempt(() => saveSettings(settings, { [name]: Number(list.value) }));
       show();
