@@ -19,8 +19,14 @@ from benchmarks.runs import Opener, Run, bm25s_run, fused, held_out_posts, ndcg,
 from retrieval import Collection, Library
 from retrieval.evaluation.ranker_fit import Pools, Table, fit, pool_of
 from retrieval.search.answer import Answer
-from retrieval.search.ranker.confidence import EVIDENCE
-from retrieval.search.ranker.scale import BY_WORDS, STORED, WEIGHTS_FILE, Weights, shipped_weights
+from retrieval.search.ranker.features import (
+    BY_WORDS,
+    EVIDENCE,
+    STORED,
+    WEIGHTS_FILE,
+    Weights,
+    shipped_weights,
+)
 from retrieval.search.requests import Search, Similar
 
 _PULL = 3e-4

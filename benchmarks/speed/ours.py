@@ -16,7 +16,7 @@ from benchmarks.speed.processes import NEARFOLD, Memory
 from retrieval import Collection
 from retrieval.base.arrays import Floats, unit
 from retrieval.engine.protocol import Nearest, Query
-from retrieval.search.ranker.fusion import BY_VECTOR
+from retrieval.search.ranker.modes import BY_VECTOR
 
 NAME = "arxiv"
 

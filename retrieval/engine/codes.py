@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.base.arrays import Array, Floats, Keys, unit
+from retrieval.base.arrays import Array, DocIds, Floats, unit
 from retrieval.spaces.model import Model
 from retrieval.spaces.space import MAPS, PASSAGES, WHOLE
 from retrieval.store.vectors import NUMBER
@@ -25,14 +25,14 @@ _STOP = UNKNOWN - 1
 
 
 class Table(NamedTuple):
-    keys: Keys
+    keys: DocIds
     """Ascending. A key repeats where a document has a code for each passage."""
     codes: Array
     """Unit float32 rows, or packed bits."""
 
 
 class Encoded(NamedTuple):
-    keys: Keys
+    keys: DocIds
     """Also those of documents that have no code."""
     tables: Mapping[str, Table]
 
@@ -42,7 +42,7 @@ class Encoded(NamedTuple):
 
 
 class Batch(NamedTuple):
-    keys: Keys
+    keys: DocIds
     terms: list[bytes]
     """For each document, the model's column of each of its terms, for `tally`."""
 
@@ -90,7 +90,7 @@ def encode(model: Model, batch: Batch) -> Encoded:
     )
 
 
-def _whole_tables(model: Model, keys: Keys, by_space: dict[str, Floats]) -> dict[str, Table]:
+def _whole_tables(model: Model, keys: DocIds, by_space: dict[str, Floats]) -> dict[str, Table]:
     tables = {}
     for space, codes in by_space.items():
         # A document with no known term has no code, and so never ranks by one.
@@ -102,7 +102,7 @@ def _whole_tables(model: Model, keys: Keys, by_space: dict[str, Floats]) -> dict
     return tables
 
 
-def _passage_table(model: Model, keys: Keys, terms: list[bytes]) -> Table:
+def _passage_table(model: Model, keys: DocIds, terms: list[bytes]) -> Table:
     places = [(row, at) for row, own in enumerate(terms) for at in _passage_starts(len(own) // _TERM_BYTES)]
     passages = [terms[row][at * _TERM_BYTES : (at + _PASSAGE_TERMS) * _TERM_BYTES] for row, at in places]
     blocks = (passages[at : at + _BLOCK] for at in range(0, len(passages) or 1, _BLOCK))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from retrieval.base.arrays import Array, Keys, Mask, mask_of, ranges
+from retrieval.base.arrays import Array, DocIds, Mask, mask_of, ranges
 from retrieval.engine.fields import (
     ADDRESS,
     OWN_FIELDS,
@@ -118,7 +118,7 @@ class Values:
 class Column:
     """Pairs of a living document's key and a value's number. A list gives its key a pair for each item."""
 
-    keys: Keys
+    keys: DocIds
     numbers: Array
     shared: Values
     size: int
@@ -246,12 +246,12 @@ class Column:
         mask = self.where(equal_to([value for value in node.values if value is not None]))
         return mask | ~self.held if None in node.values else mask
 
-    def of_docs(self, docs: Keys) -> FieldValues:
+    def of_docs(self, docs: DocIds) -> FieldValues:
         pairs = self.pairs_of(mask_of(docs, self.size))
         numbers, places = np.unique(self.numbers[pairs], return_inverse=True)
         return FieldValues(self.keys[pairs], places, [self.values[one][1] for one in numbers.tolist()])
 
-    def pairs_of(self, among: Mask, keys: Keys | None = None) -> Array:
+    def pairs_of(self, among: Mask, keys: DocIds | None = None) -> Array:
         """Return the places of the pairs of some keys, those of one key together. `keys` lists the mask."""
         if _SPARSE * (np.count_nonzero(among) if keys is None else len(keys)) > len(among):
             return np.flatnonzero(among.take(self.keys))

@@ -52,14 +52,14 @@ def sums(flags: Mask, sizes: Array) -> Array:
     return found
 
 
-def shapes_of(block: Analysed, places: Places, rows: Array, counts: Array) -> Array:
-    """Return `Occurrences.shapes`. `rows` and `counts` have an entry for each term of a document but stop words."""
+def shapes_of(block: Analysed, places: Places, lengths: Array, squares: Array) -> Array:
+    """Return `Occurrences.shapes`, given the sums of each document's counts and of the squares of 1 + their logs."""
     size = len(block.keys)
     is_title = np.array([name == "title" for name in block.fields], dtype=bool)[block.passage_fields]
     titled = block.passage_rows[is_title]
     columns = (
-        np.bincount(rows, counts, size),
-        np.sqrt(np.bincount(rows, (1 + np.log(counts, dtype=np.float32)) ** 2, size)),
+        lengths,
+        np.sqrt(squares),
         np.bincount(titled, places.widths[is_title], size),
         np.bincount(titled, STRIDE * places.strides[is_title], size),
     )
@@ -80,7 +80,10 @@ def occurrences_in(block: Analysed, terms: Sequence[str]) -> Occurrences:
         of_forms[block.tokens],
     )
     pairs, counts = np.unique((rows * len(numbers) + held)[is_content], return_counts=True)
-    shapes = shapes_of(block, places, pairs // max(len(numbers), 1), counts)
+    owners, squares = pairs // max(len(numbers), 1), (1 + np.log(counts, dtype=np.float32)) ** 2
+    shapes = shapes_of(
+        block, places, *(np.bincount(owners, own, len(block.keys)) for own in (counts, squares))
+    )
     rows, positions, held = (own[held < len(terms)] for own in (rows, places.positions, held))
     found = (rows << PLACE_BITS | (positions - places.row_starts[rows])) << TERM_BITS | held
     return Occurrences(np.sort(found).astype(np.uint64), shapes)

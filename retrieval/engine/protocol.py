@@ -36,9 +36,9 @@ class Hits:
     @classmethod
     def ranked(cls, docs: Array, scores: Array) -> Self:
         """Order by score, and then by doc id."""
-        rounded = np.asarray(scores, dtype=np.float64).round(DECIMALS)
+        rounded = np.rint(np.asarray(scores, np.float64) * 10.0**DECIMALS) / 10.0**DECIMALS
         order = np.lexsort((docs, -rounded))
-        return cls(np.asarray(docs, dtype=np.int64)[order], rounded[order])
+        return cls(np.asarray(docs, np.int64).take(order), rounded.take(order))
 
     def __len__(self) -> int:
         return len(self.docs)

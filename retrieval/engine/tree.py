@@ -163,8 +163,8 @@ OTHER_FIELDS = ("_file", "metadata")
 
 def all_of(*nodes: Node) -> Node:
     """Return `And`, without the parts that say nothing."""
-    kept = tuple(node for node in nodes if node != EVERYTHING)
-    return kept[0] if len(kept) == 1 else And(kept)
+    kept = [node for node in nodes if node is not EVERYTHING and node != EVERYTHING]
+    return And(tuple(kept)) if len(kept) > 1 else kept[0] if kept else EVERYTHING
 
 
 def patterns_in(node: Node) -> list[Pattern]:

@@ -9,8 +9,8 @@ from scipy.special import expit
 
 from retrieval.base.arrays import Array
 from retrieval.search.answer import Answer
+from retrieval.search.ranker.features import Weights
 from retrieval.search.ranker.modes import Hybrid
-from retrieval.search.ranker.scale import Weights
 from retrieval.search.requests import Search, Similar
 from retrieval.search.view import View
 
@@ -44,7 +44,9 @@ def pool_of(
         rows = np.flatnonzero(np.isin(fusion.pool, view.docs(Answer(view, request).match)))
     gains = np.array([by_doc.get(doc, 0) for doc in fusion.pool[rows].tolist()], dtype=np.float32)
     features: dict[str, Array] = {}
-    for name, column in zip(fusion.scale.names, fusion.features[rows].T.astype(np.float32), strict=True):
+    for name, column in zip(
+        fusion.scale.names, fusion.scale.features[rows].T.astype(np.float32), strict=True
+    ):
         features[name] = features.get(name, 0) + column
     features |= {
         f"{name} by {of}": value * own

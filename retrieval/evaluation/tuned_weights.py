@@ -11,7 +11,7 @@ from retrieval.errors import Conflict, InvalidInput
 from retrieval.evaluation.judged_report import score_run
 from retrieval.evaluation.ranker_fit import Pool, Pools, Table, fit, pool_of
 from retrieval.search.answer import Answer
-from retrieval.search.ranker.scale import Weights, shipped_weights
+from retrieval.search.ranker.features import Weights, shipped_weights
 from retrieval.search.requests import Search
 from retrieval.search.view import Index, View
 from retrieval.store import fits

@@ -5,12 +5,12 @@ Every array goes to C as its address and its length, so a wrong size is an error
 
 import struct
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from ctypes import CDLL, PyDLL, addressof, c_char, c_char_p, c_double, c_int64, c_void_p
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -20,24 +20,40 @@ from retrieval.errors import Unavailable
 
 TERM_BITS, PLACE_BITS = 12, 28
 WORD_FEATURES = 9
-_SHAPE, _TALLY = 4, 6
-_BLOCK = 64
+SPAN, WEIGHT = 2, 4
+"""Columns of `measures`."""
+_SHAPE, _TALLY, _MEASURE, _SCRATCH_NUMBERS = 4, 6, 5, 20
+_LONG_WORK = 20_000_000
+"""Terms times documents. A ranking of more lets go of the GIL, which costs more than a short one takes."""
 # Laid over an array, it gives the address in a fifth of the time that NumPy takes.
 _NO_BYTES = c_char * 0
-_CLAUSE = struct.Struct("qqdqqPq")
+_CLAUSE, _SENSE = struct.Struct("qqdqqPq"), struct.Struct("PqPqPqdq")
+_BYTE, _U16, _I32, _U32, _I64, _U64, _F32, _F64 = map(
+    np.dtype, ("u1", "u2", "i4", "u4", "i8", "u8", "f4", "f8")
+)
 # A `b` is bytes and an `a` an array, each with its length. A `p` is a structure and an `n` or a `d` a number.
 _SIGNATURES = {
     "has_wide_instructions": "",
     "near_words": "pnnbnna",
-    "count_terms": "pbaa",
-    "mark_holders": "pana",
-    "score_all": "pbbnpn",
-    "select_best": "aaaaan",
+    "read_positions": "paa",
     "find_occurrences": "pbaaaa",
+    "count_terms": "ppbaan",
+    "mark_holders": "pana",
+    "rank_matches": "ppaaaaan",
+    "score_docs": "ppaaan",
+    "best_cosines": "aanaa",
+    "copy_codes": "anaa",
     "word_features": "aaaaada",
+    "score_candidates": "pnaaa",
     "likely_chunks": "bbaa",
     "count_matches": "p",
     "cut_snippets": "pa",
+    "number_chunks": "baaaaa",
+    "expand_chunks": "aaaa",
+    "count_postings": "paaaa",
+    "write_postings": "pap",
+    "count_positions": "anaaa",
+    "write_positions": "aanp",
 }
 _TYPES: dict[str, list[Any]] = {
     "b": [c_char_p, c_int64],
@@ -46,18 +62,15 @@ _TYPES: dict[str, list[Any]] = {
     "n": [c_int64],
     "d": [c_double],
 }
-# Only these can take long enough to be worth letting go of the GIL.
-_LONG = ("score_all", "mark_holders")
-
-
-def _fitted(result: int, function: Any, arguments: object) -> int:
-    if result < 0:
-        raise ValueError(f"A buffer for the kernel's {function.__name__} has the wrong size.")
-    return result
+Set: TypeAlias = Array
+"""Documents as the bits of 64-bit numbers."""
 
 
 def load(folder: Path) -> Any:
-    """The file's name ends in its checksum, since loading one that is cut short would kill the process."""
+    """The file's name ends in its checksum, since loading one that is cut short would kill the process.
+
+    Its functions hold the GIL, and those of its member `unlocked` let go of it.
+    """
     path = next(iter(sorted(folder.glob("compiled-*"))), None)
     if path is None or not path.stem.endswith(f"{zlib.crc32(path.read_bytes()):08x}"):
         raise Unavailable(
@@ -65,12 +78,12 @@ def load(folder: Path) -> Any:
             "Install nearfold again; no document is affected.",
             "kernel_damaged",
         )
-    library, releasing = cast(Any, PyDLL(str(path))), CDLL(str(path))
+    library = cast(Any, PyDLL(str(path)))
+    library.unlocked = CDLL(str(path))
     for name, signature in _SIGNATURES.items():
-        function = getattr(releasing if name in _LONG else library, name)
-        function.argtypes = [own for letter in signature for own in _TYPES[letter]]
-        function.restype, function.errcheck = c_int64, _fitted
-        setattr(library, name, function)
+        for function in (getattr(library, name), getattr(library.unlocked, name)):
+            function.argtypes = [own for letter in signature for own in _TYPES[letter]]
+            function.restype = c_int64
     library.is_wide = library.has_wide_instructions()
     return library
 
@@ -80,174 +93,283 @@ def library() -> Any:
     return load(Path(__file__).parent)
 
 
-def _buffer(array: Array | None, kind: type | None) -> tuple[int, int]:
+def _fitted(result: int) -> int:
+    if result < 0:
+        raise ValueError("A buffer for the kernel has the wrong size.")
+    return result
+
+
+def _buffer(array: Array | None, kind: np.dtype[Any] | None = None) -> tuple[int, int]:
     if array is None:
         return 0, 0
-    if (kind and array.dtype != kind) or not array.flags.c_contiguous:
-        raise TypeError(f"The kernel needs a contiguous array of {kind}, not this one of {array.dtype}.")
-    is_quick = array.flags.writeable
-    return addressof(_NO_BYTES.from_buffer(cast(Any, array))) if is_quick else array.ctypes.data, array.size
+    if kind is None or array.dtype is kind or array.dtype == kind:
+        try:
+            return addressof(_NO_BYTES.from_buffer(array)), array.size  # type: ignore[arg-type]
+        except TypeError:  # It is read-only, or it has gaps.
+            if array.flags.c_contiguous:
+                return array.ctypes.data, array.size
+    raise TypeError(f"The kernel needs a contiguous array of {kind}, not this one of {array.dtype}.")
 
 
-def _lines(strings: Sequence[str]) -> tuple[bytes, int]:
+def _lines(strings: Iterable[str]) -> tuple[bytes, int]:
     data = "\n".join([*strings, ""]).encode(errors="replace")
     return data, len(data)
 
 
-class Record:
-    """A C structure, all of whose members are 64 bits wide. It keeps alive what it points to."""
+def _numbers(given: Sequence[int] | Array) -> Array:
+    return (
+        np.arange(given.start, given.stop) if isinstance(given, range) else np.ascontiguousarray(given, _I64)
+    )
 
-    def __init__(self, members: Sequence[int], kept: object) -> None:
-        self._memory, self._kept = (c_int64 * len(members))(*members), kept
-        self.address = addressof(self._memory)
+
+class Record:
+    """A C structure, or an array of `count` of them. It keeps alive what it points to."""
+
+    __slots__ = ("_kept", "_memory", "address", "count")
+
+    def __init__(self, members: Sequence[int] | bytes, kept: object, count: int = 1) -> None:
+        """The members are 64-bit whole numbers, unless they come packed."""
+        self._memory = bytearray(
+            members if isinstance(members, bytes) else struct.pack(f"{len(members)}q", *members)
+        )
+        self.address, self.count, self._kept = addressof(_NO_BYTES.from_buffer(self._memory)), count, kept
+
+
+# Sets of documents
+
+
+def set_of(mask: Mask) -> Set:
+    own = np.zeros(len(mask) // 64 + 1, _U64)
+    own.view(_BYTE)[: (len(mask) + 7) // 8] = np.packbits(mask, bitorder="little")
+    return own
+
+
+def no_docs(size: int) -> Set:
+    return np.zeros(size // 64 + 1, _U64)
+
+
+def mask_from(own: Set, size: int) -> Mask:
+    return np.unpackbits(own.view(_BYTE), count=size, bitorder="little").view(np.bool_)
+
+
+# Segments
+
+_DICTIONARY = {"data": _BYTE, "starts": _I64, "heads": _U64}
+_ARRAYS = {
+    "count_starts": _U32, "doc_starts": _U32, "counts": None, "listed": None, "sets": _U64,
+    "title_starts": _U32, "title_docs": None, "title_places": _BYTE,
+    "position_starts": _U32, "high_starts": _U32, "lows": _U16, "highs": _U16, "runs": _U32,
+    "passage_of": _I32, "passage_rows": _I32, "form_terms": _I32, "term_forms": _I32, "term_form_starts": _U32,
+    "docs": _I64, "row_starts": _U32, "shapes": _F32,
+}  # fmt: skip
 
 
 def segment(arrays: Mapping[str, Array]) -> Record:
-    def buffers(**kinds: type | None) -> list[int]:
-        return [one for name, kind in kinds.items() for one in _buffer(arrays[name], kind)]
-
-    members = []
-    for name in ("terms", "forms"):
-        members += buffers(
-            **{f"{name}.data": np.uint8, f"{name}.starts": np.int64, f"{name}.heads": np.uint64}
-        )
-    members += arrays["key_range"].tolist()
-    members += [arrays["posting_keys"].itemsize > 2, arrays["posting_counts"].itemsize > 1]
-    members += buffers(posting_keys=None, posting_counts=None, posting_starts=np.int64, title_starts=np.int64)
-    members += buffers(
-        title_keys=np.uint32, title_places=np.uint8, position_starts=np.int64, positions=np.uint32
-    )
-    members += buffers(passage_of=np.int32, passage_rows=np.int32, form_terms=np.int32, term_forms=np.int32)
-    return Record(
-        members + buffers(term_form_starts=np.int32, keys=np.int64, row_starts=np.uint32, shapes=np.float32),
-        arrays,
-    )
-
-
-def parts(every: Sequence[tuple[Record, Mask, bool]]) -> Record:
-    """Each segment comes with the documents that it speaks for, and whether those are all that it holds."""
     members = [
-        one for own, live, is_whole in every for one in (own.address, *_buffer(live, np.bool_), is_whole)
+        one
+        for name in ("terms", "forms")
+        for part, kind in _DICTIONARY.items()
+        for one in _buffer(arrays[f"{name}.{part}"], kind)
     ]
+    members += [*arrays["doc_range"].tolist(), arrays["listed"].itemsize > 2, arrays["counts"].itemsize > 1]
+    return Record(
+        members + [one for name, kind in _ARRAYS.items() for one in _buffer(arrays[name], kind)], arrays
+    )
+
+
+def _parts(every: Sequence[tuple[Record, Set, bool]]) -> Record:
+    members = [one for own, live, is_whole in every for one in (own.address, *_buffer(live, _U64), is_whole)]
     return Record(members, every)
 
 
-def terms(every: Sequence[tuple[Record, Mask, bool]]) -> Record:
-    own = parts(every)
-    return Record([own.address, len(every)], own)
+def terms(every: Sequence[tuple[Record, Set, bool]]) -> Record:
+    """Each segment comes with the documents that it speaks for, and whether those are all that it holds."""
+    own = _parts(every)
+    return Record([own.address, len(every)], own, len(every))
 
 
-def index(length_norms: Floats, is_long: Mask | None, texts: Record, fields: Record) -> Record:
-    members = [*_buffer(length_norms, np.float32), *_buffer(is_long, np.bool_), texts.address, fields.address]
-    return Record(members, (length_norms, is_long, texts, fields))
+def count_terms(texts: Record, fields: Record, wanted: Sequence[str], within: Set | None) -> list[list[int]]:
+    """Return for each term how many living documents hold it and how often, in their texts and in their fields."""
+    counts, kernel = np.empty((len(wanted), 4), _I64), library()
+    if wanted:
+        given = (*_lines(wanted), *_buffer(within, _U64), *_buffer(counts))
+        _fitted(kernel.count_terms(texts.address, fields.address, *given, kernel.is_wide))
+    return cast(list[list[int]], counts.tolist())
 
 
-class Workspace(Record):
-    def __init__(self, size: int) -> None:
-        arrays: list[Array] = [np.zeros(size, kind) for kind in (np.float32, np.float32, np.uint8, np.uint8)]
-        super().__init__([one for array in arrays for one in _buffer(array, None)], arrays)
-        self.size, self.scores = size, arrays[0]
+def near_words(segment: Record, among: range, word: str, edits: int, as_prefix: bool) -> list[int]:
+    found = np.empty(len(among), _I64)
+    arguments = (among.start, among.stop, *_lines([word]), edits, as_prefix, *_buffer(found))
+    return cast(list[int], found[: _fitted(library().near_words(segment.address, *arguments))].tolist())
+
+
+def mark_holders(
+    segment: Record, live: Set, forms: Sequence[int], holders: Set, by_stem: bool = False
+) -> None:
+    """Add to a set the living documents that hold any of some forms, or with `by_stem` any form of their terms."""
+    part, numbers = _parts([(segment, live, False)]), _numbers(forms)
+    _fitted(library().mark_holders(part.address, *_buffer(numbers), by_stem, *_buffer(holders, _U64)))
+
+
+def positions(segment: Record, forms: Sequence[int], count: int) -> Array:
+    """Return the `count` positions of some forms, one form after another."""
+    numbers, found = _numbers(forms), np.empty(count, _U32)
+    return found[: _fitted(library().read_positions(segment.address, *_buffer(numbers), *_buffer(found)))]
+
+
+def occurrences(reader: Record, wanted: Sequence[str], docs: DocIds) -> tuple[Array, Floats]:
+    """Return the parts of `engine.protocol.Occurrences`."""
+    extents, shapes = np.empty(3 * len(docs), _U32), np.zeros((len(docs), _SHAPE), _F32)
+    given = (reader.address, *_lines(wanted), *_buffer(docs, _I64), *_buffer(extents), *_buffer(shapes))
+    found = np.empty(32 * len(docs), _U64)
+    if (count := _fitted(library().find_occurrences(*given, *_buffer(found)))) > len(found):
+        budget.reserve(8 * count)
+        found = np.empty(count, _U64)
+        library().find_occurrences(*given, *_buffer(found))
+    (found := found[:count]).sort()
+    return found, shapes
+
+
+# BM25
 
 
 class Kind(IntEnum):
     TERM, CHOICE, FIELD, TITLE, PHRASE = range(5)
 
 
-class Clause(NamedTuple):
-    kind: Kind
-    terms: Sequence[str]
-    weight: float
-    within: Mask | None = None
-    place: int = 0
-    """Within its choice or phrase."""
+Clause = tuple[Kind, Sequence[str], float, Set | None, int]
+"""Its kind, terms, weight and `within`, and its place in its choice or phrase."""
 
 
-def score(index: Record, clauses: Sequence[Clause], favour_long: bool, workspace: Workspace) -> None:
-    packed, listed = [], bytearray()
-    for kind, own, weight, within, place in clauses:
-        first = len(listed)
-        listed += _lines(own)[0]
-        packed.append(_CLAUSE.pack(kind, place, weight, first, len(listed), *_buffer(within, np.bool_)))
-    kernel, arguments = library(), (b"".join(packed), len(packed), bytes(listed), len(listed))
-    kernel.score_all(index.address, *arguments, favour_long, workspace.address, kernel.is_wide)
-
-
-def select(scores: Floats, allowed: Mask, count: int) -> tuple[DocIds, Array, int]:
-    """Return the best of the allowed documents that score above zero, their scores, and how many there are in all."""
-    docs, best, maxima = (
-        np.empty(count, np.int64),
-        np.empty(count),
-        np.empty(len(scores) // _BLOCK + 1, np.int32),
-    )
-    given, kernel = (*_buffer(scores, np.float32), *_buffer(allowed, np.bool_)), library()
-    total = kernel.select_best(
-        *given, *_buffer(maxima, None), *_buffer(docs, None), *_buffer(best, None), kernel.is_wide
-    )
-    return docs[:total], best[:total], total
-
-
-def count_terms(reader: Record, wanted: Sequence[str], within: Mask | None) -> list[int]:
-    """Return for each term in turn how many living documents hold it, and how often they do."""
-    counts = np.empty(2 * len(wanted), np.int64)
-    if wanted:
-        library().count_terms(
-            reader.address, *_lines(wanted), *_buffer(within, np.bool_), *_buffer(counts, None)
+class Index(Record):
+    def __init__(
+        self, texts: Record, fields: Record, lengths: Floats, is_long: Set | None, mean_length: float
+    ) -> None:
+        members = (
+            texts.address,
+            fields.address,
+            *_buffer(lengths, _F32),
+            *_buffer(is_long, _U64),
+            mean_length,
         )
-    return counts.tolist()
+        super().__init__(struct.pack("PPPqPqd", *members), (texts, fields, lengths, is_long))
+        self.size, self.field_parts = len(lengths), fields.count
 
 
-def near_words(segment: Record, among: range, word: str, edits: int, as_prefix: bool) -> list[int]:
-    found = np.empty(len(among), np.int64)
-    arguments = (among.start, among.stop, *_lines([word]), edits, as_prefix, *_buffer(found, None))
-    return cast(list[int], found[: library().near_words(segment.address, *arguments)].tolist())
+class Keywords:
+    """A query's clauses on one index."""
+
+    def __init__(self, index: Index, clauses: Sequence[Clause], favours_long: bool) -> None:
+        packed, listed, self._lists = bytearray(), bytearray(), 0
+        for kind, own, weight, within, place in clauses:
+            first = len(listed)
+            listed += "\n".join([*own, ""]).encode(errors="replace")
+            packed += _CLAUSE.pack(kind, place, weight, first, len(listed), *_buffer(within, _U64))
+            self._lists += len(own) * (index.field_parts if kind is Kind.FIELD else 1)
+        start = addressof(_NO_BYTES.from_buffer(data := packed + listed))
+        members = [start, len(clauses), start + len(packed), len(listed), favours_long]
+        self._index, self._own = index, Record(members, (data, clauses))
+
+    def _call(self, name: str, *arguments: int) -> int:
+        kernel, scratch = library(), np.empty(_SCRATCH_NUMBERS * self._lists, _I64)
+        function = getattr(kernel.unlocked if self._lists * self._index.size > _LONG_WORK else kernel, name)
+        given = (self._index.address, self._own.address, _buffer(scratch)[0], scratch.nbytes)
+        return _fitted(function(*given, *arguments, kernel.is_wide))
+
+    def ranked(self, allowed: Set, count: int, matches: Set | None = None) -> tuple[DocIds, Array, int]:
+        """Return the best allowed matches, their scores, and how many there are. All are added to `matches`."""
+        docs, best = np.empty(count, _I64), np.empty(count)
+        total = self._call(
+            "rank_matches", *_buffer(allowed, _U64), *_buffer(matches, _U64), *_buffer(docs), *_buffer(best)
+        )
+        return (docs, best, total) if count <= total else (docs[:total], best[:total], total)
+
+    def scores(self, docs: DocIds) -> Array:
+        docs, found = np.ascontiguousarray(docs, _I64), np.empty(len(docs))
+        self._call("score_docs", *_buffer(docs), *_buffer(found))
+        return found
 
 
-def mark_holders(
-    segment: Record, live: Mask, forms: Sequence[int], holders: Mask, by_stem: bool = False
-) -> None:
-    """Set in a mask the living documents that hold any of some forms, or with `by_stem` any form of their terms."""
-    numbers = np.arange(forms.start, forms.stop) if isinstance(forms, range) else np.array(forms, np.int64)
-    part = parts([(segment, live, False)])
-    library().mark_holders(part.address, *_buffer(numbers, np.int64), by_stem, *_buffer(holders, np.bool_))
+# Vectors
 
 
-def occurrences(reader: Record, wanted: Sequence[str], docs: DocIds) -> tuple[Array, Floats]:
-    """Return the parts of `engine.protocol.Occurrences`."""
-    bounds, shapes = np.empty(2 * len(docs), np.uint32), np.zeros((len(docs), _SHAPE), np.float32)
-    given = (
-        reader.address,
-        *_lines(wanted),
-        *_buffer(docs, np.int64),
-        *_buffer(bounds, None),
-        *_buffer(shapes, None),
-    )
-    count = 32 * len(docs)
-    while True:
-        budget.reserve(8 * count)
-        found = np.empty(count, np.uint64)
-        if (count := library().find_occurrences(*given, *_buffer(found, None))) <= len(found):
-            found[:count].sort()
-            return found[:count], shapes
+def tables(every: Sequence[tuple[Array, DocIds, Set, bool]]) -> Record:
+    """Each comes as its codes, their doc ids, the documents that it speaks for, and whether it is of passages."""
+    members = [
+        one
+        for codes, docs, live, has_passages in every
+        for one in (_buffer(codes)[0], codes.nbytes, *_buffer(docs, _I64), *_buffer(live, _U64), has_passages)
+    ]
+    return Record(members, every, len(every))
+
+
+def best_cosines(held: Record, vector: Array, docs: DocIds) -> Array:
+    """Return each document's best over its rows, or NaN. A vector of bytes is packed bits."""
+    is_binary, docs, best = vector.dtype == _BYTE, np.ascontiguousarray(docs, _I64), np.empty(len(docs))
+    vector = np.ascontiguousarray(vector, _BYTE if is_binary else _F32)
+    given = (_buffer(vector)[0], vector.nbytes, is_binary, *_buffer(docs), *_buffer(best))
+    _fitted(library().best_cosines(held.address, held.count, *given))
+    return best
+
+
+def codes(held: Record, like: Array, docs: DocIds) -> Array:
+    """Return each document's row, or zeros. `like` has rows of their kind."""
+    docs, found = np.ascontiguousarray(docs, _I64), np.zeros((len(docs), like.shape[1]), like.dtype)
+    given = (like.shape[1] * like.itemsize, *_buffer(docs), _buffer(found)[0], found.nbytes)
+    _fitted(library().copy_codes(held.address, held.count, *given))
+    return found
+
+
+# The ranker
 
 
 def word_features(
     places: Array, shapes: Floats, spellings: Floats, words: Floats, mean_length: float
 ) -> Floats:
     """See `Spelling`, `Word` and `word_features` in `features.h`."""
-    features, tallies = (
-        np.empty((len(shapes), WORD_FEATURES), np.float32),
-        np.zeros((len(words), _TALLY), np.float32),
-    )
-    given = [one for array in (shapes, spellings, words, tallies) for one in _buffer(array, np.float32)]
-    library().word_features(*_buffer(places, np.uint64), *given, mean_length, *_buffer(features, None))
+    features, tallies = np.empty((len(shapes), WORD_FEATURES), _F32), np.zeros((len(words), _TALLY), _F32)
+    given = (*_buffer(places, _U64), *_buffer(shapes, _F32), *_buffer(spellings, _F32), *_buffer(words, _F32))
+    _fitted(library().word_features(*given, *_buffer(tallies), mean_length, *_buffer(features)))
     return features
 
 
-def likely_chunks(text: bytes, prefixes: Sequence[str]) -> tuple[list[bytes], Array]:
+Sense = tuple[Array, Floats, Floats, float, bool]
+"""The cosines, vectors, centre, share and `is_stretched` of `scale.h`."""
+
+
+def measures(fitted: Sequence[float]) -> Array:
+    """Return a `Measure` of `scale.h` for each weight."""
+    own = np.zeros((len(fitted), _MEASURE))
+    own[:, 0] = fitted
+    return own
+
+
+def score_candidates(
+    keywords: Array, by_words: Floats, senses: Sequence[Sense], measured: Array, are_first: bool
+) -> tuple[Array, Array]:
+    """Return their features and their scores."""
+    packed = [
+        _SENSE.pack(
+            *_buffer(cosines, _F64), *_buffer(vectors, _F32), *_buffer(centre, _F32), share, is_stretched
+        )
+        for cosines, vectors, centre, share, is_stretched in senses
+    ]
+    listed = Record(b"".join(packed), None)
+    own = Record([*_buffer(keywords, _F64), *_buffer(by_words, _F32), listed.address, len(senses)], listed)
+    features, scores = np.empty((len(keywords), len(measured))), np.empty(len(keywords))
+    given = (*_buffer(measured, _F64), *_buffer(features), *_buffer(scores))
+    _fitted(library().score_candidates(own.address, are_first, *given))
+    return features, scores
+
+
+# Snippets
+
+
+def likely_chunks(text: bytes, prefixes: Iterable[str]) -> tuple[list[bytes], Array]:
     """Return the distinct chunks of a blanked text that may hold a word with a prefix, and where each stands."""
-    listed, found = np.empty(len(text), np.uint8), np.empty(len(text) + 1, np.int32)
-    size = library().likely_chunks(
-        text, len(text), *_lines(prefixes), *_buffer(listed, None), *_buffer(found, None)
+    listed, found = np.empty(len(text), _BYTE), np.empty(len(text) + 1, _I32)
+    size = _fitted(
+        library().likely_chunks(text, len(text), *_lines(prefixes), *_buffer(listed), *_buffer(found))
     )
     return listed[:size].tobytes().split(), found
 
@@ -261,15 +383,105 @@ def cut_snippets(
     weights: list[float],
 ) -> list[int]:
     """See `Page` and `cut_snippets` in `snippets.h`."""
-    numbers, ordered = np.array([*lengths, *held, *in_chunks], np.int32), np.array(weights, np.float64)
-    start, data = _buffer(numbers, None)[0], np.frombuffer(texts, np.uint8)
-    members = [*_buffer(data, None), start, len(lengths), *_buffer(found, np.int32), start + 4 * len(lengths)]
-    members += [
+    count = len(lengths) + len(held) + len(in_chunks)
+    data = bytearray(struct.pack(f"{len(weights)}d{count}i", *weights, *lengths, *held, *in_chunks) + texts)
+    first = addressof(_NO_BYTES.from_buffer(data))
+    start = first + 8 * len(weights)
+    members = [
+        start + 4 * count,
+        len(texts),
+        start,
+        len(lengths),
+        *_buffer(found, _I32),
+        start + 4 * len(lengths),
         len(held),
-        start + 4 * (len(lengths) + len(held)),
-        len(in_chunks) // 3,
-        *_buffer(ordered, None),
     ]
-    page, kernel = Record(members, None), library()
-    written = np.empty(5 * kernel.count_matches(page.address) + 4 * len(lengths) + len(weights), np.int32)
-    return cast(list[int], written[: kernel.cut_snippets(page.address, *_buffer(written, None))].tolist())
+    members += [start + 4 * (len(lengths) + len(held)), len(in_chunks) // 3, first, len(weights)]
+    page, kernel = Record(members, data), library()
+    written = np.empty(
+        5 * _fitted(kernel.count_matches(page.address)) + 4 * len(lengths) + len(weights), _I32
+    )
+    return cast(list[int], written[: _fitted(kernel.cut_snippets(page.address, *_buffer(written)))].tolist())
+
+
+# Building a segment
+
+
+def number_chunks(text: bytes, ends: Array) -> tuple[list[bytes], Array, Array]:
+    """Return the distinct chunks of some blanked texts, each chunk's number, and where each text's numbers end."""
+    listed, stream, slots = (
+        np.empty(len(text), _BYTE),
+        np.empty(len(text) // 2 + 1, _I32),
+        2 << (len(text) // 100 + 500).bit_length(),
+    )
+    while True:
+        own, table, starts = ends.copy(), np.zeros(2 * slots, _U64), np.empty(slots // 2 + 2, _I64)
+        given = (*_buffer(own, _I64), *_buffer(table), *_buffer(starts), *_buffer(listed), *_buffer(stream))
+        if (count := _fitted(library().unlocked.number_chunks(text, len(text), *given))) <= slots // 2:
+            return listed[: starts[count]].tobytes().split(b" ")[:-1], stream[: own.max(initial=0)], own
+        slots *= 4
+
+
+def expand_chunks(stream: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
+    """Return the tokens of a stream of chunks, and where each text's end. `starts` has each chunk's first token."""
+    tokens = np.empty(len(stream) + len(stream) // 8, _I32)
+    while True:
+        own = ends.copy()
+        given = (*_buffer(stream, _I32), *_buffer(starts, _I64), *_buffer(own, _I64), *_buffer(tokens))
+        if (count := _fitted(library().unlocked.expand_chunks(*given))) <= len(tokens):
+            return tokens[:count], own
+        tokens = np.empty(count, _I32)
+
+
+def postings(
+    tokens: Array, form_terms: Array, is_content: Mask, docs: DocIds, starts: Array, ends: Array
+) -> tuple[dict[str, Array], Array]:
+    """Return a segment's arrays, and each document's two lengths. See `Stream` and `Postings` in `inversion.h`."""
+    given = (
+        (tokens, _I32),
+        (form_terms, _I32),
+        (docs, _I64),
+        (starts, _I64),
+        (ends, _I64),
+        (is_content.view(_BYTE), _BYTE),
+    )
+    stream, kernel = Record([one for pair in given for one in _buffer(*pair)], given), library().unlocked
+    seen, sizes = np.empty(2 * len(is_content), _I32), np.empty(2, _I64)
+    arrays = {
+        "count_starts": np.empty(len(is_content) + 1, _U32),
+        "doc_starts": np.empty(len(is_content), _U32),
+    }
+    _fitted(kernel.count_postings(stream.address, *_buffer(seen), *_each(arrays.values()), *_buffer(sizes)))
+    arrays |= {
+        "counts": np.zeros(arrays["count_starts"][-1], _U16),
+        "listed": np.zeros(sizes[0], _U32),
+        "sets": np.zeros(sizes[1], _U64),
+    }
+    lengths = np.empty((len(docs), 2))
+    out = Record(_each([*arrays.values(), lengths]), None)
+    _fitted(kernel.write_postings(stream.address, *_buffer(seen), out.address))
+    return arrays, lengths
+
+
+def placed(tokens: Array, own: Array, forms: int, position_limit: int) -> dict[str, Array]:
+    """Return a segment's arrays for the positions of some tokens."""
+    kernel, sizes = library().unlocked, np.empty(2, _I64)
+    arrays = {"position_starts": np.empty(forms + 1, _U32), "high_starts": np.empty(forms, _U32)}
+    _fitted(
+        kernel.count_positions(
+            *_buffer(tokens, _I32), position_limit, *_each(arrays.values()), *_buffer(sizes)
+        )
+    )
+    arrays |= {
+        "lows": np.zeros(len(tokens), _U16),
+        "highs": np.zeros(sizes[0], _U16),
+        "runs": np.zeros(sizes[1], _U32),
+    }
+    filled = np.zeros(forms, _U32)
+    out = Record(_each([*arrays.values(), filled]), None)
+    _fitted(kernel.write_positions(*_buffer(tokens), *_buffer(own, _U32), position_limit, out.address))
+    return arrays
+
+
+def _each(arrays: Iterable[Array]) -> list[int]:
+    return [one for array in arrays for one in _buffer(array)]

@@ -1,14 +1,21 @@
-// BM25 over every document at once. It adds term by term, so a sum is the same however the segments lie.
+// BM25, a window of documents at a time, by MaxScore (Turtle and Flood 1995).
+//
+// Once there are enough hits, the lightest words cannot together lift a document among them. Those words then only
+// count toward the total, and are looked up for the few documents that the other words have brought near enough.
+// Gains are floats that are summed as doubles, which is exact, so no score depends on the order or on what was skipped.
 
-static const float K1 = 1.2f;
+static const float K1 = 1.2f, B = 0.75f;
 // A term earns a long text this share of its weight, since BM25 all but ignores a word in one.
 static const float LONG_SHARE = 0.6f;
+static const double SLACK = 1 + 1e-6;
 
 typedef struct {
-    // By document. `is_long` is null if none is.
-    Floats length_norms;
-    Mask is_long;
-    const Terms *terms, *fields;
+    const Terms *texts, *fields;
+    // By document, its number of terms.
+    Floats lengths;
+    // It is null if no document is long.
+    Set is_long;
+    double mean_length;
 } Index;
 
 enum Kind { TERM, CHOICE, FIELD, TITLE, PHRASE };
@@ -20,146 +27,300 @@ typedef struct {
     double weight;
     // Where its terms are in the query's list of them.
     Int first, past;
-    Mask within;
+    // For a term, the only documents that earn anything. For a choice, those that earn its weight in full.
+    Set within;
 } Clause;
 
-// Arrays by document. The kernel leaves all but `scores` zeroed.
 typedef struct {
-    BUFFER(float) scores, best;
-    BUFFER(Flag) marks, pairs;
-} Workspace;
+    BUFFER(const Clause) clauses;
+    Bytes terms;
+    Int favours_long;
+} Keywords;
+
+// One list of a clause.
+typedef struct {
+    List list;
+    const Slice *within;
+    float weight;
+    int32_t is_constant, place;
+} Source;
+
+// A word of the query, of whose sources a document earns the best. Or a phrase.
+typedef struct {
+    Source *first, *past;
+    // The most that a document can earn from it, and from it with all the lighter groups.
+    double bound, with_lighter;
+    Int is_single;
+    // For a phrase, how many pairs of neighbours it has.
+    Int pairs;
+} Group;
+
+enum { SLICES = 64, WINDOW = 64 * SLICES, SCRATCH_BYTES = 160 };
+_Static_assert(sizeof(Source) + sizeof(Group) + sizeof(Hit) <= SCRATCH_BYTES, "Python allows so much for each source.");
 
 typedef struct {
     const Index *index;
-    const uint8_t *listed;
-    const Flag *is_long;
-    Int size;
-    float *scores, *best;
-    Flag *marks, *pairs;
+    const Keywords *keywords;
+    const Slice *is_long;
+    float flat, slope;
+    Source *sources, *sources_end;
+    Group *groups;
+    // The groups' numbers, the phrases' and then the heaviest first.
+    Hit *order;
+    Int group_count;
+    // The window, in slices. The arrays are by place in it, and all but the sets are zero between windows.
+    Int first, past;
+    Slice matched[SLICES], earning[SLICES], held[SLICES];
+    double scores[WINDOW];
+    float best[WINDOW];
+    uint8_t after[WINDOW], pairs[WINDOW];
 } Scorer;
 
-#define EACH_TERM(terms, clause) EACH_ENTRY(terms, scorer->listed + (clause)->first, scorer->listed + (clause)->past)
-
-// The flags are constants wherever this is called, so each use gets a loop of its own without a branch.
-INLINE void add_postings(const float *norms, const Segment *segment, Int number, float weight, const Flag *within,
-                         const Flag *is_long, int is_narrow, int takes_best, float *restrict scores) {
-    const uint16_t *docs = segment->posting_docs.at;
-    const uint8_t *counts = segment->posting_counts.at;
-    const Int first_doc = segment->first_doc;
-    EACH_IN(segment->posting_starts, at) {
-        Int doc = is_narrow ? first_doc + docs[at] : posted_doc(segment, at);
-        float count = is_narrow ? counts[at] : posted_count(segment, at);
-        float gain = count / (count + norms[doc]);
-        gain = (is_long ? gain + is_long[doc] * (LONG_SHARE / (K1 + 1)) : gain) * weight;
-        if (takes_best) scores[doc] = larger(gain, scores[doc]);
-        else if (!within || within[doc]) scores[doc] += gain;
+static Source *open_clause(const Scorer *scorer, const Part *own, const Clause *clause, Source *next) {
+    const uint8_t *terms = scorer->keywords->terms.at;
+    Source source = {.weight = clause->weight, .is_constant = 1, .place = clause->place};
+    if (!(source.weight > 0)) return next;
+    if (clause->kind == CHOICE && clause->within.at) {
+        source.list = (List){.set = clause->within.at, .past_slice = clause->within.count, .slice = own->segment->first_doc >> 6};
+        if (next < scorer->sources_end) *next++ = source;
+        return next;
     }
+    if (clause->kind <= CHOICE) source.weight = (K1 + 1) * clause->weight, source.is_constant = 0;
+    const Terms only = {own, 1};
+    EACH_ENTRY(clause->kind == FIELD ? scorer->index->fields : &only, terms + clause->first, terms + clause->past) {
+        source.list = clause->kind >= TITLE ? titles_of(segment, number) : postings_of(segment, number);
+        source.within = clause->kind == FIELD ? part->live.at : clause->within.at;
+        if (source.list.count && next < scorer->sources_end) *next++ = source;
+    }
+    return next;
 }
 
-// Add a clause's gains to the scores, or with `takes_best` keep the larger. Return how many postings there were.
-INLINE Int add_term(const Scorer *scorer, const Clause *clause, int takes_best, float *scores) {
-    const float weight = (K1 + 1) * clause->weight, *norms = scorer->index->length_norms.at;
-    const Flag *within = clause->within.at;
-    Int postings = 0;
-    EACH_TERM(scorer->index->terms, clause) {
-        postings += segment->posting_starts.at[number + 1] - segment->posting_starts.at[number];
-        if (scorer->is_long || segment->has_wide_docs || segment->has_wide_counts)
-            add_postings(norms, segment, number, weight, within, scorer->is_long, 0, takes_best, scores);
-        else if (within) add_postings(norms, segment, number, weight, within, NULL, 1, takes_best, scores);
-        else add_postings(norms, segment, number, weight, NULL, NULL, 1, takes_best, scores);
-    }
-    return postings;
-}
-
-// Each document earns the best of the clauses from `first` up to `past`.
-INLINE void add_choice(const Scorer *scorer, const Clause *first, const Clause *past) {
-    float *restrict best = scorer->best, *restrict scores = scorer->scores;
-    Int postings = 0, size = scorer->size;
-    for (const Clause *clause = first; clause < past; clause++) {
-        const Flag *restrict holders = clause->within.at;
-        const float weight = clause->weight;
-        postings += holders ? size : add_term(scorer, clause, 1, best);
-        for (Int doc = 0; holders && doc < size; doc++) best[doc] = larger(weight * holders[doc], best[doc]);
-    }
-    // A pass over all documents takes eight at once, and needs no second look in the dictionaries.
-    if (postings > size / 16) {
-        for (Int doc = 0; doc < size; doc++) scores[doc] += best[doc], best[doc] = 0;
-        return;
-    }
-    for (const Clause *clause = first; clause < past; clause++)
-        EACH_TERM(scorer->index->terms, clause) EACH_IN(segment->posting_starts, at) {
-            Int doc = posted_doc(segment, at);
-            scores[doc] += best[doc], best[doc] = 0;
+// Find the lists of one segment of texts, and order their groups by what each can earn for the work that it takes.
+static void open_part(Scorer *scorer, const Part *part) {
+    const Clause *clause = scorer->keywords->clauses.at, *end = clause + scorer->keywords->clauses.count;
+    const float most_gain = scorer->is_long ? 1 + LONG_SHARE / (K1 + 1) : 1;
+    Source *next = scorer->sources;
+    Int count = 0;
+    while (clause < end) {
+        Group group = {.first = next};
+        Int kind = clause->kind, clauses = 0, postings = 1;
+        do next = open_clause(scorer, part, clause++, next), clauses++;
+        while (clause < end && clause->place);
+        if ((group.past = next) == group.first) continue;
+        for (const Source *own = group.first; own < next; own++) {
+            group.bound = larger(group.bound, own->is_constant ? own->weight : own->weight * most_gain);
+            postings += own->list.segment ? own->list.count : part->segment->docs.count / 32;
         }
-}
-
-static void add_field(const Scorer *scorer, const Clause *clause) {
-    EACH_TERM(scorer->index->fields, clause) EACH_IN(segment->posting_starts, at) {
-        Int doc = posted_doc(segment, at);
-        if (part->live.at[doc]) scorer->scores[doc] += (float)clause->weight;
+        group.is_single = next - group.first == 1 && kind < TITLE, group.pairs = kind == PHRASE ? clauses - 1 : 0;
+        if (kind == PHRASE && !group.pairs) continue;
+        scorer->order[count] = hit_of(group.pairs ? __FLT_MAX__ : group.bound / postings, count);
+        scorer->groups[count++] = group;
+    }
+    sort_best_first(scorer->order, scorer->group_count = count);
+    for (double sum = 0; count--;) {
+        Group *group = scorer->groups + doc_of(scorer->order[count]);
+        group->with_lighter = (sum += group->bound) * SLACK;
     }
 }
 
-#define EACH_IN_TITLES(clause) \
-    EACH_TERM(scorer->index->terms, clause) EACH_IN(segment->title_starts, at) \
-        for (Int doc = segment->title_docs.at[at]; doc >= 0; doc = -1)
-
-// A title earns the weight once, however many of the terms it holds, and however often.
-static void add_title(const Scorer *scorer, const Clause *clause) {
-    EACH_IN_TITLES(clause) {
-        scorer->scores[doc] += scorer->marks[doc] ? 0 : (float)clause->weight;
-        scorer->marks[doc] = 1;
+INLINE void earn(Scorer *scorer, const Source *source, Int doc, Int at, int takes_best) {
+    float gain = source->weight;
+    if (!source->is_constant) {
+        float count = count_at(&source->list, at);
+        float share = count / (count + (scorer->flat + scorer->slope * scorer->index->lengths.at[doc]));
+        gain *= scorer->is_long && holds(scorer->is_long, doc) ? share + LONG_SHARE / (K1 + 1) : share;
     }
-    EACH_IN_TITLES(clause) scorer->marks[doc] = 0;
+    Int place = doc - 64 * scorer->first;
+    if (takes_best) scorer->best[place] = larger(gain, scorer->best[place]);
+    else scorer->scores[place] += gain;
 }
 
-// The clauses are the query's words in order. A title earns by the fourth power of the share of their neighbouring
-// pairs that it holds, so that a part of the row earns very little.
-static void add_phrase(const Scorer *scorer, const Clause *first, const Clause *past) {
-    Flag *after = scorer->marks, *pairs = scorer->pairs;
-    for (const Clause *word = first; word + 1 < past; word++) {
-        EACH_IN_TITLES(word) after[doc] = segment->title_places.at[at] + 1;
-        EACH_IN_TITLES(word + 1) if (after[doc] && after[doc] == segment->title_places.at[at]) pairs[doc]++, after[doc] = 0;
-        __builtin_memset(after, 0, scorer->size);
-    }
-    for (const Clause *word = first + 1; word < past; word++) EACH_IN_TITLES(word) {
-        if (!pairs[doc]) continue;
-        double share = (double)pairs[doc] / (past - first - 1);
-        if (scorer->scores[doc] > 0) scorer->scores[doc] += first->weight * (share * share) * (share * share);
-        pairs[doc] = 0;
-    }
-}
-
-INLINE void score_clauses(const Scorer *scorer, const Clause *clause, const Clause *end) {
-    for (const Clause *past; clause < end; clause = past) {
-        for (past = clause + 1; past < end && past->place;) past++;
-        switch (clause->kind) {
-            case TERM: add_term(scorer, clause, 0, scorer->scores); break;
-            case CHOICE: add_choice(scorer, clause, past); break;
-            case FIELD: add_field(scorer, clause); break;
-            case TITLE: add_title(scorer, clause); break;
-            case PHRASE: add_phrase(scorer, clause, past); break;
+// Add a source's documents to `marked`, and give their gains to those that are wanted.
+INLINE void add_source(Scorer *scorer, Source *given, const Slice *wanted, Slice *marked, int takes_best) {
+    const Int first = scorer->first, past = scorer->past;
+    skip_to(&given->list, first);
+    const Source source = *given;
+    const List *list = &source.list;
+    Int at = list->at, slice = list->slice;
+    if (list->set) {
+        for (Int end = fewer(past, list->past_slice); slice < end; slice++) {
+            Slice own = list->set[slice - list->first_slice], kept = source.within ? own & source.within[slice] : own;
+            marked[slice - first] |= kept;
+            for (kept &= wanted[slice - first]; kept; kept &= kept - 1)
+                earn(scorer, &source, 64 * slice + lowest(kept), place_in(own, kept, at), takes_best);
+            at += size_of(own);
+        }
+    } else {
+        for (Int doc; at < list->count && (doc = doc_at(list, at)) < 64 * past; at++) {
+            Slice kept = source.within ? bit_of(doc) & source.within[doc >> 6] : bit_of(doc);
+            marked[(doc >> 6) - first] |= kept;
+            if (kept & wanted[(doc >> 6) - first]) earn(scorer, &source, doc, at, takes_best);
         }
     }
+    given->list.at = at, given->list.slice = slice;
 }
 
-WIDE static void score_widely(const Scorer *scorer, const Clause *clause, const Clause *end) {
-    score_clauses(scorer, clause, end);
+#define EACH_PLACE(set, place)                                                  \
+    for (Int slice = 0; slice < scorer->past - scorer->first; slice++)           \
+        for (Slice left = (set), place; left && (place = 64 * slice + lowest(left), 1); left &= left - 1)
+
+// Runs its body for each time that a title of the window has a term of one of a phrase's words.
+#define EACH_IN_TITLES(word)                                                                          \
+    for (Source *own = (word); own < group->past && own->place == (word)->place; own++)                 \
+        for (Int at = own->list.at, place; at < own->list.count && (place = doc_at(&own->list, at) - start) < width; at++)
+
+// A title earns by the fourth power of the share of the query's neighbouring pairs that it holds, so that a part of the
+// row earns very little. That makes no document a match.
+static void add_phrase(Scorer *scorer, const Group *group, const Slice *wanted) {
+    const Int start = 64 * scorer->first, width = 64 * (scorer->past - scorer->first);
+    uint8_t *after = scorer->after, *pairs = scorer->pairs;
+    for (Source *own = group->first; own < group->past; own++) skip_to(&own->list, scorer->first);
+    for (Source *word = group->first, *next = word; word < group->past; word = next) {
+        while (next < group->past && next->place == word->place) next++;
+        if (next == group->past || next->place != word->place + 1) continue;
+        EACH_IN_TITLES(word) after[place] = own->list.segment->title_places.at[own->list.counts + at] + 1;
+        EACH_IN_TITLES(next) {
+            if (!after[place] || after[place] != own->list.segment->title_places.at[own->list.counts + at]) continue;
+            pairs[place]++, after[place] = 0, scorer->held[place >> 6] |= bit_of(place);
+        }
+        __builtin_memset(after, 0, width);
+    }
+    EACH_PLACE(scorer->held[slice], place) {
+        double share = (double)pairs[place] / group->pairs;
+        if (holds(wanted, place)) scorer->scores[place] += (float)(group->first->weight * (share * share) * (share * share));
+        pairs[place] = 0;
+    }
+    for (Int slice = 0; slice < scorer->past - scorer->first; slice++)
+        scorer->earning[slice] |= scorer->held[slice] & wanted[slice], scorer->held[slice] = 0;
 }
 
-// Write every document's score to the workspace, deleted documents included.
-EXPORT Int score_all(const Index *index, const Clause *clauses, Int count, const uint8_t *listed, Int length,
-                     Int favour_long, const Workspace *space, Int is_wide) {
-    Int size = index->length_norms.count;
-    Int room = fewer(fewer(space->scores.count, space->best.count), fewer(space->marks.count, space->pairs.count));
-    if (room < size || !fits(index->terms, size) || !fits(index->fields, size)) return MISFIT;
-    if ((index->is_long.at && index->is_long.count < size) || (length && !ends_a_line(listed, length))) return MISFIT;
-    for (const Clause *own = clauses; own < clauses + count; own++)
-        if (own->first < 0 || own->past > length || (own->within.at && own->within.count < size)) return MISFIT;
-    Scorer scorer = {index, listed, favour_long ? index->is_long.at : NULL, size,
-                     space->scores.at, space->best.at, space->marks.at, space->pairs.at};
-    __builtin_memset(scorer.scores, 0, size * sizeof(float));
-    if (is_wide) score_widely(&scorer, clauses, clauses + count);
-    else score_clauses(&scorer, clauses, clauses + count);
+INLINE void add_group(Scorer *scorer, const Group *group, const Slice *wanted) {
+    if (group->pairs) return add_phrase(scorer, group, wanted);
+    if (group->is_single) return add_source(scorer, group->first, wanted, scorer->matched, 0);
+    for (Source *source = group->first; source < group->past; source++) add_source(scorer, source, wanted, scorer->held, 1);
+    EACH_PLACE(scorer->held[slice] & wanted[slice], place) scorer->scores[place] += scorer->best[place], scorer->best[place] = 0;
+    for (Int slice = 0; slice < scorer->past - scorer->first; slice++) scorer->matched[slice] |= scorer->held[slice], scorer->held[slice] = 0;
+}
+
+// Fill `matched`, and leave in `earning` the allowed documents that may reach the `floor`, with their scores.
+INLINE void score_window(Scorer *scorer, const Slice *allowed, double floor) {
+    Int slices = scorer->past - scorer->first, is_open = 1;
+    for (Int slice = 0; slice < slices; slice++) scorer->matched[slice] = scorer->earning[slice] = 0;
+    for (Int at = 0; at <= scorer->group_count; at++) {
+        const Group *group = at < scorer->group_count ? scorer->groups + doc_of(scorer->order[at]) : NULL;
+        if (is_open && (!group || group->with_lighter < floor)) {
+            for (Int slice = 0; slice < slices; slice++) scorer->earning[slice] |= scorer->matched[slice] & allowed[slice];
+            is_open = 0;
+        }
+        if (!group) break;
+        if (!is_open) EACH_PLACE(scorer->earning[slice], place) {
+            int is_near = scorer->scores[place] * SLACK + group->with_lighter >= floor;
+            scorer->scores[place] = is_near ? scorer->scores[place] : 0;
+            scorer->earning[slice] ^= (Slice)!is_near << (place & 63);
+        }
+        add_group(scorer, group, is_open ? allowed : scorer->earning);
+    }
+}
+
+// Return a slice's documents that are from `first` up to `past`.
+INLINE Slice between(Int slice, Int first, Int past) {
+    Slice from = first > 64 * slice ? -bit_of(first) : ~(Slice)0;
+    return past < 64 * (slice + 1) ? from & (bit_of(past) - 1) : from;
+}
+
+INLINE Int rank_part(Scorer *scorer, const Part *part, const Slice *allowed, Heap *found, Slice *matches) {
+    const Int first_doc = part->segment->first_doc, doc_limit = part->segment->doc_limit, end = (doc_limit + 63) >> 6;
+    Int total = 0;
+    for (scorer->first = first_doc >> 6; scorer->first < end; scorer->first = scorer->past) {
+        Slice own[SLICES], any = 0;
+        scorer->past = fewer(scorer->first + SLICES, end);
+        for (Int slice = scorer->first; slice < scorer->past; slice++)
+            any |= own[slice - scorer->first] = allowed[slice] & between(slice, first_doc, doc_limit);
+        if (!any) continue;
+        int is_full = found->count == found->capacity;
+        score_window(scorer, own, !is_full ? 0 : found->count ? score_of(found->hits[0]) : __DBL_MAX__);
+        EACH_PLACE(scorer->earning[slice], place) {
+            if (holds(scorer->matched, place)) offer(found, hit_of(scorer->scores[place], 64 * scorer->first + place));
+            scorer->scores[place] = 0;
+        }
+        for (Int slice = 0; slice < scorer->past - scorer->first; slice++) {
+            total += size_of(scorer->matched[slice] & own[slice]);
+            if (matches) matches[scorer->first + slice] |= scorer->matched[slice] & own[slice];
+        }
+    }
+    return total;
+}
+
+WIDE static Int rank_widely(Scorer *scorer, const Part *part, const Slice *allowed, Heap *found, Slice *matches) {
+    return rank_part(scorer, part, allowed, found, matches);
+}
+
+// Return whether all that the scorer will read is there. `scratch` takes `SCRATCH_BYTES` for each list that it may open.
+static int prepare(Scorer *scorer, const Index *index, const Keywords *keywords, uint8_t *scratch, Int bytes) {
+    Int size = index->lengths.count, room = bytes / SCRATCH_BYTES, needed = 0;
+    if (!fits(index->texts, size) || !fits(index->fields, size)) return 0;
+    if (index->is_long.at && 64 * index->is_long.count < size) return 0;
+    for (const Clause *own = keywords->clauses.at; own < keywords->clauses.at + keywords->clauses.count; own++) {
+        if (own->first < 0 || own->past > keywords->terms.count || (own->within.at && 64 * own->within.count < size)) return 0;
+        if (own->first < own->past && keywords->terms.at[own->past - 1] != '\n') return 0;
+        for (Int at = own->first; at < own->past; at++) needed += (keywords->terms.at[at] == '\n') * (own->kind == FIELD ? index->fields->count : 1);
+    }
+    __builtin_memset(scorer, 0, sizeof *scorer);
+    scorer->index = index, scorer->keywords = keywords, scorer->is_long = keywords->favours_long ? index->is_long.at : NULL;
+    scorer->flat = K1 * (1 - B), scorer->slope = K1 * B / index->mean_length;
+    scorer->sources_end = (scorer->sources = (Source *)scratch) + room;
+    scorer->order = (Hit *)((scorer->groups = (Group *)scorer->sources_end) + room);
+    return needed <= room;
+}
+
+// Fill the first of `docs` and `best` with the best allowed matches, and add all those to `matches` unless it is null.
+// Return how many there are.
+EXPORT Int rank_matches(const Index *index, const Keywords *keywords, uint8_t *scratch, Int bytes, const Slice *allowed,
+                        Int slices, Slice *matches, Int match_slices, Int *docs, Int depth, double *best, Int room, Int is_wide) {
+    Scorer scorer;
+    Int size = index->lengths.count, total = 0;
+    if (!prepare(&scorer, index, keywords, scratch, bytes) || room < depth) return MISFIT;
+    if (64 * slices < size || (matches && 64 * match_slices < size)) return MISFIT;
+    Heap found = {(Hit *)docs, 0, depth};
+    for (const Part *part = index->texts->at; part < index->texts->at + index->texts->count; part++) {
+        open_part(&scorer, part);
+        if (!scorer.group_count) continue;
+        total += is_wide ? rank_widely(&scorer, part, allowed, &found, matches) : rank_part(&scorer, part, allowed, &found, matches);
+    }
+    sort_best_first(found.hits, found.count);
+    for (Int at = 0; at < found.count; at++) best[at] = score_of(found.hits[at]), docs[at] = doc_of(found.hits[at]);
+    return total;
+}
+
+INLINE void score_part(Scorer *scorer, const Part *part, const Int *docs, Int count, double *scores) {
+    for (Int at = 0, last = INT64_MAX; at < count; at++) {
+        if (docs[at] < part->segment->first_doc || docs[at] >= part->segment->doc_limit) continue;
+        if (docs[at] >> 6 <= last >> 6) open_part(scorer, part);
+        Slice wanted = 0;
+        Int next = at;
+        scorer->past = (scorer->first = (last = docs[at]) >> 6) + 1;
+        for (; next < count && docs[next] >> 6 == scorer->first; next++) wanted |= bit_of(docs[next]);
+        score_window(scorer, (Slice[]){wanted &= between(scorer->first, part->segment->first_doc, part->segment->doc_limit)}, 0);
+        for (; at < next; at++)
+            if (wanted & scorer->matched[0] & bit_of(docs[at])) scores[at] = (float)scorer->scores[docs[at] & 63];
+        at--;
+        for (; wanted; wanted &= wanted - 1) scorer->scores[lowest(wanted)] = 0;
+    }
+}
+
+WIDE static void score_widely(Scorer *scorer, const Part *part, const Int *docs, Int count, double *scores) {
+    score_part(scorer, part, docs, count, scores);
+}
+
+// Write the scores of a few documents. It is quickest if they ascend.
+EXPORT Int score_docs(const Index *index, const Keywords *keywords, uint8_t *scratch, Int bytes, const Int *docs, Int count,
+                      double *scores, Int room, Int is_wide) {
+    Scorer scorer;
+    if (!prepare(&scorer, index, keywords, scratch, bytes) || room < count) return MISFIT;
+    __builtin_memset(scores, 0, count * sizeof *scores);
+    for (const Part *part = index->texts->at; part < index->texts->at + index->texts->count; part++) {
+        if (is_wide) score_widely(&scorer, part, docs, count, scores);
+        else score_part(&scorer, part, docs, count, scores);
+    }
     return 0;
 }

@@ -1,5 +1,5 @@
 // Finding a query's words in a page of texts, and cutting each one's snippet. Between the two calls, Python's analyzer
-// says what each distinct chunk holds. `text/places.py` gives the reasons for where to look.
+// says what each distinct chunk holds.
 
 enum { WIDTH = 240, LEAD = 50, SLOTS = 512 };
 
@@ -53,6 +53,7 @@ static int32_t number_of(Chunks *chunks, const uint8_t *chunk, Int length) {
 }
 
 // Find the chunks of a blanked text that may hold a word with one of the `prefixes`. An empty prefix finds them all.
+// A chunk with an accent, an underscore or initials need not look like its term, as `u.k` and `uk`, and is always found.
 // List the distinct ones, and write to `found` each one's place in characters and its number in that list, then a -1.
 // Return the list's length.
 EXPORT Int likely_chunks(const uint8_t *text, Int length, const uint8_t *prefixes, Int prefix_bytes, uint8_t *listed,
@@ -161,9 +162,9 @@ static int32_t *write_highlights(const Match *matches, Int count, Match bounds, 
 typedef struct {
     // Titles and texts in turn, each followed by one character. Their lengths are in characters.
     Bytes texts;
-    Shorts lengths;
+    Numbers lengths;
     // `found` is from `likely_chunks`. `held` has, by a chunk's number, where its matches start in `in_chunks`.
-    Shorts found, held;
+    Numbers found, held;
     BUFFER(const Match) in_chunks;
     BUFFER(const double) weights;
 } Page;

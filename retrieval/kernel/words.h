@@ -1,4 +1,4 @@
-// Looking in a segment's dictionaries, for one string or for those within a few edits of it, and finding who holds it.
+// Looking in a segment's dictionaries, for one string or for those within a few edits of it.
 
 enum { HEAD_BYTES = 8, LONGEST = 128 };
 
@@ -114,70 +114,4 @@ EXPORT Int near_words(const Segment *segment, Int first, Int end, const uint8_t 
         number = is_far ? past_prefix(forms, number, at - start, end) : number + 1;
     }
     return count;
-}
-
-INLINE uint32_t posted_doc(const Segment *restrict segment, Int at) {
-    const void *docs = segment->posting_docs.at;
-    return segment->first_doc + (segment->has_wide_docs ? ((const uint32_t *)docs)[at] : ((const uint16_t *)docs)[at]);
-}
-
-INLINE Int posted_count(const Segment *restrict segment, Int at) {
-    const void *counts = segment->posting_counts.at;
-    return segment->has_wide_counts ? ((const uint16_t *)counts)[at] : ((const uint8_t *)counts)[at];
-}
-
-// Runs its body for each segment that has one of the terms from `first` up to `past`, with the `part`, its `segment`
-// and the term's `number`.
-#define EACH_ENTRY(reader, first, past)                                                               \
-    for (const uint8_t *term = (first), *stop; term < (past) && (stop = line_end(term)); term = stop + 1) \
-        for (const Part *part = (reader)->at; part < (reader)->at + (reader)->count; part++)           \
-            for (const Segment *segment = part->segment; segment; segment = NULL)                      \
-                for (Int number = find(&segment->terms, term, stop - term); number >= 0; number = -1)
-
-#define EACH_IN(starts, place) for (Int place = (starts).at[number], end = (starts).at[number + 1]; place < end; place++)
-
-// Write for each term how many living documents hold it, and how often. `within` may be null.
-EXPORT Int count_terms(const Terms *terms, const uint8_t *listed, Int length, const Flag *within, Int size,
-                       Int *counts, Int room) {
-    if (!ends_a_line(listed, length) || !fits(terms, within ? size : INT64_MAX)) return MISFIT;
-    for (const uint8_t *line = listed, *next; line < listed + length; line = next, counts += 2, room -= 2) {
-        if (room < 2) return MISFIT;
-        Int documents = 0, occurrences = 0;
-        next = line_end(line) + 1;
-        EACH_ENTRY(terms, line, next) {
-            if (within || !part->is_whole) {
-                EACH_IN(segment->posting_starts, at) {
-                    Int doc = posted_doc(segment, at), counts_here = part->live.at[doc] && (!within || within[doc]);
-                    documents += counts_here, occurrences += counts_here * posted_count(segment, at);
-                }
-                continue;
-            }
-            documents += segment->posting_starts.at[number + 1] - segment->posting_starts.at[number];
-            EACH_IN(segment->term_form_starts, at) {
-                const Int *starts = segment->position_starts.at + segment->term_forms.at[at];
-                occurrences += starts[1] - starts[0];
-            }
-        }
-        counts[0] = documents, counts[1] = occurrences;
-    }
-    return 0;
-}
-
-// Mark the living documents that hold any of some forms. With `by_stem`, any form of their terms will do.
-EXPORT Int mark_holders(const Part *part, const Int *forms, Int count, Int by_stem, Flag *restrict holders, Int size) {
-    const Segment own = *part->segment;
-    const Flag *live = part->live.at;
-    if (own.doc_limit > fewer(size, part->live.count)) return MISFIT;
-    for (Int place = 0, last = -1; place < count; place++) {
-        if (forms[place] < 0 || forms[place] >= own.form_terms.count) return MISFIT;
-        Int number = by_stem ? own.form_terms.at[forms[place]] : forms[place];
-        if (number == last) continue;
-        if (by_stem) EACH_IN(own.posting_starts, at) holders[posted_doc(&own, at)] |= live[posted_doc(&own, at)];
-        else EACH_IN(own.position_starts, at) {
-            Int doc = own.docs.at[own.passage_rows.at[own.passage_of.at[own.positions.at[at] / STRIDE]]];
-            holders[doc] |= live[doc];
-        }
-        last = number;
-    }
-    return 0;
 }

@@ -131,5 +131,7 @@ class Learner:
 
 
 def _by_terms(view: View, weights: dict[str, float]) -> Keywords:
-    pairs = zip(weights.items(), view.lexicon.of(list(weights)), strict=True)
-    return Keywords([Term(term, weight * view.lexicon.idf(own.documents)) for (term, weight), own in pairs])
+    (lexicon := view.lexicon).look_up(weights)
+    return Keywords(
+        [Term(term, weight * lexicon.idf(lexicon.frequency(term))) for term, weight in weights.items()]
+    )

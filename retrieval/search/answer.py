@@ -17,11 +17,8 @@ from retrieval.engine.tree import EVERYTHING, all_of
 from retrieval.errors import InvalidInput
 from retrieval.search.parser.plain import PROSE_CHARACTERS
 from retrieval.search.ranker import spelling
-from retrieval.search.ranker.confidence import MATCHES, confidence, evidence
-from retrieval.search.ranker.features import words_of
-from retrieval.search.ranker.modes import Hybrid, ranker_for
-from retrieval.search.ranker.orders import given_vectors, keywords_of
-from retrieval.search.ranker.scale import Weights
+from retrieval.search.ranker.features import MATCHES, Weights, confidence, evidence, words_of
+from retrieval.search.ranker.modes import Hybrid, given_vectors, keywords_of, ranker_for
 from retrieval.search.ranker.syntaxes import intent_of
 from retrieval.search.requests import Search, Similar
 from retrieval.search.results import duplicates, reranker
@@ -88,7 +85,8 @@ class Answer:
         self.intent = intent_of(self.view, request, self.warnings)
         if request.vectors:
             self.intent.vectors = given_vectors(self.view, request)
-        self._query = page_query(self.view, request, None, self.warnings)
+        is_shaped = request.filter or request.facets or request.sort or request.group_by is not None
+        self._query = page_query(self.view, request, None, self.warnings) if is_shaped else Query()
         self._query.min_score, self.match = request.min_score, self._query.match
         self.ranker = ranker_for(self.view, self.intent, self.mode, self.warnings, self.weights)
 
@@ -100,9 +98,11 @@ class Answer:
     def evidence(self) -> list[float] | None:
         """Return what `confidence` goes by. It is the same in every mode, and None if no word matches."""
         view, ranker, scope = self.view, self.ranker, all_of(self.intent.scope, self.match)
-        if isinstance(ranker, Hybrid) and self.match == EVERYTHING:
+        if isinstance(ranker, Hybrid) and self.match is EVERYTHING:
             words, fusion = ranker.words, ranker.fusion
-            features = fusion.raw[fusion.pool.searchsorted(fusion.first.hits.docs[:MATCHES]), 1:]
+            features = fusion.raw.by_words.take(
+                fusion.pool.searchsorted(fusion.first.hits.docs[:MATCHES]), axis=0
+            )
         else:
             words, best = (
                 words_of(self.intent, view.lexicon),
@@ -221,7 +221,11 @@ class Answer:
             or list(dict.fromkeys(query[token.start : token.end] for token in unknown))
         }
         words = [token for token in self.intent.missing if token.kind is Kind.WORD]
-        if len(query) <= PROSE_CHARACTERS and (better := spelling.suggestion(self.view, query, words)):
+        if (
+            words
+            and len(query) <= PROSE_CHARACTERS
+            and (better := spelling.suggestion(self.view, query, words))
+        ):
             shown["did_you_mean"] = better
         return shown
 

@@ -1,7 +1,8 @@
 """A collection as a request sees it: one searcher of its engine, with the stored documents and the spaces."""
 
+import json
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -37,29 +38,34 @@ def idf(size: int, frequency: int) -> float:
     return math.log(1 + (max(size - frequency, 0) + 0.5) / (frequency + 0.5))
 
 
-class Lexicon:
+class Lexicon(dict[str, Statistics]):
     """The statistics of terms, among all documents or some. The engine is asked once for each."""
 
     def __init__(self, searcher: Searcher, within: Node = EVERYTHING) -> None:
         self._searcher, self.within = searcher, within
         self.size = searcher.size if within == EVERYTHING else searcher.count(within)
-        self._known: dict[str, Statistics] = {}
 
-    def of(self, terms: Sequence[str]) -> list[Statistics]:
-        known = self._known
-        if missing := [term for term in terms if term not in known]:
-            if len(known) >= _KEPT_TERMS:
-                known, missing = {}, list(terms)
-            known.update(zip(missing, self._searcher.statistics(missing, self.within), strict=True))
-            self._known = known
-        return [known[term] for term in terms]
+    def __missing__(self, term: str) -> Statistics:
+        return self._asked([term])[0]
+
+    def look_up(self, terms: Iterable[str]) -> None:
+        """Ask about several at once, which is quicker."""
+        if missing := [term for term in terms if term not in self]:
+            self._asked(missing)
+
+    def _asked(self, terms: list[str]) -> list[Statistics]:
+        found = self._searcher.statistics(terms, self.within)
+        if len(self) >= _KEPT_TERMS:
+            self.clear()
+        self.update(zip(terms, found, strict=True))
+        return found
 
     def frequency(self, term: str) -> int:
         """Count the titles and texts that hold a term."""
-        return (self._known.get(term) or self.of([term])[0]).documents
+        return self[term].documents
 
     def in_fields(self, term: str) -> int:
-        return (self._known.get(term) or self.of([term])[0]).in_fields
+        return self[term].in_fields
 
     def idf(self, frequency: int) -> float:
         return idf(self.size, frequency)
@@ -78,6 +84,7 @@ class View:
         self.size, self.doc_limit = searcher.size, searcher.doc_limit
         self.analyzer, self.lexicon = self.state.analyzer, Lexicon(searcher)
         self.ids, self.doc_ids, self.vectors = searcher.ids, searcher.doc_ids, searcher.vectors
+        self.has_synonyms = bool(json.loads(self.state.synonyms))
         self._facts: dict[Hashable, Any] = {}
 
     def remembered(self, name: Hashable, compute: Callable[[], T]) -> T:

@@ -1,11 +1,12 @@
 """Term counts to the codes of one space."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from retrieval.base.arrays import Array, Floats, Keys, Sparse, unit, unit_rows
-from retrieval.base.network import ACTIVATIONS, Network
+from retrieval.base.arrays import Array, Floats, Keys, Sparse, unit_rows
+from retrieval.base.network import Network
 
 
 def weigh(counts: Sparse, weighting: str, idf: Floats) -> Sparse:
@@ -35,6 +36,11 @@ class Encoder:
     weighting: str
     network: Network
 
+    @cached_property
+    def places(self) -> dict[int | None, int]:
+        """By column of the vocabulary, its place among those that it reads."""
+        return {column: place for place, column in enumerate(self.columns.tolist())}
+
     def inputs(self, counts: Sparse) -> Sparse:
         own = counts if len(self.columns) == counts.shape[1] else counts[:, self.columns]
         return weigh(own, self.weighting, self.idf)
@@ -42,16 +48,3 @@ class Encoder:
     def __call__(self, counts: Sparse) -> Floats:
         inputs = self.inputs(counts)
         return blanked(self.network(inputs), inputs)
-
-    def encode_bag(self, columns: Array, counts: Floats) -> Floats:
-        """A query's path. For one short row, building SciPy matrices costs more than the network."""
-        places = self.columns.searchsorted(columns)
-        known = self.columns.take(places, mode="clip") == columns
-        places = places[known]
-        first, *others = self.network.layers
-        if not len(places):
-            return np.zeros((1, self.network.sizes[-1]), dtype=np.float32)
-        values = _weigh_entries(counts[known], places, self.weighting, self.idf)[None]
-        if self.weighting == "tfidf":
-            values = unit(values)
-        return Network(others)(ACTIVATIONS[first.activation](values @ first.weight[places] + first.bias))

@@ -1,6 +1,7 @@
 """The result of training: a vocabulary and an encoder for each space."""
 
 import io
+import math
 import zipfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ import scipy
 from safetensors import SafetensorError
 
 from retrieval.base.arrays import Array, Floats, Sparse, unit
-from retrieval.base.network import Network
+from retrieval.base.network import ACTIVATIONS, Network
 from retrieval.base.tensor_file import pack, unpack
 from retrieval.errors import Conflict, InvalidInput
 from retrieval.spaces.encoder import Encoder, blanked
@@ -210,10 +211,31 @@ class LearnedSpace:
         return self.encoder(self.model.counts(texts))
 
     def encode_query(self, text: str) -> Floats:
-        return self.encoder.encode_bag(*self.model.vocabulary.bag(self.model.analyzer.terms(text)))
+        """For one short row, building SciPy matrices costs more than the network."""
+        encoder, counts = self.encoder, dict[int, int]()
+        for column in map(self.model.vocabulary.columns.get, self.model.analyzer.terms(text)):
+            if (place := encoder.places.get(column)) is not None:
+                counts[place] = counts.get(place, 0) + 1
+        if not counts:
+            return np.zeros((1, encoder.network.sizes[-1]), dtype=np.float32)
+        places, (first, *others) = sorted(counts), encoder.network.layers
+        if encoder.weighting == "tfidf":
+            values = [(1 + math.log(counts[place])) * encoder.idf.item(place) for place in places]
+            length = math.hypot(*values)
+            values = [value / length for value in values]
+        else:
+            values = [
+                math.log1p(counts[place]) if encoder.weighting == "log" else counts[place] for place in places
+            ]
+        sums = np.array([values], np.float32).dot(first.weight.take(places, axis=0)) + first.bias
+        return (
+            sums
+            if first.activation == "linear" and not others
+            else Network(others)(ACTIVATIONS[first.activation](sums))
+        )
 
     def coverage(self, term_weights: Mapping[str, float]) -> float:
         known = self.model.vocabulary.columns
-        return sum(weight for term, weight in term_weights.items() if term in known) / sum(
+        return sum([weight for term, weight in term_weights.items() if term in known]) / sum(
             term_weights.values()
         )

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.base.arrays import Array, Keys, Mask, ranges
-from retrieval.text.analyzer import Analyzer
-from retrieval.text.chunks import Chunked, chunked
+from retrieval import kernel
+from retrieval.base.arrays import Array, DocIds, Mask, ranges
+from retrieval.text.analyzer import Analyzer, blanked_for_chunks
 
 LONG_BYTES = 12_000
 
@@ -37,7 +37,7 @@ class Analysed:
     """In tokens."""
     passage_rows: Array
     """The place of each passage's document in `keys`, ascending."""
-    keys: Keys
+    keys: DocIds
     is_long: Mask
 
     @property
@@ -47,7 +47,7 @@ class Analysed:
 
 
 def analyse(sources: Iterable[Source]) -> Analysed:
-    """Python meets each distinct chunk once. All that is done for every token is done by NumPy."""
+    """Python meets each distinct chunk once. All that is done for every token is done by the kernel."""
     analyzers: defaultdict[Analyzer, int] = defaultdict(count().__next__)
     fields: defaultdict[str, int] = defaultdict(count().__next__)
     texts, passages, keys = [], [], []
@@ -60,14 +60,18 @@ def analyse(sources: Iterable[Source]) -> Analysed:
                 texts.append(text.encode(errors="replace"))
                 passages.append((number, row, language, len(texts[-1])))
     passage_fields, rows, languages, sizes = np.array(passages, dtype=np.int64).reshape(-1, 4).T
-    chunks = chunked(texts)
-    forms, tokens, token_ends = _expanded(*_forms_by_chunk(chunks, list(analyzers), languages))
+    data = blanked_for_chunks(b" ".join([*texts, b" " * 8]))
+    chunks, stream, ends = kernel.number_chunks(data, (sizes + 1).cumsum())
+    by_chunk, stream = _forms_by_chunk(chunks, stream, list(analyzers), languages, ends)
+    starts = np.fromiter(accumulate(map(len, by_chunk), initial=0), np.int64, len(by_chunk) + 1)
+    tokens, ends = kernel.expand_chunks(stream, starts, ends)
     return Analysed(
-        forms,
+        # A form that two chunks share is listed twice, since `joined` has to tell forms apart anyway.
+        list(chain.from_iterable(by_chunk)),
         tokens,
         list(fields),
         passage_fields,
-        np.diff(token_ends[chunks.ends], prepend=0),
+        np.diff(ends, prepend=0),
         rows,
         np.array(keys, dtype=np.int64),
         # Bytes follow the number of words better than characters do, from one script to another.
@@ -84,27 +88,17 @@ def analyse_texts(analyzer: Analyzer, texts: Sequence[tuple[int, str, str, str |
 
 
 def _forms_by_chunk(
-    chunks: Chunked, analyzers: list[Analyzer], languages: Array
+    chunks: list[bytes], stream: Array, analyzers: list[Analyzer], languages: Array, ends: Array
 ) -> tuple[list[tuple[str, ...]], Array]:
     """Return each distinct chunk's forms, and the stream. A chunk in another language is another chunk."""
-    if len(analyzers) == 1:
-        return list(map(analyzers[0].forms_of_chunk, chunks.distinct)), chunks.stream
-    paired = chunks.stream * len(analyzers) + np.repeat(languages, np.diff(chunks.ends, prepend=0))
-    is_used = np.bincount(paired) > 0
-    forms_of = [analyzer.forms_of_chunk for analyzer in analyzers]
-    pairs = (divmod(pair, len(analyzers)) for pair in np.flatnonzero(is_used).tolist())
-    return [forms_of[own](chunks.distinct[chunk]) for chunk, own in pairs], (is_used.cumsum() - 1)[paired]
-
-
-def _expanded(by_chunk: list[tuple[str, ...]], stream: Array) -> tuple[list[str], Array, Array]:
-    """Return the forms, the tokens, and how many tokens come before each chunk of the stream.
-
-    A form that two chunks share is listed twice, since `joined` has to tell forms apart anyway.
-    """
-    sizes = np.fromiter(map(len, by_chunk), np.int64, len(by_chunk))
-    streamed = sizes.take(stream)
-    tokens = ranges((sizes.cumsum() - sizes).take(stream), streamed).astype(np.int32)
-    return list(chain.from_iterable(by_chunk)), tokens, np.concatenate([[0], streamed.cumsum()])
+    by_chunk = list(map(analyzers[0].forms_of_chunk, chunks)) if analyzers else []
+    for number, analyzer in enumerate(analyzers[1:], 1):
+        sizes = np.diff(ends, prepend=0)
+        places = ranges((ends - sizes)[languages == number], sizes[languages == number])
+        used, renumbered = np.unique(stream[places], return_inverse=True)
+        stream[places] = len(by_chunk) + renumbered
+        by_chunk += [analyzer.forms_of_chunk(chunks[chunk]) for chunk in used.tolist()]
+    return by_chunk, stream
 
 
 def joined(blocks: Sequence[Analysed]) -> Analysed:

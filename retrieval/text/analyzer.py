@@ -13,11 +13,14 @@ from importlib.metadata import version
 from itertools import chain, compress
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import regex
 import Stemmer
 
+from retrieval import kernel
+from retrieval.base.arrays import Array
 from retrieval.errors import Conflict
-from retrieval.text import forms, languages, places
+from retrieval.text import forms, languages
 from retrieval.text.forms import STOP
 from retrieval.text.words import (
     ELISION,
@@ -34,7 +37,6 @@ VERSION = 2
 _LONGEST_CACHED = 48
 _CACHE_SIZE = 250_000
 _SHOWN_CHUNKS = 20_000
-_FEW_TERMS = 20
 _NUMBER = regex.compile(rb"\d+(?:[-._]\d+)+")
 _PLAIN_WORDS = re.compile(r"[A-Za-z ,:;?!()-]*").fullmatch
 _ARABIC_DEFINITE = re.compile("^((?:[وفبك]?ال|و?لل).+)ه$")
@@ -111,30 +113,26 @@ class Analyzer:
             else lexicon.tokens(text)
         )
 
-    def find(self, text: str, wanted: frozenset[str]) -> list[Match]:
+    def find(self, text: str, wanted: Set[str]) -> list[Match]:
         """The `tokens` whose terms are wanted, stop words aside, without tokenising the rest."""
-        lexicon, data = _lexicon(self.language), b" " + _blanked(text) + b" "
-        if self.language == "en" and len(wanted) <= _FEW_TERMS:
-            likely = places.by_prefix(data, wanted)
-        else:
-            likely = places.by_test(data, lambda chunk: not wanted.isdisjoint(lexicon.content[chunk]))
-        placed = lexicon.placed
+        by_chunk, found = self.likely_chunks(text.encode(errors="replace"), wanted)
+        by_chunk = [[match for match in own if match[2] in wanted] for own in by_chunk]
+        pairs = found[: int((found < 0).argmax())].reshape(-1, 2)
         return [
             (at + start, at + end, term)
-            for at, chunk in (likely if text.isascii() else places.in_characters(data, likely))
-            for start, end, term in (
-                placed[chunk] if len(chunk) <= _LONGEST_CACHED else lexicon.candidates(chunk, wanted)
-            )
-            if term in wanted
+            for at, chunk in pairs[np.array(list(map(bool, by_chunk)), bool)[pairs[:, 1]]].tolist()
+            for start, end, term in by_chunk[chunk]
         ]
 
-    def placed_in(self, chunks: Sequence[bytes], wanted: Set[str]) -> list[Sequence[Match]]:
-        """Return some of each chunk's tokens, with all that are wanted among them."""
+    def likely_chunks(self, data: bytes, wanted: Set[str]) -> tuple[list[Sequence[Match]], Array]:
+        """Return tokens of each chunk that may hold a wanted term, and the places of `kernel.likely_chunks`."""
         lexicon = _lexicon(self.language)
+        starts = map(_english_start, wanted) if self.language == "en" else [""]
+        chunks, found = kernel.likely_chunks(b" %b " % blanked(data), {*starts})
         placed = lexicon.placed
         return [
             placed[one] if len(one) <= _LONGEST_CACHED else lexicon.candidates(one, wanted) for one in chunks
-        ]
+        ], found
 
     def find_in_each(self, texts: Sequence[str], wanted: frozenset[str]) -> list[list[Match]]:
         """`find` for several texts. One pass over them all costs a third less."""
@@ -148,6 +146,11 @@ class Analyzer:
 
 
 _analyzer = cache(Analyzer)
+
+
+def _english_start(term: str) -> str:
+    """Return how a term's words start. Only a stem's last two letters can differ from them, as in `probabl`."""
+    return term[: max(2, len(term) - 2) if term.isalpha() and not term.endswith("ie") else 1]
 
 
 @cache
@@ -246,7 +249,7 @@ class _Lexicon:
             return tuple(token[:3] for token in self.tokens(chunk.decode()))
         found, start = [], 0
         for part in parts:
-            found += [(start, start + len(part), forms.term(self._form_of[part]))] if part else []
+            found += [(start, start + len(part), self._term_of[part][: forms.LONGEST])] if part else []
             start += len(part) + 1
         return tuple(found)
 

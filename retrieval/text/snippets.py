@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from retrieval.text.analyzer import Match
+from retrieval import kernel
+from retrieval.text.analyzer import Analyzer, Match
 
 WIDTH = 240
 _LEAD = 50
@@ -66,3 +67,42 @@ def _best_stretch(matches: Sequence[Match], weights: Mapping[str, float]) -> tup
         if not count and (weight := weight + weights[term]) > best + 1e-9:
             best, first, last = weight, matches[left][0], end
     return first, min(last, first + WIDTH)
+
+
+_MOST_BYTES = 50_000_000
+Shown = tuple[Snippet, list[list[int]]]
+"""A text's snippet, and the highlights of its title."""
+
+
+def page_snippets(
+    analyzer: Analyzer, texts: Sequence[str], weights: Mapping[str, float]
+) -> list[Shown] | None:
+    """`texts` are titles and texts in turn, and `weights` those of the wanted terms. None if the kernel cannot."""
+    data = "\n".join([*texts, ""]).encode(errors="replace")
+    # Every hit of a page may have been deleted since it was ranked.
+    if not texts or len(data) > _MOST_BYTES:
+        return None
+    by_chunk, found = analyzer.likely_chunks(data, weights.keys())
+    numbers = {term: number for number, term in enumerate(weights)}
+    held, in_chunks = [0], list[int]()
+    for matches in by_chunk:
+        for start, end, term in matches:
+            if term in numbers:
+                in_chunks += start, end, numbers[term]
+        held.append(len(in_chunks) // 3)
+    return _read(
+        kernel.cut_snippets(data, list(map(len, texts)), found, held, in_chunks, list(weights.values())),
+        texts[1::2],
+    )
+
+
+def _read(numbers: list[int], texts: Sequence[str]) -> list[Shown]:
+    shown, at = [], 0
+    for text in texts:
+        body = at + 1 + numbers[at]
+        start, end, anchor, count = numbers[body : body + 4]
+        in_title = [numbers[one : one + 2] for one in range(at + 1, body, 2)]
+        at = body + 4 + count
+        in_text = [numbers[one : one + 2] for one in range(body + 4, at, 2)]
+        shown.append((Snippet(text[start:end].rstrip(), in_text, anchor), in_title))
+    return shown

@@ -1,7 +1,6 @@
 """The terms that a model knows, and counting them."""
 
 from array import array
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,7 @@ import numpy as np
 import regex
 import scipy
 
-from retrieval.base.arrays import Floats, Keys, Sparse
+from retrieval.base.arrays import Floats, Sparse
 from retrieval.text.analyzer import VERSION, Analyzer
 from retrieval.text.words import normalise, without_accents
 
@@ -44,13 +43,6 @@ class Vocabulary:
 
     def column(self, term: str) -> int:
         return self.columns.get(term, UNKNOWN)
-
-    def bag(self, terms: Iterable[str]) -> tuple[Keys, Floats]:
-        """One text's known columns, ascending, and their counts."""
-        counts = Counter(map(self.columns.get, terms, repeat(UNKNOWN)))
-        del counts[UNKNOWN]
-        columns = sorted(counts)
-        return np.array(columns, dtype=np.int64), np.array([counts[c] for c in columns], dtype=np.float32)
 
     def counts(self, texts: Iterable[Sequence[str]]) -> Sparse:
         """A row of counts for each list of terms. Unknown terms are dropped."""

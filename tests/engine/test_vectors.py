@@ -57,7 +57,7 @@ def test_hamming_search_reads_through_ties(tmp_path, rows):
 def test_a_large_table_is_searched_by_inverted_lists(tmp_path, rows, monkeypatch):
     monkeypatch.setattr(vectors, "_READ_ROWS", 1000)
     reader = reader_of(tmp_path, rows)
-    assert reader.whole[0].table.lists.nlist > 50
+    assert reader.whole[0].table.lists.nlist > 20
     for query in rows[:20]:
         # The filter favours other lists than the query's.
         for allowed in (None, rows @ (rows[20] - query) > 0.03):

@@ -71,7 +71,7 @@ def test_a_vocabulary_of_version_1_knows_its_words_in_every_form(language, term,
     stored = Vocabulary.stored(
         ["pump", term], ["pumps", word], np.ones(2), {"language": language, "version": 1}
     )
-    assert stored.bag(Analyzer(language).terms(f"pump {word}"))[0].tolist() == [0, 1]
+    assert stored.counts([Analyzer(language).terms(f"pump {word}")]).indices.tolist() == [0, 1]
 
 
 def test_marks_that_change_a_letter_stay():

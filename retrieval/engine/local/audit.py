@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from retrieval.base.arrays import Keys, mask_of
+from retrieval.base.arrays import DocIds, mask_of
 from retrieval.documents import Stored
 from retrieval.engine.codes import Table, batches, encode
 from retrieval.engine.fields import field_values
@@ -86,7 +86,7 @@ def _term_faults(searcher: LocalSearcher, sample: Sequence[Stored]) -> Iterator[
         yield "Some postings were missing, or were not those of their documents."
 
 
-def _counts(searcher: LocalSearcher, terms: set[str], keys: Keys) -> dict[tuple[str, int], int]:
+def _counts(searcher: LocalSearcher, terms: set[str], keys: DocIds) -> dict[tuple[str, int], int]:
     wanted = mask_of(keys, len(searcher.alive))
     found: dict[tuple[str, int], int] = {}
     for term in terms:
@@ -99,7 +99,7 @@ def _counts(searcher: LocalSearcher, terms: set[str], keys: Keys) -> dict[tuple[
 
 
 def _field_faults(searcher: LocalSearcher) -> Iterator[str]:
-    for segment, live, _ in searcher.fields.parts:
+    for segment, live, *_ in searcher.fields.parts:
         rows = np.flatnonzero((live & searcher.alive)[segment.keys])[
             :: len(segment.keys) // SAMPLE + 1
         ].tolist()
@@ -116,7 +116,7 @@ def _field_faults(searcher: LocalSearcher) -> Iterator[str]:
                 return
 
 
-def _vector_faults(searcher: LocalSearcher, model: Model, sample: Keys) -> Iterator[str]:
+def _vector_faults(searcher: LocalSearcher, model: Model, sample: DocIds) -> Iterator[str]:
     """A document may rightly lack a code, so those that do are encoded again, along with the sample."""
     doubted = mask_of(sample, len(searcher.alive))
     tables = {
@@ -140,13 +140,13 @@ def _vector_faults(searcher: LocalSearcher, model: Model, sample: Keys) -> Itera
                     return
 
 
-def _rows(parts: Sequence[Part], keys: Keys, like: Table) -> Table:
-    found = [(table, np.flatnonzero(np.isin(table.keys, keys))) for table, _ in parts]
-    codes = np.concatenate([like.codes[:0], *(table.codes(rows) for table, rows in found)])
+def _rows(parts: Sequence[Part], keys: DocIds, like: Table) -> Table:
+    found = [(table, np.flatnonzero(np.isin(table.keys, keys))) for table, *_ in parts]
+    codes = np.concatenate([like.codes[:0], *(table.codes[rows] for table, rows in found)])
     return Table(np.concatenate([like.keys[:0], *(table.keys[rows] for table, rows in found)]), codes)
 
 
-def _stored_faults(searcher: LocalSearcher, sample: Keys) -> Iterator[str]:
+def _stored_faults(searcher: LocalSearcher, sample: DocIds) -> Iterator[str]:
     with searcher.database.reading() as connection:
         rows = stored_vectors.of_keys(
             connection, searcher.state.key, list(searcher.state.stored_spaces), sample.tolist()

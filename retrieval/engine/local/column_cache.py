@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from retrieval.base.arrays import Array, Keys, Mask, passes
+from retrieval.base.arrays import Array, DocIds, Mask, passes
 from retrieval.engine.columns import Column, Values
 from retrieval.engine.fields import METADATA, items_at, typed
 from retrieval.engine.local.fields import FieldSegment
@@ -17,7 +17,7 @@ from retrieval.engine.local.term_reader import Part
 from retrieval.store.sql import json_text
 
 _KEPT_FIELDS = 32
-_Pairs = WeakKeyDictionary[FieldSegment, tuple[Keys, Array]]
+_Pairs = WeakKeyDictionary[FieldSegment, tuple[DocIds, Array]]
 
 
 class Columns:
@@ -61,7 +61,7 @@ class Columns:
         return Column(np.concatenate(keys), np.concatenate(numbers), values, size)
 
 
-def _pairs(segment: FieldSegment, field: str, values: Values) -> tuple[Keys, Array]:
+def _pairs(segment: FieldSegment, field: str, values: Values) -> tuple[DocIds, Array]:
     name, path = ("metadata", field.removeprefix(METADATA)) if field.startswith(METADATA) else (field, None)
     keys, numbers = [], []
     if path is None or field in segment.fields:

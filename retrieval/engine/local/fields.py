@@ -9,7 +9,7 @@ from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
-from retrieval.base.arrays import Array, Keys, Mask
+from retrieval.base.arrays import Array, DocIds, Mask
 from retrieval.base.executor import spread
 from retrieval.documents import Entry
 from retrieval.engine.fields import field_values, searchable_texts
@@ -31,7 +31,7 @@ class FieldBlock(NamedTuple):
     """Each document's `field_values`, as JSON."""
 
     @property
-    def keys(self) -> Keys:
+    def keys(self) -> DocIds:
         return self.words.keys
 
     @property
@@ -52,10 +52,10 @@ class FieldSegment(TermSegment):
         return Strings("rows", self.arrays)
 
     @cached_property
-    def _by_language(self) -> dict[str, Keys]:
+    def _by_language(self) -> dict[str, DocIds]:
         return {}
 
-    def keys_in(self, language: str) -> Keys:
+    def keys_in(self, language: str) -> DocIds:
         """Return the keys of one language. Reading every row for that would slow each process's start."""
         if language not in self._by_language:
             likely = self.rows.containing(json_text.dumps({"_language": language})[1:-1])

@@ -66,12 +66,12 @@ def _evaluate(searcher: "LocalSearcher", node: Node, fields: Fields) -> Mask:
         case Phrase() | Near():
             return _holding(searcher, node, fields)
         case AnyStem():
-            mask = np.zeros(size, dtype=bool)
-            for (segment, live, _), _ in parts_in(searcher, None):
+            holders = kernel.no_docs(size)
+            for (segment, _, _, living), _ in parts_in(searcher, None):
                 kernel.mark_holders(
-                    segment.compiled, live, segment.forms_of(node.pattern), mask, by_stem=True
+                    segment.compiled, living, segment.forms_of(node.pattern), holders, by_stem=True
                 )
-            return mask
+            return kernel.mask_from(holders, size)
         case Among():
             return mask_of(node.docs, size)
         case HasVector():
@@ -104,21 +104,21 @@ def _passages_of(segment: TermSegment, fields: tuple[str, ...]) -> Mask:
 
 
 def _holding(searcher: "LocalSearcher", node: Phrase | Near, fields: Fields) -> Mask:
-    mask = np.zeros(len(searcher.alive), dtype=bool)
-    for (segment, live, is_whole), wanted in parts_in(searcher, fields):
+    mask, holders = np.zeros(len(searcher.alive), dtype=bool), kernel.no_docs(len(searcher.alive))
+    for (segment, live, is_whole, living), wanted in parts_in(searcher, fields):
         if wanted is None and isinstance(node, Phrase) and node.length == 1:
-            kernel.mark_holders(segment.compiled, live, segment.forms_of(node.slots[0].pattern), mask)
+            kernel.mark_holders(segment.compiled, living, segment.forms_of(node.slots[0].pattern), holders)
         elif len(found := spans.places(segment, node)):
             passages = segment.passages_at(found)
             keys = segment.passage_keys.take(passages if wanted is None else passages[wanted[passages]])
             mask[keys if is_whole else keys[live[keys]]] = True
-    return mask
+    return mask | kernel.mask_from(holders, len(mask))
 
 
 def _in_languages(searcher: "LocalSearcher", languages: tuple[str, ...]) -> Mask:
     """For rare languages, this is far cheaper than the column."""
     mask = np.zeros_like(searcher.alive)
-    for segment, live, _ in searcher.fields.parts:
+    for segment, live, *_ in searcher.fields.parts:
         for keys in map(cast(FieldSegment, segment).keys_in, languages):
             mask[keys[live[keys]]] = True
     return mask

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from retrieval import kernel
-from retrieval.base.arrays import Array, Keys, Mask, mask_of, passes
+from retrieval.base.arrays import Array, DocIds, Mask, mask_of, passes
 from retrieval.copies.groups import CopyFinder, Groups
 from retrieval.engine.columns import Column, Values, grouped_by
 from retrieval.engine.facets import facet
@@ -32,7 +32,8 @@ from retrieval.engine.protocol import (
     Results,
     Statistics,
 )
-from retrieval.engine.tree import EVERYTHING, Fields, Node, Pattern
+from retrieval.engine.tree import EVERYTHING, Among, And, Fields, Node, Not, Pattern
+from retrieval.kernel import Set
 from retrieval.spaces.model import Model
 from retrieval.store import documents, splits
 from retrieval.store.collections import State
@@ -67,21 +68,28 @@ class LocalSearcher:
 
     def __post_init__(self) -> None:
         self.size, self.doc_limit = int(np.count_nonzero(self.alive)), len(self.alive)
-        self._bm25 = Bm25(self.terms, self.fields)
+        self._bm25, self._living = Bm25(self.terms, self.fields), kernel.set_of(self.alive)
 
     @property
     def mean_length(self) -> float:
         return self._bm25.mean_length
 
     def search(self, query: Query) -> Results:
-        allowed = self._mask(query.match)
+        order, count = query.order, query.count
         if query.is_plain and not len(query.head):
-            return Results(*self._top(query, allowed, query.count))
-        if query.order is not None and not query.exhaustive:
-            allowed = allowed & (self._held(query.order) | mask_of(query.head.docs, self.doc_limit))
+            if isinstance(order, Keywords):
+                return Results(*self._by_keywords(query, order, self._set(query.match), count))
+            return Results(*self._top(query, self._mask(query.match), count))
+        allowed = self._mask(query.match)
+        if order is not None and not query.exhaustive:
+            held = self._held(order, query.match)
+            held[query.head.docs[passes(allowed, query.head.docs)]] = True
+            allowed = held
         if query.min_score is not None:
             allowed = mask_of(self._down_to(query, allowed, query.min_score), self.doc_limit)
         hits, groups = self._page(query, allowed)
+        if not query.facets:
+            return Results(hits, int(np.count_nonzero(allowed)), {}, groups)
         keys = np.flatnonzero(allowed)
         facets = {
             name: facet(name, self.column(name), allowed, keys, query.facet_size) for name in query.facets
@@ -99,7 +107,7 @@ class LocalSearcher:
             members = orders.first_by_field(self, members, query.sort[0], query.count)
         return orders.sorted_by(self, self._ranked(query, members, None), query.sort)[: query.count], None
 
-    def _down_to(self, query: Query, members: Mask, min_score: float) -> Keys:
+    def _down_to(self, query: Query, members: Mask, min_score: float) -> DocIds:
         depth = 256
         while True:
             hits = self._ranked(query, members, depth)
@@ -123,46 +131,62 @@ class LocalSearcher:
 
     def _top(self, query: Query, allowed: Mask, count: int | None) -> tuple[Hits, int]:
         """Return the first that the order holds, and how many it holds."""
-        order, count = query.order, self.size if count is None else min(count, self.size)
+        order = query.order
         if order is None:
             keys = np.flatnonzero(allowed)
             return Hits(keys[:count], np.zeros(len(keys[:count]))), len(keys)
         if isinstance(order, Keywords):
-            keys, scores, total = kernel.select(self._bm25.scores(order, self._mask), allowed, count)
-            return Hits(keys, query.scale * scores), total
-        reader = self.readers[order.space]
+            return self._by_keywords(query, order, kernel.set_of(allowed), count)
+        reader, count = self.readers[order.space], self.size if count is None else min(count, self.size)
         hits = reader.top(order, count, None if allowed is self.alive else allowed)
         total = reader.count if allowed is self.alive else int(np.count_nonzero(reader.held & allowed))
         return Hits(hits.docs, query.scale * hits.scores), total
 
-    def _held(self, order: Order) -> Mask:
-        if isinstance(order, Keywords):
-            return self._bm25.scores(order, self._mask) > 0
-        return self.readers[order.space].held
+    def _by_keywords(
+        self, query: Query, order: Keywords, allowed: Set, count: int | None
+    ) -> tuple[Hits, int]:
+        depth = self.size if count is None else min(count, self.size)
+        docs, scores, total = self._bm25.of(order, self._set).ranked(allowed, depth)
+        return Hits(docs, scores if query.scale == 1 else query.scale * scores), total
+
+    def _held(self, order: Order, match: Node) -> Mask:
+        """Return a new mask of the matches that an order holds."""
+        if not isinstance(order, Keywords):
+            return self.readers[order.space].held & self._mask(match)
+        held = kernel.no_docs(self.doc_limit)
+        self._bm25.of(order, self._set).ranked(self._set(match), 0, held)
+        return kernel.mask_from(held, self.doc_limit)
 
     def _mask(self, node: Node) -> Mask:
-        return self.alive if node == EVERYTHING else matches(self, node)
+        return self.alive if node is EVERYTHING else matches(self, node)
 
-    def scan(self, match: Node) -> Iterator[Keys]:
+    def _set(self, node: Node) -> Set:
+        if node is EVERYTHING:
+            return self._living
+        if isinstance(node, And | Among) or (isinstance(node, Not) and isinstance(node.child, Among)):
+            return kernel.set_of(self._mask(node))
+        return self.remembered(("set", node), lambda: kernel.set_of(self._mask(node)))
+
+    def scan(self, match: Node) -> Iterator[DocIds]:
         yield np.flatnonzero(self._mask(match))
 
     def count(self, match: Node) -> int:
         return int(np.count_nonzero(self._mask(match)))
 
-    def scores(self, order: Order, docs: Keys) -> Array:
+    def scores(self, order: Order, docs: DocIds) -> Array:
         if isinstance(order, Keywords):
-            return self._bm25.scores(order, self._mask).take(docs).astype(np.float64)
+            return self._bm25.of(order, self._set).scores(docs)
         return self.readers[order.space].scores(order, docs)
 
-    def occurrences(self, terms: Sequence[str], docs: Keys) -> Occurrences:
+    def occurrences(self, terms: Sequence[str], docs: DocIds) -> Occurrences:
         return Occurrences(*kernel.occurrences(self.terms.compiled, terms, docs))
 
     def statistics(self, terms: Sequence[str], within: Node = EVERYTHING) -> list[Statistics]:
-        mask = None if within == EVERYTHING else self._mask(within)
-        in_texts, in_fields = (
-            kernel.count_terms(own.compiled, terms, mask) for own in (self.terms, self.fields)
-        )
-        return list(map(Statistics, in_texts[::2], in_texts[1::2], in_fields[::2]))
+        own = None if within is EVERYTHING else self._set(within)
+        counts = kernel.count_terms(self.terms.compiled, self.fields.compiled, terms, own)
+        return [
+            Statistics(documents, occurrences, in_fields) for documents, occurrences, in_fields, _ in counts
+        ]
 
     def expand(
         self, pattern: Pattern, fields: Fields, within: Node = EVERYTHING, most: int | None = None
@@ -172,7 +196,7 @@ class LocalSearcher:
             found.update(part.occurrences(pattern, passages, mask, most))
         return found
 
-    def vectors(self, space: str, docs: Keys) -> Array:
+    def vectors(self, space: str, docs: DocIds) -> Array:
         return self.readers[space].lookup(docs)
 
     def field_names(self) -> list[str]:
@@ -186,10 +210,10 @@ class LocalSearcher:
     def types(self, field: str) -> frozenset[str]:
         return self.column(field).types
 
-    def values(self, field: str, docs: Keys) -> FieldValues:
+    def values(self, field: str, docs: DocIds) -> FieldValues:
         return self.column(field).of_docs(docs)
 
-    def ids(self, docs: Keys) -> list[str]:
+    def ids(self, docs: DocIds) -> list[str]:
         if len(docs) <= _FEW_IDS:
             return list(map(self._id, docs.tolist()))
         column = self.column("id")
@@ -199,12 +223,12 @@ class LocalSearcher:
 
     def _id(self, key: int) -> str:
         """This spares a search that needs one id the loading of them all."""
-        for segment, _, _ in reversed(self.fields.parts):
+        for segment, *_ in reversed(self.fields.parts):
             for row in np.flatnonzero(segment.keys == key).tolist():
                 return str(json_text.loads(cast(FieldSegment, segment).rows[row])["id"])
         raise KeyError(key)
 
-    def doc_ids(self, ids: Sequence[str]) -> Keys:
+    def doc_ids(self, ids: Sequence[str]) -> DocIds:
         if not ids:
             return np.empty(0, dtype=np.int64)
         column = self.column("id")

@@ -16,20 +16,21 @@ from typing import Any, BinaryIO, ClassVar, Protocol, Self
 import numpy as np
 import xxhash
 
-from retrieval.base.arrays import Array, Keys, Mask
+from retrieval.base.arrays import Array, DocIds, Mask
 
 # A map holds a file descriptor, so smaller files are read instead. A small collection then holds none.
 MAPPED_BYTES = 2_000_000
 _ALIGNMENT = 64
 _SUM_BYTES = 8
 _HEAD_BYTES = 8
+_FORMATS: dict[tuple[str, int], Any] = {("i", 8): "q", ("u", 8): "Q", ("u", 4): "I"}
 
 
 class Block(Protocol):
     """Documents on their way into a segment."""
 
     @property
-    def keys(self) -> Keys: ...
+    def keys(self) -> DocIds: ...
 
     @property
     def weight(self) -> int: ...
@@ -49,7 +50,7 @@ class Segment(ABC):
         self, start: int, end: int, arrays: Mapping[str, Array], mapped: mmap.mmap | None = None
     ) -> None:
         self.start, self.end, self.arrays, self._mapped = start, end, arrays, mapped
-        self.keys: Keys = arrays["keys"]
+        self.keys: DocIds = arrays["keys"]
         self.weight = int(arrays["weight"][0])
 
     @classmethod
@@ -185,4 +186,4 @@ class Dictionary(Strings):
 
 def native(numbers: Array) -> memoryview:
     """A view that gives Python's own integers, several times faster than an array gives NumPy's."""
-    return numbers.data.cast("B").cast("q" if numbers.dtype.kind == "i" else "Q")
+    return numbers.data.cast("B").cast(_FORMATS[numbers.dtype.kind, numbers.itemsize])

@@ -83,9 +83,10 @@ def _starts(segment: TermSegment, phrase: Phrase) -> Array:
         numbers = segment.forms_of(pattern)
         if not len(numbers):
             return np.empty(0, dtype=np.uint32)
+        count = segment.count_positions(numbers)
+        held += 4 * count
+        budget.reserve(held + _BYTES_A_POSITION * count)
         positions = segment.positions(numbers)
-        held += positions.nbytes
-        budget.reserve(held + _BYTES_A_POSITION * len(positions))
         found.append((offset, positions if len(numbers) == 1 else np.sort(positions)))
     if phrase.length == 1:
         return found[0][1]

@@ -1,19 +1,18 @@
 """Reading an inverted index as it stood at one moment. All that it counts is of living documents."""
 
-import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from retrieval import kernel
-from retrieval.base.arrays import Array, Floats, Mask
+from retrieval.base.arrays import Array, Mask
 from retrieval.engine.local.term_segment import TermSegment
-from retrieval.engine.protocol import K1, B, Keywords
+from retrieval.engine.protocol import Keywords
 from retrieval.engine.tree import Node, Pattern
-from retrieval.kernel import Kind
+from retrieval.kernel import Kind, Set
 
 
 class Part(NamedTuple):
@@ -22,6 +21,8 @@ class Part(NamedTuple):
     """By key, the documents that the segment speaks for."""
     is_whole: bool
     """Whether those are all that it holds."""
+    living: Set
+    """The same as `live`, for the kernel."""
 
     def occurrences(
         self, pattern: Pattern, passages: Mask | None, within: Mask | None, most: int | None
@@ -50,77 +51,70 @@ class Part(NamedTuple):
 
 class TermReader:
     def __init__(self, segments: Sequence[TermSegment], live: Sequence[Mask], alive: Mask) -> None:
+        sets = {id(own): kernel.set_of(own) for own in {id(own): own for own in live}.values()}
         self.parts = [
-            Part(segment, own, bool(own[segment.keys].all()))
+            Part(segment, own, bool(own.take(segment.keys).all()), sets[id(own)])
             for segment, own in zip(segments, live, strict=True)
         ]
         self.alive = alive
-
-    @cached_property
-    def compiled(self) -> kernel.Record:
-        return kernel.terms([(segment.compiled, live, is_whole) for segment, live, is_whole in self.parts])
+        self.compiled = kernel.terms(
+            [(part.segment.compiled, part.living, part.is_whole) for part in self.parts]
+        )
 
     def by_key(self, of: Callable[[TermSegment], Array], kind: type) -> Array:
         values: Array = np.zeros(len(self.alive), dtype=kind)
-        for segment, _, _ in self.parts:
+        for segment, *_ in self.parts:
             values[segment.keys] = of(segment)
         return values
 
 
 class Bm25:
-    """It scores every document at once, so the total is exact, and any document's score can be looked up."""
-
-    _last = threading.local()
-    """A search asks about the same keywords several times, so each thread keeps its latest scores."""
+    """What the kernel needs to score by BM25."""
 
     def __init__(self, terms: TermReader, fields: TermReader) -> None:
-        self._terms, self._fields, self._identity = terms, fields, object()
+        self._terms, self._fields = terms, fields
+        self._last: tuple[Keywords, kernel.Keywords] | None = None
 
     @cached_property
     def _lengths(self) -> Array:
-        return self._terms.by_key(lambda segment: segment.arrays["shapes"][:, 0], np.int32)
+        return self._terms.by_key(lambda segment: segment.arrays["shapes"][:, 0], np.float32)
 
     @cached_property
     def mean_length(self) -> float:
         alive = self._terms.alive
-        total = int(self._lengths.sum(where=alive, dtype=np.int64))
+        total = float((self._lengths * alive).sum(dtype=np.float64))
         return max(total / max(int(np.count_nonzero(alive)), 1), 1)
 
     @cached_property
-    def _index(self) -> kernel.Record:
+    def _index(self) -> kernel.Index:
         terms = self._terms
-        norms = (K1 * (1 - B + B * self._lengths / self.mean_length)).astype(np.float32)
         is_long = terms.by_key(lambda segment: segment.arrays["is_long"], bool) & terms.alive
-        return kernel.index(norms, is_long if is_long.any() else None, terms.compiled, self._fields.compiled)
+        long = kernel.set_of(is_long) if is_long.any() else None
+        return kernel.Index(terms.compiled, self._fields.compiled, self._lengths, long, self.mean_length)
 
-    def scores(self, keywords: Keywords, mask: Callable[[Node], Mask]) -> Floats:
-        """Return them by key, deleted documents included. They hold until this thread asks for others."""
-        last, size = vars(self._last), len(self._terms.alive)
-        if last.get("asked") != (self._identity, keywords):
-            clauses, last["asked"] = _clauses(keywords, mask), None
-            if "workspace" not in last or last["workspace"].size < size:
-                # There is room to spare, so that a growing collection does not need a new one at every write.
-                last["workspace"] = kernel.Workspace(size + size // 4 + 1)
-            kernel.score(self._index, clauses, keywords.favour_long, last["workspace"])
-            last["asked"] = self._identity, keywords
-        return cast(Floats, last["workspace"].scores[:size])
+    def of(self, keywords: Keywords, docs_of: Callable[[Node], Set]) -> kernel.Keywords:
+        """A search asks about the same keywords several times, so the latest are kept."""
+        if (last := self._last) is None or last[0] is not keywords:
+            last = self._last = (
+                keywords,
+                kernel.Keywords(self._index, _clauses(keywords, docs_of), keywords.favour_long),
+            )
+        return last[1]
 
 
-def _clauses(keywords: Keywords, mask: Callable[[Node], Mask]) -> list[kernel.Clause]:
-    clauses = [
-        kernel.Clause(Kind.TERM, [term], weight, mask(within) if within else None)
-        for term, weight, within in keywords.terms
+def _clauses(keywords: Keywords, docs_of: Callable[[Node], Set]) -> list[kernel.Clause]:
+    clauses: list[kernel.Clause] = [
+        (Kind.TERM, (term,), weight, within and docs_of(within), 0) for term, weight, within in keywords.terms
     ]
     for group in keywords.choices:
         clauses += [
-            kernel.Clause(Kind.CHOICE, [term], weight, mask(holders) if holders else None, place)
+            (Kind.CHOICE, (term,), weight, holders and docs_of(holders), place)
             for place, (term, weight, holders) in enumerate(group)
         ]
-    clauses += [kernel.Clause(Kind.FIELD, [term], weight) for term, weight in keywords.field_terms.items()]
-    clauses += [kernel.Clause(Kind.TITLE, terms, weight) for terms, weight in keywords.title_words]
-    if len(keywords.title_phrase) > 1:
-        clauses += [
-            kernel.Clause(Kind.PHRASE, terms, keywords.title_phrase_weight, None, place)
-            for place, terms in enumerate(keywords.title_phrase)
-        ]
+    for term, weight in keywords.field_terms.items():
+        clauses.append((Kind.FIELD, (term,), weight, None, 0))
+    for terms, weight in keywords.title_words:
+        clauses.append((Kind.TITLE, terms, weight, None, 0))
+    for place, terms in enumerate(keywords.title_phrase):
+        clauses.append((Kind.PHRASE, terms, keywords.title_phrase_weight, None, place))
     return clauses

@@ -34,7 +34,6 @@ from retrieval.text.analysis import Analysed, analyse, analyse_texts, joined
 from retrieval.text.analyzer import Analyzer
 
 _LAST_PLACE = 250
-_MOST_COUNT = np.iinfo(np.uint16).max
 _WILD = re.compile(r"[*?]+")
 
 
@@ -53,17 +52,21 @@ class TermSegment(Segment):
 
     @cached_property
     def compiled(self) -> kernel.Record:
-        return kernel.segment(self.arrays)
+        return kernel.segment({**self.arrays, "docs": self.keys})
 
     @cached_property
     def sketches(self) -> Sketches:
-        return sketch(self.block(np.ones(self.arrays["key_range"][1], dtype=bool)))
+        return sketch(self.block(np.ones(self.arrays["doc_range"][1], dtype=bool)))
 
     def postings(self, term: str) -> tuple[Array, Array]:
         """Return the keys that hold a term, ascending, and how often each does."""
-        arrays, number = self.arrays, self.terms.find(term)
-        own = slice(0) if number is None else slice(*arrays["posting_starts"][number : number + 2])
-        return arrays["posting_keys"][own] + arrays["key_range"][0], arrays["posting_counts"][own]
+        if (number := self.terms.find(term)) is None:
+            return self.keys[:0], self.arrays["counts"][:0]
+        size = int(self.arrays["doc_range"][1])
+        holders, forms = kernel.no_docs(size), self._forms_of_terms([number])
+        kernel.mark_holders(self.compiled, ~holders, forms, holders, by_stem=True)
+        counts = self.arrays["counts"][slice(*self.arrays["count_starts"][number : number + 2])]
+        return np.flatnonzero(kernel.mask_from(holders, size)), counts
 
     def forms_of(self, pattern: Pattern) -> Sequence[int]:
         """Return the numbers of the forms that a pattern stands for, ascending."""
@@ -121,13 +124,13 @@ class TermSegment(Segment):
 
     def positions(self, numbers: Sequence[int]) -> Array:
         """Return where some forms stand. The positions of one form are ascending."""
-        starts, positions = self.arrays["position_starts"], self.arrays["positions"]
-        if not len(numbers):
-            return positions[:0]
-        if numbers[-1] - numbers[0] == len(numbers) - 1:
-            return positions[starts[numbers[0]] : starts[numbers[-1] + 1]]
-        chosen = np.asarray(numbers)
-        return np.asarray(positions[ranges(starts[chosen], starts[chosen + 1] - starts[chosen])])
+        return kernel.positions(self.compiled, numbers, self.count_positions(numbers))
+
+    def count_positions(self, numbers: Sequence[int]) -> int:
+        starts = self.position_starts
+        if isinstance(numbers, range):
+            return int(starts[numbers.stop] - starts[numbers.start])
+        return sum(starts[number + 1] - starts[number] for number in numbers)
 
     def passages_at(self, positions: Array) -> Array:
         return self.arrays["passage_of"].take(positions // STRIDE)
@@ -156,7 +159,9 @@ class TermSegment(Segment):
         numbers = np.repeat(np.arange(len(own_forms), dtype=np.int32), np.diff(arrays["position_starts"]))
         # An overlay comes just before the token whose position it shares.
         slots = np.full((len(arrays["passage_of"]), 2 * STRIDE), -1, dtype=np.int32)
-        slots.ravel()[2 * arrays["positions"].astype(np.int64) + arrays["advances"][numbers]] = numbers
+        slots.ravel()[
+            2 * self.positions(range(len(own_forms))).astype(np.int64) + arrays["advances"][numbers]
+        ] = numbers
         strides = passages[arrays["passage_of"]]
         slots = slots if strides.all() else slots[strides]
         return Analysed(
@@ -194,34 +199,33 @@ def _by_term(whole: Analysed, places: Places) -> dict[str, Array]:
     own_terms = list(map(forms.term, whole.forms))
     terms = dict(zip(sorted(dict.fromkeys(own_terms)), count()))
     form_terms = np.fromiter(map(terms.__getitem__, own_terms), np.int32, len(own_terms))
-    keys = np.repeat(whole.keys[whole.passage_rows].astype(np.uint32), whole.passage_sizes)
-    pairs = _sorted_pairs(form_terms.take(whole.tokens), keys)
-    firsts = np.flatnonzero(np.concatenate([np.ones(len(pairs[:1]), bool), pairs[1:] != pairs[:-1]]))
-    counts, pairs = np.diff(firsts, append=len(pairs)), pairs[firsts]
-    first = int(whole.keys.min()) if len(whole.keys) else 0
-    offsets, starts = pairs.astype(np.uint32) - np.uint32(first), _starts(pairs, len(terms))
-    is_content = np.repeat(
-        np.fromiter((term[0] != forms.STOP for term in terms), bool, len(terms)), np.diff(starts)
+    is_content = np.fromiter((term[0] != forms.STOP for term in terms), bool, len(terms))
+    # The fields of documents come in the order in which they were written.
+    order, sizes = (
+        whole.keys.argsort(kind="stable"),
+        np.bincount(whole.passage_rows, whole.passage_sizes, len(whole.keys)).astype(np.int64),
     )
-    rows = np.zeros(int(whole.keys.max(initial=-1)) + 1 - first, dtype=np.int32)
-    rows[whole.keys - first] = np.arange(len(whole.keys))
+    docs, ends = whole.keys[order], sizes.cumsum()
+    arrays, lengths = kernel.postings(
+        whole.tokens, form_terms, is_content, docs, (ends - sizes)[order], ends[order]
+    )
+    first, limit = (int(docs[0]), int(docs[-1]) + 1) if len(docs) else (0, 0)
+    # Postings are most of what a server keeps in memory, and most segments need only half the bits.
+    width = np.uint16 if limit - first <= 2**16 else np.uint32
+    titles = _of_titles(whole, form_terms, len(terms))
     return {
         **pack_dictionary("terms", list(terms)),
-        **_of_titles(whole, form_terms, len(terms)),
+        **arrays,
+        **titles,
+        "counts": arrays["counts"].astype(np.uint8 if arrays["counts"].max(initial=0) < 2**8 else np.uint16),
+        "listed": arrays["listed"].astype(width),
+        "title_docs": (titles["title_docs"] - first).astype(width),
+        "doc_range": np.array([first, limit]),
         "form_terms": form_terms,
         "term_forms": form_terms.argsort(kind="stable").astype(np.int32),
-        "term_form_starts": np.concatenate([[0], np.bincount(form_terms).cumsum()]).astype(np.int32),
-        "shapes": shapes_of(whole, places, rows.take(offsets[is_content]), counts[is_content]),
-        "posting_starts": starts,
-        "key_range": np.array([first, int(whole.keys.max(initial=-1)) + 1]),
-        "posting_keys": _narrowed(offsets, np.uint16, np.uint32),
-        "posting_counts": _narrowed(np.minimum(counts, _MOST_COUNT), np.uint8, np.uint16),
+        "term_form_starts": np.concatenate([[0], np.bincount(form_terms).cumsum()]).astype(np.uint32),
+        "shapes": shapes_of(whole, places, *lengths[order.argsort()].T),
     }
-
-
-def _narrowed(numbers: Array, narrow: type, wide: type) -> Array:
-    """Postings are most of what a server keeps in memory, and most segments need only half the bits."""
-    return numbers.astype(narrow if numbers.max(initial=0) <= np.iinfo(narrow).max else wide)
 
 
 def _of_titles(whole: Analysed, form_terms: Array, terms: int) -> dict[str, Array]:
@@ -231,34 +235,22 @@ def _of_titles(whole: Analysed, form_terms: Array, terms: int) -> dict[str, Arra
     sizes = whole.passage_sizes[titles]
     tokens = whole.tokens[ranges((whole.passage_sizes.cumsum() - whole.passage_sizes)[titles], sizes)]
     own_terms, places = form_terms[tokens], ranges(np.zeros_like(sizes), sizes)
-    order = own_terms.argsort(kind="stable")
+    # A plain sort of two numbers in one is several times faster than an `argsort`.
+    order = np.sort(own_terms.astype(np.int64) << 32 | np.arange(len(own_terms))) & 0xFFFFFFFF
     return {
-        "title_starts": own_terms[order].searchsorted(np.arange(terms + 1)),
-        "title_keys": np.repeat(whole.keys[whole.passage_rows[titles]], sizes)[order].astype(np.uint32),
+        "title_starts": np.concatenate([[0], np.bincount(own_terms, minlength=terms).cumsum()]).astype(
+            np.uint32
+        ),
+        "title_docs": np.repeat(whole.keys[whole.passage_rows[titles]], sizes)[order],
         "title_places": np.minimum(places[order], _LAST_PLACE).astype(np.uint8),
     }
 
 
 def _by_form(whole: Analysed, places: Places) -> dict[str, Array]:
-    pairs = _sorted_pairs(whole.tokens, places.positions)
     return {
+        **kernel.placed(whole.tokens, places.positions, len(whole.forms), STRIDE * int(places.strides.sum())),
         "advances": places.advances,
-        "position_starts": _starts(pairs, len(whole.forms)),
-        "positions": pairs.astype(np.uint32),
         "row_starts": places.row_starts,
         "passage_of": np.repeat(np.arange(len(places.widths), dtype=np.int32), places.strides),
         "passage_sizes": whole.passage_sizes.astype(np.int32),
     }
-
-
-def _sorted_pairs(high: Array, low: Array) -> Array:
-    """Two 32-bit numbers in one, since a plain sort is several times faster than an `argsort`."""
-    pairs = high.astype(np.uint64)
-    pairs <<= np.uint64(32)
-    pairs |= low
-    pairs.sort()
-    return pairs
-
-
-def _starts(pairs: Array, groups: int) -> Array:
-    return pairs.searchsorted(np.arange(groups + 1, dtype=np.uint64) << np.uint64(32))

@@ -1,17 +1,18 @@
 """Vectors in FAISS: an index for each segment and table, searched together as they stood at one moment.
 
-Every table has a flat index. A large one that proposes candidates also has inverted lists of 8-bit codes. Both are
-read in place from the segment's mapped file, so that the processes of a server share one copy.
+Every table has a flat index. A large one that proposes candidates also has inverted lists of 4-bit codes. The flat
+one is read in place from the segment's mapped file, so that the processes of a server share one copy.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from retrieval import kernel
 from retrieval.base import budget
-from retrieval.base.arrays import Array, Keys, Mask, mask_of
+from retrieval.base.arrays import Array, DocIds, Floats, Mask, mask_of
 from retrieval.engine.codes import Encoded, Table
 from retrieval.engine.local.segment import Segment
 from retrieval.engine.protocol import DECIMALS, NO_HITS, Hits, Nearest
@@ -20,15 +21,17 @@ from retrieval.spaces.space import PASSAGES, WHOLE
 _LISTED_TABLES = ("detail", WHOLE, PASSAGES)
 _LISTED_FROM = 4000
 """Rows. A flat search of fewer takes no longer than choosing lists would."""
-_ROWS_A_LIST = 100
-_MOST_LISTS = 2048
-_TRAINING_ROWS_A_LIST = 24
-_READ_ROWS, _READ_SHARE = 10_000, 0.1
-"""An approximate search reads at least so many rows, and at least this share of them."""
-_LEAST_READ = _NARROW_FILTER = 2000
+_ROWS_A_LIST = 256
+_MOST_LISTS = 1024
+_TRAINING_ROWS_A_LIST = 32
+_MARGIN = 0.33
+"""An approximate search reads each list whose centre is within this cosine of the nearest centre's. So it reads little
+where the codes form tight groups, and much where they do not."""
+_READ_ROWS = 12_000
+"""It also reads at least so many of the rows that are allowed."""
+_NARROW_FILTER = 2000
 _NOISE = 2 * 10.0**-DECIMALS
 _ALIGNMENT = 64
-_BLOCK = 20_000
 
 
 def _faiss() -> Any:
@@ -38,6 +41,11 @@ def _faiss() -> Any:
     # The setting is the calling thread's own. Searches run side by side, so one thread each is quickest.
     faiss.omp_set_num_threads(1)
     return faiss
+
+
+@cache
+def _probing(lists: int) -> Any:
+    return _faiss().SearchParametersIVF(nprobe=lists)
 
 
 def _flat_bytes(codes: Array) -> Array:
@@ -52,19 +60,28 @@ def _flat_bytes(codes: Array) -> Array:
 
 def _lists_bytes(codes: Array) -> Array:
     faiss, lists = _faiss(), min(len(codes) // _ROWS_A_LIST, _MOST_LISTS)
-    index = faiss.index_factory(codes.shape[1], f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT)
-    index.by_residual = False
+    index = faiss.index_factory(
+        codes.shape[1], f"IVF{lists},PQ{codes.shape[1]}x4fsr", faiss.METRIC_INNER_PRODUCT
+    )
     index.cp.niter, index.cp.min_points_per_centroid = 6, 1
+    index.pq.cp.niter, index.pq.cp.max_points_per_centroid, index.pq.cp.min_points_per_centroid = 8, 64, 1
     index.train(codes[np.linspace(0, len(codes) - 1, lists * _TRAINING_ROWS_A_LIST, dtype=np.int64)])
     index.add(codes)
     return np.asarray(faiss.serialize_index(index))
+
+
+class Lists(NamedTuple):
+    """Those of a table's inverted lists that are read, the nearest first."""
+
+    numbers: Array
+    cosines: Floats
 
 
 class CodeIndex:
     """One table of one segment."""
 
     def __init__(self, name: str, arrays: Mapping[str, Array]) -> None:
-        self.keys: Keys = arrays[f"{name}.keys"]
+        self.keys: DocIds = arrays[f"{name}.keys"]
         self._flat_data, self._lists_data = arrays[f"{name}.flat"], arrays.get(f"{name}.lists")
         self._no_codes = arrays[f"{name}.none"]
         self._is_binary = self._no_codes.dtype == np.uint8
@@ -86,61 +103,42 @@ class CodeIndex:
         return None if self._lists_data is None else self._read(self._lists_data)
 
     @cached_property
-    def _codes(self) -> Array:
+    def centres(self) -> Floats | None:
+        """Of its lists."""
+        return None if self.lists is None else self.lists.quantizer.reconstruct_n(0, self.lists.nlist)
+
+    @cached_property
+    def codes(self) -> Array:
         """A flat index ends with its codes, row by row."""
         size = len(self) * self._no_codes.shape[1] * self._no_codes.itemsize
         data = self._flat_data[len(self._flat_data) - size :]
         return data.view(self._no_codes.dtype).reshape(len(self), self._no_codes.shape[1])
 
-    def codes(self, rows: Array) -> Array:
-        return self._codes.take(rows, axis=0)
+    def nearest(
+        self, vector: Array, depth: int, allowed: Mask | None, lists: Lists | None
+    ) -> tuple[Array, float]:
+        """Return the nearest `depth` rows, and a cosine that no other passes. With `lists` both are approximate.
 
-    def cosines(self, vector: Array, rows: Array) -> Array:
-        """Each is summed alone, so a row scores the same whatever it is scored with."""
-        if len(rows) > _BLOCK:
-            return np.concatenate([self.cosines(vector, own) for own in np.array_split(rows, 2)])
-        if self._is_binary:
-            return np.asarray(1 - np.bitwise_count(self.codes(rows) ^ vector).sum(axis=1) / (4 * len(vector)))
-        return np.asarray(np.einsum("ij,j->i", self.codes(rows), vector), dtype=np.float64)
-
-    def rows_of(self, keys: Keys) -> tuple[Array, Array]:
-        """Return every row of these keys, and for each its place in `keys`."""
-        above_first = keys - self.keys[0]
-        first = self._first_rows.take(above_first, mode="clip")
-        counts = self._first_rows.take(above_first + 1, mode="clip") - first
-        places = counts.nonzero()[0]
-        if len(places) == counts.sum():
-            return first[places], places
-        places = np.repeat(np.arange(len(keys)), counts)
-        return first[places] + np.arange(len(places)) - (np.cumsum(counts) - counts)[places], places
-
-    @cached_property
-    def _first_rows(self) -> Array:
-        """For each key from the first to one past the last. A binary search would miss the cache at every step."""
-        return self.keys.searchsorted(np.arange(self.keys[0], self.keys[-1] + 2)).astype(np.int32)
-
-    def nearest(self, vector: Array, depth: int, allowed: Mask | None, share: float) -> tuple[Array, bool]:
-        """Return rows that include the nearest `depth` of those read, and whether there are no others.
-
-        `allowed` is by row. About a `share` of the table's rows are compared.
+        `allowed` is by row.
         """
         available = len(self) if allowed is None else int(np.count_nonzero(allowed))
         if available <= (depth if allowed is None else max(depth, _NARROW_FILTER)):
-            return (np.arange(len(self)) if allowed is None else np.flatnonzero(allowed)), True
+            return (np.arange(len(self)) if allowed is None else np.flatnonzero(allowed)), -np.inf
         faiss = _faiss()
         bitmap = None if allowed is None else np.packbits(allowed, bitorder="little")
         chosen = {} if bitmap is None else {"sel": faiss.IDSelectorBitmap(bitmap)}
-        # What passes a filter may lie far from the query, so as many allowed rows are read as without one.
-        share *= len(self) / available
-        if self.lists is not None and share < 1:
-            index, options = (
-                self.lists,
-                faiss.SearchParametersIVF(nprobe=int(share * self.lists.nlist) + 1, **chosen),
-            )
+        if lists is None:
+            options = faiss.SearchParameters(**chosen) if chosen else None
+            [found], [rows] = self.flat.search(vector[None], depth, params=options)
         else:
-            index, options = self.flat, faiss.SearchParameters(**chosen) if chosen else None
-        rows = index.search(vector[None], depth, params=options)[1][0]
-        return rows[rows >= 0], False
+            count, found, rows = len(lists.numbers), np.empty(depth, np.float32), np.empty(depth, np.int64)
+            options = faiss.SearchParametersIVF(nprobe=count, **chosen) if chosen else _probing(count)
+            arrays = map(faiss.swig_ptr, (lists.numbers, lists.cosines, found, rows))
+            self.lists.search_preassigned_c(1, faiss.swig_ptr(vector), depth, *arrays, False, options)
+        if rows[-1] < 0:
+            # The lists that were not read hold more.
+            return rows[rows >= 0], -np.inf if lists is None or len(lists.numbers) == self.lists.nlist else 1
+        return rows, 1 - found[-1] / (4 * len(vector)) if self._is_binary else found[-1]
 
 
 class VectorSegment(Segment):
@@ -171,7 +169,7 @@ class VectorSegment(Segment):
     def block(self, kept: Mask) -> Encoded:
         rows = {name: np.flatnonzero(kept[table.keys]) for name, table in self.tables.items()}
         tables = {
-            name: Table(own.keys[rows[name]], own.codes(rows[name])) for name, own in self.tables.items()
+            name: Table(own.keys[rows[name]], own.codes[rows[name]]) for name, own in self.tables.items()
         }
         return Encoded(self.keys[kept[self.keys]], tables)
 
@@ -232,52 +230,69 @@ class VectorReader:
         tables = [(part.table, self._allowed_rows(part, allowed)) for part in self._parts(order)]
         if not tables or not count:
             return NO_HITS
-        depth = count + 8 + count // 16 if order.is_exact else count
+        vector = np.ascontiguousarray(order.vector, self._no_codes.dtype)
+        # The codes of the lists are coarse, so more are taken from them than are wanted.
+        depth = count + 8 + count // 16 if order.is_exact else count + 50
         while True:
-            hits, floor = self._read(order, tables, depth)
+            lists = [None] * len(tables) if order.is_exact else _lists_to_read(vector, tables, depth)
+            found, floor = set[int](), -np.inf
+            for (table, own), chosen in zip(tables, lists, strict=True):
+                budget.check()
+                if chosen is None or len(chosen.numbers):
+                    rows, bound = table.nearest(vector, depth, own, chosen)
+                    found.update(table.keys.take(rows).tolist())
+                    floor = max(floor, bound)
+                else:
+                    floor = 1
+            docs = np.fromiter(found, np.int64, len(found))
+            hits = Hits.ranked(docs, self.scores(order, docs))
             is_enough = len(hits) >= count and (not order.is_exact or hits.scores[count - 1] > floor + _NOISE)
             if is_enough or floor == -np.inf:
                 return hits[:count]
             depth *= 4
 
-    def _read(
-        self, order: Nearest, tables: list[tuple[CodeIndex, Mask | None]], depth: int
-    ) -> tuple[Hits, float]:
-        """Return the nearest of each table, and a score that no row which was left out passes."""
-        rows = sum(len(table) for table, _ in tables)
-        share = 1 if order.is_exact else max(_READ_ROWS / rows, _READ_SHARE, 16 * depth / rows)
-        keys, scores, floor = [], [], -np.inf
-        for table, allowed in tables:
-            budget.check()
-            # A small table may hold a whole subject that was imported last, and so gets more than its share.
-            found, is_all = table.nearest(order.vector, depth, allowed, max(share, _LEAST_READ / len(table)))
-            keys.append(table.keys[found])
-            scores.append(table.cosines(order.vector, found))
-            floor = floor if is_all or not len(found) else max(floor, scores[-1].min())
-        hits = Hits.ranked(np.concatenate(keys), np.concatenate(scores))
-        if order.passages and self.passages:
-            places = {doc: place for place, doc in reversed(list(enumerate(hits.docs.tolist())))}
-            hits = hits if len(places) == len(hits) else hits[np.array(sorted(places.values()))]
-        return hits, floor
+    @cached_property
+    def _tables(self) -> tuple[kernel.Record, kernel.Record]:
+        """For the kernel: those of whole documents, and those with the passages' too."""
+        sets = {id(live): kernel.set_of(live) for live in {id(live): live for _, live in self.whole}.values()}
+        whole, passages = (
+            [
+                (
+                    table.codes,
+                    table.keys,
+                    sets[id(live)] if id(live) in sets else kernel.set_of(live),
+                    own is self.passages,
+                )
+                for table, live in own
+            ]
+            for own in (self.whole, self.passages)
+        )
+        return kernel.tables(whole), kernel.tables(whole + passages)
 
-    def scores(self, order: Nearest, keys: Keys) -> Array:
-        # No cosine is as low as this, and `maximum.at` has a fast path that `fmax.at` lacks.
-        best = np.full(len(keys), -2.0)
-        for part in self._parts(order):
-            rows, places = _rows_of(part, keys)
-            np.maximum.at(best, places, part.table.cosines(order.vector, rows))
-        best[best == -2] = np.nan
-        return best
+    def scores(self, order: Nearest, keys: DocIds) -> Array:
+        return kernel.best_cosines(self._tables[order.passages], order.vector, keys)
 
-    def lookup(self, keys: Keys) -> Array:
-        found = np.zeros((len(keys), self._no_codes.shape[1]), dtype=self._no_codes.dtype)
-        for part in self.whole:
-            rows, places = _rows_of(part, keys)
-            found[places] = part.table.codes(rows)
-        return found
+    def lookup(self, keys: DocIds) -> Array:
+        return kernel.codes(self._tables[False], self._no_codes, keys)
 
 
-def _rows_of(part: Part, keys: Keys) -> tuple[Array, Array]:
-    rows, places = part.table.rows_of(keys)
-    is_live = part.live.take(keys[places], mode="clip")
-    return rows[is_live], places[is_live]
+def _lists_to_read(
+    vector: Floats, tables: list[tuple[CodeIndex, Mask | None]], depth: int
+) -> list[Lists | None]:
+    """None stands for a table that has no lists."""
+    cosines = [None if table.centres is None else table.centres @ vector for table, _ in tables]
+    if not (held := [own for own in cosines if own is not None]):
+        return [None] * len(tables)
+    (every := np.concatenate(held)).sort()
+    available = 0
+    for (table, allowed), own in zip(tables, cosines, strict=True):
+        if own is not None:
+            available += len(table) if allowed is None else int(np.count_nonzero(allowed))
+    # What passes a filter may lie far from the query, so as many allowed rows are read as without one.
+    least = min(len(every) * max(_READ_ROWS, 16 * depth) // max(available, 1) + 1, len(every))
+    limit = min(every[-1] - _MARGIN, every[-least])
+    found: list[Lists | None] = []
+    for own in cosines:
+        numbers = None if own is None else own.argsort()[: -np.count_nonzero(own >= limit) - 1 : -1].copy()
+        found.append(None if own is None or numbers is None else Lists(numbers, own.take(numbers)))
+    return found

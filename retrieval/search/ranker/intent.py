@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from operator import itemgetter
 
 import numpy as np
 
@@ -14,11 +15,10 @@ from retrieval.engine.protocol import Alternative, Term
 from retrieval.engine.tree import TEXT_FIELDS, Among, InFields, Node, Not, Pattern, all_of
 from retrieval.errors import InvalidInput, NotFound
 from retrieval.search.parser.plain import PROSE_CHARACTERS, parse_plain
-from retrieval.search.ranker.languages import Reading, readings
 from retrieval.search.requests import Example, Similar, check_length
-from retrieval.search.view import Lexicon, View
+from retrieval.search.view import Lexicon, View, idf
 from retrieval.text.analyzer import Token
-from retrieval.text.languages import COMPOUNDING
+from retrieval.text.languages import COMPOUNDING, language_of
 from retrieval.text.words import Kind
 
 FIELD_WEIGHT = 0.25
@@ -87,10 +87,11 @@ class Intent:
     def scope(self) -> Node:
         return all_of(*self.conditions)
 
+    @property
     def plain_weights(self) -> dict[str, float]:
-        """Return the terms that have no alternatives, each at the most that it earns in any language."""
+        """The terms that have no alternatives, each at the most that it earns in any language."""
         return {
-            one.term: one.weight for one in sorted(self.by_language, key=lambda one: one.weight)
+            term: weight for term, weight, _ in sorted(self.by_language, key=itemgetter(1))
         } | self.term_weights
 
     def weights_for_spaces(self) -> dict[str, float]:
@@ -109,7 +110,7 @@ class Intent:
 
     def every_weight(self) -> dict[str, float]:
         others = {one.term: one.weight for group in self.choices.values() for one in reversed(group)}
-        return self.highlighted | self.field_terms | others | self.plain_weights()
+        return self.highlighted | self.field_terms | others | self.plain_weights
 
 
 def from_query(view: View, query: str, syntax: bool | None) -> Intent:
@@ -118,7 +119,7 @@ def from_query(view: View, query: str, syntax: bool | None) -> Intent:
     # In a script without spaces one character is too little to match on: ガス would find カス.
     tokens = view.analyzer.tokens(text)
     intent.tokens = [token for token in tokens if not token.is_stop_word and token.kind is not Kind.CHARACTER]
-    view.lexicon.of([token.term for token in intent.tokens])
+    view.lexicon.look_up([token.term for token in intent.tokens])
     _weigh_in_fields(view, intent)
     if not (view.languages and _weigh_in_each_language(view, intent, text)):
         weigh_tokens(view, intent, intent.tokens or list(view.analyzer.tokens(quoted)))
@@ -162,7 +163,7 @@ def _weigh_in_each_language(view: View, intent: Intent, text: str) -> bool:
 
 
 def _weights(
-    terms: Lexicon | Reading, tokens: Sequence[Token], compounding: bool
+    terms: "Lexicon | Reading", tokens: Sequence[Token], compounding: bool
 ) -> tuple[dict[str, float], set[str]]:
     """Return the terms' weights, and the tokens' terms that match a document, whole or inside a compound."""
     counts: defaultdict[str, float] = defaultdict(float)
@@ -234,11 +235,86 @@ def _heaviest_terms(
     for (text, share), title in zip(texts, titles, strict=True):
         terms = view.analyzer_of(text).terms
         counts = Counter(terms(text) + terms(title) * _TITLE_REPEATS)
-        for term, own in zip(counts, view.lexicon.of(list(counts)), strict=True):
-            idf[term] = view.lexicon.idf(own.documents) if own.documents else 0.0
+        view.lexicon.look_up(counts)
+        for term in counts:
+            idf[term] = view.lexicon.idf(frequency) if (frequency := view.lexicon.frequency(term)) else 0.0
         vector = {term: (1 + math.log(n)) * idf[term] for term, n in counts.items() if idf[term]}
         length = math.hypot(*vector.values())
         for term, value in vector.items():
             summed[term] += share * value / length
     best = sorted((term for term in summed if summed[term] > 0), key=lambda term: (-summed[term], term))
     return {term: summed[term] * idf[term] for term in best[:count]}
+
+
+_FOREIGN_SHARE = 0.5
+"""What a document keeps of its score if the query is in another language, so that only names can match."""
+# In a language of a few documents, no word would be rare.
+_FEWEST_DOCUMENTS = 200
+
+
+@dataclass
+class Reading:
+    """A query's tokens in one language. It answers for that language's documents as `Lexicon` does for all."""
+
+    language: str
+    tokens: list[Token]
+    own: Lexicon
+    every: Lexicon
+    share: float = 1.0
+    is_spoken: bool = False
+    """Whether the query is in this language. Its words are then as rare as they would be in a collection of its own."""
+
+    def frequency(self, term: str) -> int:
+        own = self.own.frequency(term)
+        return own if self.is_spoken or not own else self.every.frequency(term)
+
+    def idf(self, frequency: int) -> float:
+        size = (
+            max(self.own.size, min(self.every.size, _FEWEST_DOCUMENTS)) if self.is_spoken else self.every.size
+        )
+        return idf(size, frequency)
+
+    def compounds(self, term: str) -> list[str]:
+        return self.own.compounds(term)
+
+
+def readings(view: View, text: str) -> list[Reading]:
+    """Return the query's tokens in each language of the collection.
+
+    A stop word of the query's language is left out of all, or "the" would be a rare and telling word in German.
+    """
+    every = [
+        Reading(
+            analyzer.language,
+            [t for t in analyzer.tokens(text) if t.kind is not Kind.CHARACTER],
+            own,
+            view.lexicon,
+        )
+        for analyzer, own in view.languages.items()
+    ]
+    for reading in every:
+        reading.own.look_up([token.term for token in reading.tokens])
+    spoken = _spoken(every, text)
+    common = {token.start for token in spoken.tokens if token.is_stop_word} if spoken else set()
+    for reading in every:
+        reading.tokens = [
+            token for token in reading.tokens if not (token.is_stop_word or token.start in common)
+        ]
+        reading.is_spoken = reading is spoken
+        reading.share = _FOREIGN_SHARE if spoken and not reading.is_spoken else 1.0
+    return every
+
+
+def _spoken(every: list[Reading], text: str) -> Reading | None:
+    """Return the language whose documents know most of the query's words, unless that is a tie.
+
+    A detector often takes a short question full of names for English, so it has one vote among the words.
+    """
+    votes = [
+        sum([token.is_stop_word or one.own.frequency(token.term) > 0 for token in one.tokens])
+        for one in every
+    ]
+    if sorted(votes)[-2] >= max(votes) - 1:
+        detected = language_of(text)
+        votes = [own + (one.language == detected) for own, one in zip(votes, every, strict=True)]
+    return every[votes.index(max(votes))] if votes.count(max(votes)) == 1 else None

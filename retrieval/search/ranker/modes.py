@@ -1,21 +1,106 @@
-"""Each mode as a query for the engine. Matches and scores are settled first, and a filter then narrows them."""
+"""Each mode as queries for the engine. Matches and scores are settled first, and a filter then narrows them."""
 
+import math
 from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
-from retrieval.engine.protocol import NO_HITS, Hits, Keywords, Nearest, Query, Results
-from retrieval.engine.tree import EVERYTHING, all_of
-from retrieval.errors import InvalidInput
-from retrieval.search.ranker.features import words_of
-from retrieval.search.ranker.fusion import Fusion
+from retrieval.base import budget
+from retrieval.base.arrays import DocIds, Floats, unit
+from retrieval.documents.vectors import PRETRAINED, check_dimensions, checked_vector
+from retrieval.engine.protocol import NO_HITS, Hits, Keywords, Nearest, Query, Results, Term, TitleWord
+from retrieval.engine.tree import EVERYTHING, Node, all_of
+from retrieval.errors import Conflict, InvalidInput
+from retrieval.search.ranker.features import STORED, Raw, Scale, Sense, Weights, Words, words_of
 from retrieval.search.ranker.intent import Intent
-from retrieval.search.ranker.orders import keywords_of, nearest_in
-from retrieval.search.ranker.scale import Weights
+from retrieval.search.requests import Ranking
 from retrieval.search.view import View
-from retrieval.spaces.space import Metric
+from retrieval.spaces.space import Metric, Space
 from retrieval.spaces.stored import StoredSpace
+
+# Whoever searches as they type is mostly after a title that they know.
+_TYPED_TITLE = 0.7
+_MOST_TYPED = 30
+
+
+def keywords_of(view: View, intent: Intent) -> Keywords:
+    terms = [*map(Term, intent.term_weights, intent.term_weights.values()), *intent.by_language]
+    keywords = Keywords(
+        terms, list(intent.choices.values()), intent.field_terms, favour_long=not intent.by_example
+    )
+    if intent.typed:
+        keywords.title_words = _title_words(intent)
+        keywords.title_phrase = intent.typed[:_MOST_TYPED]
+        keywords.title_phrase_weight = view.lexicon.idf(1) * len(keywords.title_phrase)
+    return keywords
+
+
+def _title_words(intent: Intent) -> list[TitleWord]:
+    words = [TitleWord([term], _TYPED_TITLE * weight) for term, weight in intent.plain_weights.items()]
+    for group in intent.choices.values():
+        weight = max(one.weight for one in group)
+        likely = [one.term for one in group if one.holders is None and one.weight > weight / 2]
+        words.append(TitleWord(likely, _TYPED_TITLE * weight))
+    return words
+
+
+def given_vectors(view: View, request: Ranking) -> dict[str, Floats]:
+    """Return the request's own vectors at unit length."""
+    found = {}
+    for name, numbers in request.vectors.items():
+        if name not in view.stored:
+            held = ", ".join(view.stored) or "none"
+            raise InvalidInput(
+                f"No document has vectors named {name!r}. The stored spaces are: {held}.", "invalid_vector"
+            )
+        if request.mode not in ("hybrid", name):
+            raise InvalidInput(
+                f"The {request.mode} mode has no use for the vector {name!r}.", "invalid_vector"
+            )
+        vector = checked_vector(numbers, name)
+        check_dimensions(name, len(vector), view.state.stored_spaces[name]["dimensions"])
+        found[name] = unit(vector / np.abs(vector).max())
+    return found
+
+
+def nearest_in(view: View, space: Space, intent: Intent) -> Nearest | None:
+    """Return None if the space can read nothing of what is wanted."""
+    if not intent.by_example:
+        given = intent.vectors.get(space.name)
+        vector = wanted = space.encode_query(intent.texts[0][0])[0] if given is None else given
+    else:
+        vectors = unit(
+            np.concatenate([_of_example(view, space, intent, at) for at in range(len(intent.texts))])
+        )
+        weights = np.array([weight for _, weight in intent.texts], dtype=np.float32)
+        if space.name in intent.vectors:
+            vectors, weights = (
+                np.vstack([vectors, intent.vectors[space.name]]),
+                np.append(weights, weights.max()),
+            )
+        vector, wanted = weights @ vectors, vectors[weights > 0]
+    # A query may match any passage. An example is compared with whole documents.
+    if not np.count_nonzero(wanted):
+        return None
+    prepared = _direction(vector) if space.metric is Metric.COSINE else space.metric.prepare(vector)
+    return Nearest(space.name, prepared, not intent.by_example)
+
+
+def _direction(vector: Floats) -> Floats:
+    """`unit` for one vector, in a third of the time."""
+    return vector / max(math.sqrt(vector.dot(vector)), 1e-12)
+
+
+def _of_example(view: View, space: Space, intent: Intent, place: int) -> Floats:
+    text, doc = intent.texts[place][0], intent.example_docs[place]
+    if not isinstance(space, StoredSpace):
+        return space.encode_query(text)
+    # The example may have been written since the view was made.
+    is_indexed = doc is not None and doc < view.doc_limit
+    held = view.vectors(space.name, np.array([doc] * is_indexed, dtype=np.int64))
+    return held if held.any() else space.encode([text])
+
 
 _RERANKED = 500
 
@@ -53,7 +138,7 @@ class _Unranked:
 
 def _is_whole(query: Query, intent: Intent) -> bool:
     """Whether the request is for just the best of all that match, which the first call to the engine can give."""
-    return query.match == EVERYTHING and query.is_plain and not intent.exhaustive
+    return query.match is EVERYTHING and query.is_plain and not intent.exhaustive
 
 
 class _ByKeywords:
@@ -96,11 +181,9 @@ class Hybrid:
             return Results(fusion.head[: query.count], total)
         # The best of what passes a filter are scored in full too, and for a threshold every match is.
         if query.min_score is not None:
-            self._head = fusion.with_scored(
-                self._view.searcher.search(Query(match, self._keywords)).hits.docs
-            )
-        elif query.match != EVERYTHING:
-            self._head = fusion.with_scored(fusion.best_by_keywords(match).hits.docs)
+            self._head = fusion.with_scored(self._view.searcher.search(Query(match, self._keywords)).hits)
+        elif query.match is not EVERYTHING:
+            self._head = fusion.with_scored(fusion.best_by_keywords(match).hits)
         asked = replace(
             query, match=match, order=self._keywords, head=self._head, scale=fusion.scale.of_keywords
         )
@@ -155,3 +238,111 @@ class _ByVector:
     def signals(self, doc: int, score: float) -> dict[str, float]:
         second = self._by_detail.get(doc, 0.0)
         return {self._name: score - second} | ({"detail": second} if self._by_detail else {})
+
+
+BY_KEYWORDS, BY_VECTOR = 50, 30
+"""How many candidates each source proposes for a question."""
+FOR_EXAMPLES = 100, 250
+"""Examples ask for a whole neighbourhood, where a question has a few answers."""
+NEAR = 0.25
+"""A document with no word of the query is a match only if its vector is at least this near."""
+_LEADING = 5
+_MOST_TIED = 400
+_BLOCK = 5000
+
+
+def senses_of(view: View, intent: Intent, warnings: list[str]) -> dict[str, Sense]:
+    """Ten numbers cannot hold a question, so only examples are read by `topic` too."""
+    learned = ["detail", *["topic"] * intent.by_example] if view.model else []
+    stored = [name for name in view.stored if name == PRETRAINED or name in intent.vectors]
+    weights, senses = intent.weights_for_spaces(), {}
+    for name in (*learned, *stored):
+        space = view.space(name)
+        known = space.coverage(weights) if weights and name not in intent.vectors else 1.0
+        try:
+            if known and (nearest := nearest_in(view, space, intent)):
+                senses[name] = (
+                    Sense(nearest, name, known)
+                    if name in learned
+                    else Sense(nearest, STORED, known / len(stored))
+                )
+        except Conflict as error:
+            warnings.append(f"The pretrained space played no part. {error.message}")
+    return senses
+
+
+class Fusion:
+    """The `hybrid` ranking: BM25 and FAISS propose candidates, and fitted weights order them by their features.
+
+    All that a score is measured against comes from the query alone, and nothing from a filter.
+    """
+
+    def __init__(
+        self,
+        view: View,
+        intent: Intent,
+        keywords: Keywords,
+        words: Words,
+        warnings: list[str],
+        weights: Weights | None,
+    ) -> None:
+        self._searcher, self._keywords, self._words = view.searcher, keywords, words
+        self._counts = FOR_EXAMPLES if intent.by_example else (BY_KEYWORDS, BY_VECTOR)
+        self._keyword_scores: dict[int, float] = {}
+        self.first = self.best_by_keywords(scope := intent.scope)
+        self.senses = senses_of(view, intent, warnings)
+        self.pool = np.array(sorted({*self._keyword_scores, *self._proposed(scope)}), np.int64)
+        self.raw = self._measured(self.pool)
+        self.scale = Scale(view, intent.by_example, words, self.senses, self.raw, weights)
+        self.head = Hits.ranked(self.pool, self.scale.scores)
+        self.total = self.first.total + len(self.pool) - int(np.count_nonzero(self.raw.keywords))
+
+    def best_by_keywords(self, match: Node) -> Results:
+        """Those that tie with the last come too, so that copies of a text score alike."""
+        search, count = self._searcher.search, self._counts[0]
+        found = search(Query(match, self._keywords, count + 1))
+        hits = found.hits
+        if len(scores := hits.scores.tolist()) > count and scores[-1] == scores[-2]:
+            hits = search(Query(match, self._keywords, _MOST_TIED)).hits
+            count = int(np.count_nonzero(hits.scores >= scores[-2]))
+        hits = hits[:count]
+        self._keyword_scores.update(zip(hits.docs.tolist(), hits.scores.tolist(), strict=True))
+        return Results(hits, found.total)
+
+    def _proposed(self, scope: Node) -> list[int]:
+        """Each query is moved toward the best keyword matches, which say more of its subject than its words do."""
+        best, found = self.first.hits[:_LEADING], []
+        for name, (nearest, _, _) in self.senses.items():
+            if name != "topic":
+                mean = _direction(best.scores.astype(np.float32).dot(self._searcher.vectors(name, best.docs)))
+                order = Nearest(name, _direction(nearest.vector + mean), nearest.passages, is_exact=False)
+                hits = self._searcher.search(Query(scope, order, self._counts[1])).hits
+                found += hits.docs[hits.scores >= NEAR].tolist()
+        return found
+
+    def _measured(self, docs: DocIds) -> Raw:
+        """The documents ascend."""
+        searcher, known, listed = self._searcher, self._keyword_scores, docs.tolist()
+        if others := [doc for doc in listed if doc not in known]:
+            known.update(zip(others, searcher.scores(self._keywords, np.array(others)).tolist(), strict=True))
+        return Raw(
+            np.fromiter(map(known.__getitem__, listed), np.float64, len(listed)),
+            self._words.features(searcher.occurrences(self._words.terms, docs), searcher.mean_length),
+            [searcher.scores(sense.nearest, docs) for sense in self.senses.values()],
+            [searcher.vectors(name, docs) for name in self.senses],
+        )
+
+    def with_scored(self, hits: Hits) -> Hits:
+        """Return the head with some more keyword matches in it."""
+        self._keyword_scores.update(zip(hits.docs.tolist(), hits.scores.tolist(), strict=True))
+        others, scores = (
+            np.array(sorted({*hits.docs.tolist()}.difference(self.pool.tolist())), np.int64),
+            [self.head.scores],
+        )
+        for at in range(0, len(others), _BLOCK):
+            budget.check()
+            scores.append(self.scale.scores_of(self._measured(others[at : at + _BLOCK])))
+        return Hits.ranked(np.concatenate([self.head.docs, others]), np.concatenate(scores))
+
+    def signals(self, doc: int) -> dict[str, float]:
+        return self.scale.signals(self._measured(np.array([doc])))

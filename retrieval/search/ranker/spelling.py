@@ -1,13 +1,130 @@
-""" "Did you mean", from the dictionary of the words that living documents hold."""
+"""Other spellings of a query's words: typos that are forgiven, a last word that is completed, and "did you mean"."""
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
-from retrieval.engine.tree import TEXT_FIELDS, Fuzzy
+from retrieval.engine.protocol import Alternative
+from retrieval.engine.tree import OTHER_FIELDS, TEXT_FIELDS, AnyStem, Fuzzy, FuzzyPrefix, Pattern, Wildcard
+from retrieval.search.ranker.intent import FIELD_WEIGHT, Intent
 from retrieval.search.view import View
 from retrieval.text import forms
 from retrieval.text.analyzer import Token
-from retrieval.text.words import as_typed, normalise
+from retrieval.text.words import Kind, as_typed, normalise
+
+ONE_EDIT_FROM, TWO_EDITS_FROM = 5, 9
+# So low that the best match of a neighbour scores under a poor match of the word itself.
+_BESIDE_EXACT = 0.15
+_EACH_EDIT = 0.7
+_MOST_ALTERNATIVES = 8
+_COMMON = 30
+"""A neighbour that occurs this often is taken for what was meant, and no further one is sought."""
+_MOST_WORDS = 40
+_MOST_COMPLETIONS = 50
+
+
+def forgive(view: View, intent: Intent, typos: bool, prefix: bool) -> None:
+    """Give the query's words their alternatives, and put the likeliest in place of each word that is unknown."""
+    query = text = intent.texts[0][0]
+    tokens = list(view.analyzer.tokens(query))
+    in_identifiers = {at for one in tokens if one.kind is Kind.IDENTIFIER for at in range(one.start, one.end)}
+    completions: list[str] = []
+    # From the end, so that a replacement moves no token that is still to come.
+    for token in [token for token in reversed(tokens) if token.kind is Kind.WORD][:_MOST_WORDS]:
+        word = as_typed(normalise(query[token.start : token.end]))
+        is_last, is_missing = prefix and token.end == len(query), token in intent.missing
+        meant = _complete(view, intent, token, Wildcard(f"{word}*"), completions) if is_last else None
+        if typos and word.isalpha() and token.start not in in_identifiers and not token.is_stop_word:
+            edits = (len(word) >= ONE_EDIT_FROM) + (len(word) >= TWO_EDITS_FROM)
+            corrected = (
+                _correct(view, intent, token, word, edits, is_missing and not meant) if edits else None
+            )
+            if edits and is_last and is_missing and not (meant or corrected):
+                corrected = _complete(view, intent, token, FuzzyPrefix(word), completions)
+            if is_missing and corrected and not meant:
+                meant = corrected
+                intent.corrections.insert(0, {"word": query[token.start : token.end], "to": corrected})
+        if is_missing and meant:
+            text = text[: token.start] + meant + text[token.end :]
+            intent.missing.remove(token)
+    intent.texts = [(text, 1.0)]
+    for token in tokens:
+        alternatives = [one.term for one in intent.choices.get(token.term, [])]
+        intent.typed.append(
+            list(
+                dict.fromkeys([token.term, *alternatives, *(completions if token.end == len(query) else [])])
+            )
+        )
+
+
+def _correct(view: View, intent: Intent, token: Token, word: str, edits: int, is_unknown: bool) -> str | None:
+    """Return the likeliest correction."""
+    look_up = partial(_neighbours, view, token.term, word, edits, is_unknown)
+    near = view.remembered((word, is_unknown), look_up)
+    if not near:
+        return None
+    # They share the idf of the commonest, or a misspelling in a document would outrank the word that was meant.
+    terms = [token.term, *(forms.term(form) for _, form in near)]
+    weight = view.lexicon.idf(max(map(view.lexicon.frequency, terms))) * (1 if is_unknown else _BESIDE_EXACT)
+    for distance, form in near:
+        term, own = forms.term(form), weight * _EACH_EDIT ** (distance - 1)
+        intent.add_alternative(token.term, Alternative(term, own))
+        if is_unknown and view.lexicon.in_fields(term):
+            intent.field_terms.setdefault(term, FIELD_WEIGHT * own)
+    return forms.spelling(near[0][1])
+
+
+def _neighbours(view: View, term: str, word: str, edits: int, is_unknown: bool) -> list[tuple[int, str]]:
+    """Return the nearest forms with their distances. Looking past the first letter costs far more, so it comes last."""
+    from rapidfuzz.distance import OSA
+
+    turns = [Fuzzy(word, edits, same_start=True)]
+    if is_unknown:
+        turns = list(
+            dict.fromkeys([Fuzzy(word, 1, same_start=True), Fuzzy(word, 1), *turns, Fuzzy(word, edits)])
+        )
+    for pattern in turns:
+        found = view.searcher.expand(pattern, TEXT_FIELDS)
+        is_common = max(found.values(), default=0) >= _COMMON
+        found += view.searcher.expand(pattern, OTHER_FIELDS) if is_unknown and not is_common else Counter()
+        near = sorted(
+            (OSA.distance(word, forms.word(form)), -count, form)
+            for form, count in found.items()
+            if forms.word(form).isalpha() and forms.term(form) != term
+        )
+        if near and (is_common or pattern != turns[0]):
+            break
+    return [(distance, form) for distance, _, form in near[:_MOST_ALTERNATIVES]]
+
+
+def _complete(view: View, intent: Intent, token: Token, pattern: Pattern, terms: list[str]) -> str | None:
+    """Return the commonest completion, and put the common ones' terms in `terms`. The rarer ones match too."""
+    commonest, their_terms, holders = view.remembered(pattern, partial(_completions, view, pattern))
+    if not commonest:
+        return None
+    weight = view.lexicon.idf(holders)
+    weight *= _BESIDE_EXACT if not token.is_stop_word and view.lexicon.frequency(token.term) else 1
+    terms += their_terms
+    for term in terms[:_MOST_ALTERNATIVES]:
+        intent.add_alternative(token.term, Alternative(term, weight))
+    intent.add_alternative(token.term, Alternative(token.term, FIELD_WEIGHT * weight, AnyStem(pattern)))
+    intent.highlighted |= dict.fromkeys(terms, weight)
+    return commonest
+
+
+def _completions(view: View, pattern: Pattern) -> tuple[str, list[str], int]:
+    """Return the commonest one, the common ones' terms, and how many documents hold any."""
+    found = view.searcher.expand(pattern, TEXT_FIELDS, most=_MOST_COMPLETIONS)
+    found = found or view.searcher.expand(pattern, OTHER_FIELDS, most=_MOST_COMPLETIONS)
+    commonest = sorted(sorted(found), key=found.__getitem__, reverse=True)[:_MOST_COMPLETIONS]
+    terms = [sys.intern(term) for term in dict.fromkeys(map(forms.term, commonest)) if term[0] != forms.STOP]
+    return (
+        (forms.spelling(commonest[0]), terms, view.searcher.count(AnyStem(pattern)))
+        if commonest
+        else ("", [], 0)
+    )
+
 
 _MOST_CORRECTIONS = 4
 _SHORTEST = 4

@@ -1,14 +1,20 @@
 """From a request, in whichever syntax it is, to what it wants."""
 
-from retrieval.search.parser.boolean import parse_boolean
+from collections import Counter
+from collections.abc import Iterator
+
+from retrieval.base import budget
+from retrieval.engine.protocol import Alternative
+from retrieval.engine.tree import TEXT_FIELDS, Exact, Pattern, patterns_in
+from retrieval.search.parser.boolean import Boolean, parse_boolean
 from retrieval.search.parser.detection import as_boolean
 from retrieval.search.parser.plain import PROSE_CHARACTERS, exclusions, without_flags
-from retrieval.search.ranker.boolean import from_boolean
 from retrieval.search.ranker.intent import Intent, from_examples, from_query
+from retrieval.search.ranker.spelling import forgive
 from retrieval.search.ranker.synonyms import add_synonyms
-from retrieval.search.ranker.typos import forgive
 from retrieval.search.requests import Search, Similar, check_length
 from retrieval.search.view import View
+from retrieval.text import forms
 
 
 def intent_of(view: View, request: Search | Similar, warnings: list[str]) -> Intent:
@@ -52,7 +58,8 @@ def _from_words(view: View, request: Search, warnings: list[str]) -> Intent:
         )
     if intent.missing and len(words := query.split()) == 1 and view.doc_ids(words)[0] >= 0:
         warnings.append(f'A document has this id, and ids need their field\'s name: id:"{words[0]}".')
-    add_synonyms(view, intent)
+    if view.has_synonyms:
+        add_synonyms(view, intent)
     if request.typos or request.prefix:
         forgive(view, intent, request.typos, request.prefix)
     forms = view.analyzer.forms
@@ -63,3 +70,58 @@ def _from_words(view: View, request: Search, warnings: list[str]) -> Intent:
             else "A -word only leaves documents out. Add a word to search for."
         )
     return intent
+
+
+_RANKED_EXPANSIONS = 8
+_HIGHLIGHTED_EXPANSIONS = 500
+_RANKED_PATTERNS = 50
+
+
+def from_boolean(view: View, query: Boolean) -> Intent:
+    intent = Intent(by_example=False, texts=[], conditions=[query.node], exhaustive=True, parsed=query.parsed)
+    intent.unmatched = query.unmatched
+    intent.patterns = [one for leaf in query.leaves if not leaf.is_negated for one in patterns_in(leaf.node)]
+    words: set[str] = set()
+    encoded: list[str] = []
+    terms = view.lexicon
+    for pattern in dict.fromkeys(_wanted_patterns(query)):
+        budget.check()
+        if isinstance(pattern, Exact):
+            found = (
+                [max(sorted(own), key=own.__getitem__)]
+                if (own := view.searcher.expand(pattern, TEXT_FIELDS))
+                else []
+            )
+            for term in map(forms.term, found):
+                intent.term_weights[term] = terms.idf(terms.frequency(term))
+        else:
+            found = (
+                _commonest(view.searcher.expand(pattern, TEXT_FIELDS))
+                if len(intent.choices) < _RANKED_PATTERNS
+                else []
+            )
+            _add_expansions(view, intent, list(dict.fromkeys(map(forms.term, found))))
+        encoded += map(forms.spelling, found[:1])
+        words.update(map(forms.word, found))
+    intent.texts, intent.as_typed = [(" ".join(encoded), 1.0)], frozenset(words)
+    return intent
+
+
+def _wanted_patterns(query: Boolean) -> Iterator[Pattern]:
+    for leaf in query.leaves:
+        if not leaf.is_negated and (leaf.fields is None or leaf.fields[0] in TEXT_FIELDS):
+            yield from patterns_in(leaf.node)
+
+
+def _commonest(found: Counter[str]) -> list[str]:
+    return sorted(sorted(found), key=found.__getitem__, reverse=True)[:_HIGHLIGHTED_EXPANSIONS]
+
+
+def _add_expansions(view: View, intent: Intent, expansions: list[str]) -> None:
+    """All weigh as the commonest does, or a misspelling would outrank the word that was meant."""
+    if expansions:
+        weight = view.lexicon.idf(view.lexicon.frequency(expansions[0]))
+        intent.choices[expansions[0]] = [
+            Alternative(term, weight) for term in expansions[:_RANKED_EXPANSIONS]
+        ]
+        intent.highlighted |= dict.fromkeys(expansions, weight)

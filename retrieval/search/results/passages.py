@@ -11,8 +11,7 @@ from retrieval.base.arrays import Array, unit
 from retrieval.documents import Json, Stored
 from retrieval.engine.places import occurrences_in
 from retrieval.engine.protocol import DECIMALS
-from retrieval.search.ranker.features import Words
-from retrieval.search.ranker.scale import STORED, Scale, Sense
+from retrieval.search.ranker.features import STORED, Raw, Scale, Sense, Words
 from retrieval.search.view import View
 from retrieval.text.analysis import Source, analyse
 from retrieval.text.passages import Passage, page_at, passages_of
@@ -88,7 +87,7 @@ def _likeliest(view: View, every: list[Found], words: Words, most: int) -> list[
 
 
 def _word_features(view: View, found: Sequence[Found], words: Words) -> Array:
-    """A passage's headings are its title. No engine has scored it, so its first feature stands in for that."""
+    """A passage's headings are its title."""
     sources = (
         Source(
             row, view.analyzer.for_language(one.document.language), [("title", one.title), ("text", one.text)]
@@ -96,8 +95,7 @@ def _word_features(view: View, found: Sequence[Found], words: Words) -> Array:
         for row, one in enumerate(found)
     )
     occurrences = occurrences_in(analyse(sources), words.terms)
-    features = words.features(occurrences, max(float(occurrences.shapes[:, 0].mean()), 1))
-    return np.column_stack([features[:, 0], features])
+    return words.features(occurrences, max(float(occurrences.shapes[:, 0].mean()), 1))
 
 
 def _scores(
@@ -108,12 +106,12 @@ def _scores(
         unit(view.space(name).encode(f"{one.title}\n{one.text}".strip() for one in found)) for name in senses
     ]
     cosines = [
-        np.where(rows.any(axis=1), rows @ sense.nearest.vector, np.nan)
+        np.where(rows.any(axis=1), rows @ sense.nearest.vector, np.nan).astype(np.float64)
         for rows, sense in zip(vectors, senses.values(), strict=True)
     ]
-    raw = np.column_stack([by_words, *cosines])
-    scale = Scale(view, False, words, senses, raw, vectors, None)
-    return np.asarray(scale.parts(scale.features(raw, vectors)).sum(axis=1))
+    # No engine has scored a passage, so its first feature stands in for that.
+    raw = Raw(by_words[:, 0].astype(np.float64), by_words, cosines, vectors)
+    return Scale(view, False, words, senses, raw, None).scores
 
 
 def _apart(found: Sequence[Found], scores: Array, count: int) -> list[tuple[int, float]]:
