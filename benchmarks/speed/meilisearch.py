@@ -51,7 +51,9 @@ def filtered_paths(queries: list[str]) -> list[str]:
 
 def allow_filters(url: str) -> None:
     """This indexes everything again, so it is kept out of the timed indexing."""
-    settings = json.dumps({"filterableAttributes": ["shelf", "labels", "year"]}).encode()
+    settings = json.dumps(
+        {"filterableAttributes": ["shelf", "labels", "year"], "sortableAttributes": ["year"]}
+    ).encode()
     _wait(url, _call("PATCH", f"{url}/indexes/arxiv/settings", settings))
 
 

@@ -104,11 +104,12 @@ class Bm25:
 
 def _clauses(keywords: Keywords, docs_of: Callable[[Node], Set]) -> list[kernel.Clause]:
     clauses: list[kernel.Clause] = [
-        (Kind.TERM, (term,), weight, within and docs_of(within), 0) for term, weight, within in keywords.terms
+        (Kind.TERM, (term,), weight, docs_of(within) if within else None, 0)
+        for term, weight, within in keywords.terms
     ]
     for group in keywords.choices:
         clauses += [
-            (Kind.CHOICE, (term,), weight, holders and docs_of(holders), place)
+            (Kind.CHOICE, (term,), weight, docs_of(holders) if holders else None, place)
             for place, (term, weight, holders) in enumerate(group)
         ]
     for term, weight in keywords.field_terms.items():

@@ -28,7 +28,7 @@ _MARGIN = 0.33
 """An approximate search reads each list whose centre is within this cosine of the nearest centre's. So it reads little
 where the codes form tight groups, and much where they do not."""
 _READ_ROWS = 12_000
-"""It also reads at least so many of the rows that are allowed."""
+"""It also reads at least so many rows."""
 _NARROW_FILTER = 2000
 _NOISE = 2 * 10.0**-DECIMALS
 _ALIGNMENT = 64
@@ -234,11 +234,11 @@ class VectorReader:
         # The codes of the lists are coarse, so more are taken from them than are wanted.
         depth = count + 8 + count // 16 if order.is_exact else count + 50
         while True:
-            lists = [None] * len(tables) if order.is_exact else _lists_to_read(vector, tables, depth)
+            lists = {} if order.is_exact else _lists_to_read(vector, tables, depth)
             found, floor = set[int](), -np.inf
-            for (table, own), chosen in zip(tables, lists, strict=True):
+            for table, own in tables:
                 budget.check()
-                if chosen is None or len(chosen.numbers):
+                if (chosen := lists.get(table)) is None or len(chosen.numbers):
                     rows, bound = table.nearest(vector, depth, own, chosen)
                     found.update(table.keys.take(rows).tolist())
                     floor = max(floor, bound)
@@ -278,21 +278,23 @@ class VectorReader:
 
 def _lists_to_read(
     vector: Floats, tables: list[tuple[CodeIndex, Mask | None]], depth: int
-) -> list[Lists | None]:
-    """None stands for a table that has no lists."""
-    cosines = [None if table.centres is None else table.centres @ vector for table, _ in tables]
-    if not (held := [own for own in cosines if own is not None]):
-        return [None] * len(tables)
-    (every := np.concatenate(held)).sort()
-    available = 0
-    for (table, allowed), own in zip(tables, cosines, strict=True):
-        if own is not None:
+) -> dict[CodeIndex, Lists]:
+    """Return them for the tables that have lists."""
+    cosines, rows, available = {}, 0, 0
+    for table, allowed in tables:
+        if table.centres is not None:
+            cosines[table] = table.centres.dot(vector)
+            rows += len(table)
             available += len(table) if allowed is None else int(np.count_nonzero(allowed))
+    if not available:
+        return {}
+    (every := np.concatenate([*cosines.values()])).sort()
+    near = len(every) - int(every.searchsorted(every[-1] - _MARGIN))
     # What passes a filter may lie far from the query, so as many allowed rows are read as without one.
-    least = min(len(every) * max(_READ_ROWS, 16 * depth) // max(available, 1) + 1, len(every))
-    limit = min(every[-1] - _MARGIN, every[-least])
-    found: list[Lists | None] = []
-    for own in cosines:
-        numbers = None if own is None else own.argsort()[: -np.count_nonzero(own >= limit) - 1 : -1].copy()
-        found.append(None if own is None or numbers is None else Lists(numbers, own.take(numbers)))
+    count = max(near * rows, len(every) * max(_READ_ROWS, 16 * depth)) // available + 1
+    limit, found = every[-min(count, len(every))], {}
+    for table, own in cosines.items():
+        numbers = (own >= limit).nonzero()[0]
+        numbers = numbers.take((-own.take(numbers)).argsort())
+        found[table] = Lists(numbers, own.take(numbers))
     return found
