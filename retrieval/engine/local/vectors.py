@@ -28,7 +28,7 @@ _MARGIN = 0.33
 """An approximate search reads each list whose centre is within this cosine of the nearest centre's. So it reads little
 where the codes form tight groups, and much where they do not."""
 _READ_ROWS = 12_000
-"""It also reads at least so many rows."""
+"""It also reads at least so many of the rows that are allowed."""
 _NARROW_FILTER = 2000
 _NOISE = 2 * 10.0**-DECIMALS
 _ALIGNMENT = 64
@@ -124,6 +124,8 @@ class CodeIndex:
         available = len(self) if allowed is None else int(np.count_nonzero(allowed))
         if available <= (depth if allowed is None else max(depth, _NARROW_FILTER)):
             return (np.arange(len(self)) if allowed is None else np.flatnonzero(allowed)), -np.inf
+        if lists is not None and not len(lists.numbers):
+            return lists.numbers, 1
         faiss = _faiss()
         bitmap = None if allowed is None else np.packbits(allowed, bitorder="little")
         chosen = {} if bitmap is None else {"sel": faiss.IDSelectorBitmap(bitmap)}
@@ -139,6 +141,10 @@ class CodeIndex:
             # The lists that were not read hold more.
             return rows[rows >= 0], -np.inf if lists is None or len(lists.numbers) == self.lists.nlist else 1
         return rows, 1 - found[-1] / (4 * len(vector)) if self._is_binary else found[-1]
+
+
+_Allowed = list[tuple[CodeIndex, Mask | None]]
+"""Tables, each with the rows that may be found. None stands for all."""
 
 
 class VectorSegment(Segment):
@@ -233,23 +239,18 @@ class VectorReader:
         vector = np.ascontiguousarray(order.vector, self._no_codes.dtype)
         # The codes of the lists are coarse, so more are taken from them than are wanted.
         depth = count + 8 + count // 16 if order.is_exact else count + 50
+        anchor = 1.0
         while True:
-            lists = {} if order.is_exact else _lists_to_read(vector, tables, depth)
-            found, floor = set[int](), -np.inf
-            for table, own in tables:
-                budget.check()
-                if (chosen := lists.get(table)) is None or len(chosen.numbers):
-                    rows, bound = table.nearest(vector, depth, own, chosen)
-                    found.update(table.keys.take(rows).tolist())
-                    floor = max(floor, bound)
-                else:
-                    floor = 1
-            docs = np.fromiter(found, np.int64, len(found))
+            lists = {} if order.is_exact else _lists_to_read(vector, tables, depth, anchor)
+            docs, floor = _read(vector, tables, lists, depth)
             hits = Hits.ranked(docs, self.scores(order, docs))
             is_enough = len(hits) >= count and (not order.is_exact or hits.scores[count - 1] > floor + _NOISE)
-            if is_enough or floor == -np.inf:
+            if floor == -np.inf or (is_enough and not (lists and allowed is not None and anchor == 1)):
                 return hits[:count]
-            depth *= 4
+            # A filter may leave nothing in the nearest lists, so the margin is then taken from what it does leave.
+            anchor, depth = (
+                (min(hits.scores[:10][-1], 1 - _NOISE), depth) if is_enough else (anchor, 4 * depth)
+            )
 
     @cached_property
     def _tables(self) -> tuple[kernel.Record, kernel.Record]:
@@ -276,23 +277,31 @@ class VectorReader:
         return kernel.codes(self._tables[False], self._no_codes, keys)
 
 
-def _lists_to_read(
-    vector: Floats, tables: list[tuple[CodeIndex, Mask | None]], depth: int
-) -> dict[CodeIndex, Lists]:
-    """Return them for the tables that have lists."""
-    cosines, rows, available = {}, 0, 0
+def _read(
+    vector: Array, tables: _Allowed, lists: Mapping[CodeIndex, Lists], depth: int
+) -> tuple[DocIds, float]:
+    """Return the documents of each table's nearest rows, and a cosine that no row which was left out passes."""
+    found, floor = set[int](), -np.inf
+    for table, allowed in tables:
+        budget.check()
+        rows, bound = table.nearest(vector, depth, allowed, lists.get(table))
+        found.update(table.keys.take(rows).tolist())
+        floor = max(floor, bound)
+    return np.fromiter(found, np.int64, len(found)), floor
+
+
+def _lists_to_read(vector: Floats, tables: _Allowed, depth: int, anchor: float) -> dict[CodeIndex, Lists]:
+    """Return them for the tables that have lists. The margin is from the nearest centre, or an `anchor` below it."""
+    cosines, available = {}, 0
     for table, allowed in tables:
         if table.centres is not None:
             cosines[table] = table.centres.dot(vector)
-            rows += len(table)
             available += len(table) if allowed is None else int(np.count_nonzero(allowed))
     if not available:
         return {}
     (every := np.concatenate([*cosines.values()])).sort()
-    near = len(every) - int(every.searchsorted(every[-1] - _MARGIN))
-    # What passes a filter may lie far from the query, so as many allowed rows are read as without one.
-    count = max(near * rows, len(every) * max(_READ_ROWS, 16 * depth)) // available + 1
-    limit, found = every[-min(count, len(every))], {}
+    least = min(len(every) * max(_READ_ROWS, 16 * depth) // available + 1, len(every))
+    limit, found = min(min(every[-1], anchor) - _MARGIN, every[-least]), {}
     for table, own in cosines.items():
         numbers = (own >= limit).nonzero()[0]
         numbers = numbers.take((-own.take(numbers)).argsort())
