@@ -37,8 +37,7 @@ from retrieval.spaces.model import Model
 from retrieval.store.originals import Download, download
 from retrieval.store.sql.database import Database
 from retrieval.writes import deletions, edits, history, import_log, judgements, prunes
-from retrieval.writes.imports import Rules
-from retrieval.writes.upsert import Caller
+from retrieval.writes.upsert import Caller, Rules
 
 Filter = Mapping[str, Any]
 
@@ -480,10 +479,10 @@ class Collection:
         request = review_settings.Holding.checked({"label": label, "reviewer": reviewer, **parameters})
         return review_settings.lease(self.database, self.name, request, key_name)
 
-    def conflicts(self, label: str, **parameters: Any) -> Json:
+    def conflicts(self, label: str, *, viewer: str | None = None, **parameters: Any) -> Json:
         """The documents on which reviewers disagree. Takes `limit`, `offset`, `filter` and `distinct`."""
         request = ConflictsRequest.checked({"label": label, **parameters})
-        return conflicts(self._judged(request), request)
+        return conflicts(self._judged(request), request, viewer)
 
     def answers(self, label: str, reviewer: str, *, key_name: str | None = None, **parameters: Any) -> Json:
         """A reviewer's own answers, the latest first. Takes `limit`, `offset` and `filter`."""

@@ -105,7 +105,7 @@ def _print_account(account: dict[str, Any]) -> None:
         *([f"It failed: {account['error']}"] if account["error"] else []),
         *account["notices"],
         *(f"Skipped {place_of(skip)}: {skip['reason']}" for skip in account["skipped"]),
-        *(f"Kept both {one['id']} and {one['kept_as']}" for one in account["clashes"]),
+        *(f"Kept both {one['id']} and {one['kept_as']}" for one in account["clashes"] if one["kept_as"]),
         *(f"Not sent: {path}" for path in account["unsent"]),
         *(f"Came more than once: {id}" for id in account["repeated"]),
         *(f"Pruned {id}" for id in account["pruned"]),

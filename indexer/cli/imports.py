@@ -73,14 +73,16 @@ path_options = options(
 _adding_options = options(
     path_options,
     click.option(
-        "--replace", is_flag=True, help="Where an id belongs to a different text, replace that text."
+        "--replace", is_flag=True, help="Where an id belongs to a different or an edited text, replace it."
     ),
-    click.option("--keep-both", is_flag=True, help="Keep both, as is the default, without a notice."),
+    click.option("--keep-both", is_flag=True, help="Keep both texts, without a notice."),
     click.option(
         "--overwrite-labels", is_flag=True, help="Let imported labels replace those that users set."
     ),
     click.option("--prune", is_flag=True, help="Remove documents that have gone from these paths."),
-    click.option("--force", is_flag=True, help="Prune even labelled documents, or more than a fifth."),
+    click.option(
+        "--force", is_flag=True, help="Prune even labelled or edited documents, or more than a fifth."
+    ),
     click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing."),
     scheduler_option,
 )
@@ -199,9 +201,9 @@ def print_summary(summary: dict[str, Any]) -> None:
     counts |= {outcome: len(summary[outcome]) for outcome in ("pruned", "skipped") if summary[outcome]}
     told = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items())
     output.say(f"{summary['collection']}: {told}." + (" This was a dry run." if summary["dry_run"] else ""))
-    if clashes := sum(clash["documents"] for clash in summary["clashes"]):
+    if clashes := sum(clash["documents"] for clash in summary["clashes"] if clash["kept_as"]):
         output.say(f"{output.counted(clashes, 'id')} belonged to different texts, and both were kept.")
-    if summary["number"] and (summary["updated"] or summary["pruned"] or summary["clashes"]):
+    if summary["number"] and (summary["updated"] or summary["pruned"] or clashes):
         output.say(f"`nearfold imports {summary['collection']} {summary['number']} --undo` takes this back.")
     files = {name.replace("_", " "): count for name, count in summary["files"].items()}
     seen = output.counted(files.pop("seen"), "file")

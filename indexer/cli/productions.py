@@ -31,7 +31,7 @@ withhold_option = click.option(
 @click.option("--start", type=click.IntRange(1), help="The first number, in place of the next free one.")
 @withhold_option
 @click.option("--families/--no-families", default=True, help="Whether messages and attachments come along.")
-@click.option("--distinct", is_flag=True, help="Take one document of each group of copies.")
+@click.option("--distinct", is_flag=True, help="Take one document of each group of certain copies.")
 @click.option("--sort", metavar="FIELD", multiple=True, help="Number the families in this order; repeatable.")
 @click.option("--dry-run", is_flag=True, help="List what would be withheld, and write and record nothing.")
 @click.option(

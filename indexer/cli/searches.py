@@ -249,7 +249,7 @@ def encode(name: str, path: str, space: str, out: Path, **given: Any) -> None:
 @_sort_option
 @_syntax_options
 @_forgiving_options
-@click.option("--distinct", is_flag=True, help="Take one document of each group of copies.")
+@click.option("--distinct", is_flag=True, help="Take one document of each group of certain copies.")
 @click.option("--families/--no-families", default=True, help="Whether a zip adds messages and attachments.")
 @withhold_option
 @click.option(

@@ -19,8 +19,8 @@ from retrieval.store.collections import State
 from retrieval.store.drop_guard import noticing_drop
 from retrieval.store.sql.database import Database
 from retrieval.writes import edits, history, import_log
-from retrieval.writes.imports import Import, Rules
-from retrieval.writes.upsert import Caller
+from retrieval.writes.imports import Import
+from retrieval.writes.upsert import Caller, Rules
 
 
 class UndoRequest(Request):

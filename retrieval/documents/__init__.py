@@ -52,6 +52,8 @@ class Entry:
     """Its control numbers in productions, between spaces."""
     edited: bool
     """Whether its original holds something that the collection no longer does."""
+    overrides: str | None
+    """Which of its fields a user has edited, as `writes/overrides.py` records that."""
 
     @property
     def control_numbers(self) -> list[str]:
@@ -89,8 +91,8 @@ class Stored(Entry):
     @classmethod
     def blank(cls, id: str) -> "Stored":
         return cls(
-            -1, id, 0, [], {}, {}, None, "", "", "", None, None, None, None, None, None, None, False, "", ""
-        )
+            -1, id, 0, [], {}, {}, None, "", "", "", None, None, None, None, None, None, None, False, None, "", ""
+        )  # fmt: skip
 
     @property
     def full_text(self) -> str:

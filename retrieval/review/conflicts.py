@@ -7,6 +7,7 @@ from itertools import combinations
 from pydantic import Field
 
 from retrieval.documents import Json
+from retrieval.errors import Forbidden
 from retrieval.review.judged import Judged, Scope
 from retrieval.review.queue import excerpt
 from retrieval.review.record import shown_judgement
@@ -23,7 +24,12 @@ class ConflictsRequest(Scope):
     offset: int = Field(0, ge=0)
 
 
-def conflicts(state: Judged, request: ConflictsRequest) -> Json:
+def conflicts(state: Judged, request: ConflictsRequest, viewer: str | None) -> Json:
+    if viewer is not None and state.settings.blind:
+        raise Forbidden(
+            "This review is blind, and its conflicts show what each reviewer said. "
+            "An admin can decide them, or turn the blinding off."
+        )
     keys = state.in_order(state.conflict & state.among)
     start = min(request.offset, len(keys))
     listed = [

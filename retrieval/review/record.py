@@ -64,7 +64,7 @@ def listed_events(view: View, ledger: Ledger, request: EventsRequest, viewer: st
     shown = list(map(_shown_event, found))
     for name in blind if viewer is not None else ():
         state = Judged(view, ledger, Scope(label=name))
-        still_open = set(view.ids(np.flatnonzero(state.unreviewed & ~state.conflict)))
+        still_open = set(view.ids(np.flatnonzero(state.unreviewed)))
         for event, one in zip(found, shown, strict=True):
             is_open = names.get(event.label, event.label) == name and event.document in still_open
             if is_open and event.reviewer not in (None, viewer):
@@ -107,7 +107,7 @@ class Decisions:
 
     def _decision(self, id: str) -> Json:
         decision, judgements = self._decisions[id], self._standing.get((id, self.label), [])
-        is_open = bool(judgements) and judgements[-1].is_opinion and decision in ("pending", "copy", "unread")
+        is_open = bool(judgements) and judgements[-1].is_opinion and decision not in ("included", "excluded")
         return {
             "decision": decision,
             "reason": reason_of(judgements) if decision == "excluded" else None,

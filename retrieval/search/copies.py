@@ -38,7 +38,8 @@ def duplicates(view: View, request: DuplicatesRequest) -> Json:
     spans = [keys[start:end] for start, end in pairwise(bounds)]
     certain = dict(zip(groups.certain.keys.tolist(), groups.certain.firsts.tolist(), strict=True))
     listed = [_group(found, certain) for span in spans if (found := list(view.fetch_latest(span).values()))]
-    return {"groups": listed, "total": len(starts), "copies": len(keys) - len(starts), "warnings": warnings}
+    extra = len(keys) - len({certain.get(key, key) for key in keys.tolist()})
+    return {"groups": listed, "total": len(starts), "copies": extra, "warnings": warnings}
 
 
 def _group(documents: list[Stored], certain: dict[int, int]) -> Json:

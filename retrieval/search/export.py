@@ -72,9 +72,8 @@ class Export:
             ranked = view.searcher.search(Query(self.match, sort=sort)).hits
         refuse_slips(view, self.warnings)
         if request.distinct:
-            ranked = ranked[
-                view.searcher.copies().one_of_each(mask_of(ranked.docs, view.doc_limit))[ranked.docs]
-            ]
+            copies = view.searcher.copies().certain
+            ranked = ranked[copies.one_of_each(mask_of(ranked.docs, view.doc_limit))[ranked.docs]]
         scores = ranked.scores.round(DECIMALS).tolist() if ranking else [None] * len(ranked)
         # By id, because a document that is rewritten meanwhile gets a new key.
         self._scores = dict(zip(view.ids(ranked.docs), scores, strict=True))

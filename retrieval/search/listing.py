@@ -23,7 +23,8 @@ def page(view: View, request: Listing) -> Json:
     with Budget(limits().query_seconds):
         query = page_query(view, request, min(request.offset, view.size) + request.limit, warnings)
         if request.distinct:
-            query.match = Among(np.flatnonzero(view.searcher.copies().one_of_each(view.mask(query.match))))
+            copies = view.searcher.copies().certain
+            query.match = Among(np.flatnonzero(copies.one_of_each(view.mask(query.match))))
         hits, total, facets, sizes = view.searcher.search(query)
     documents = [
         document.to_json() | ({} if sizes is None else {"group_size": sizes[doc]})

@@ -1,6 +1,7 @@
 """Whether the database agrees with itself."""
 
 import hashlib
+from contextlib import suppress
 from itertools import groupby
 from typing import NamedTuple
 
@@ -9,9 +10,11 @@ import sqlalchemy as sa
 
 from retrieval.base.arrays import Keys
 from retrieval.documents import digest
+from retrieval.errors import NearfoldError
 from retrieval.store import collections
 from retrieval.store.collections import State
 from retrieval.store.documents import chunks
+from retrieval.store.originals import unpacked
 from retrieval.store.schema import deletions, documents, links, originals, texts, vectors
 
 
@@ -51,7 +54,7 @@ def garbled(connection: sa.Connection, collection: int) -> list[str]:
 
 def garbled_originals(connection: sa.Connection, collection: int) -> list[str]:
     """Return the names of the originals whose bytes are not what was stored."""
-    query = sa.select(originals.c.checksum, originals.c.name, originals.c.data).where(
+    query = sa.select(*originals.c["checksum", "name", "data", "is_packed"]).where(
         originals.c.collection == collection
     )
     rows = connection.execute(
@@ -60,8 +63,9 @@ def garbled_originals(connection: sa.Connection, collection: int) -> list[str]:
     names = []
     for (checksum, name), parts in groupby(rows, lambda row: row[:2]):
         found = hashlib.sha256()
-        for part in parts:
-            found.update(part.data)
+        with suppress(NearfoldError):
+            for part in parts:
+                found.update(unpacked(part.data, part.is_packed))
         names += [name or checksum] if found.hexdigest() != checksum else []
     return names
 

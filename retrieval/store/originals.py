@@ -1,5 +1,6 @@
 """The files that documents were read from, each kept once by its hash, in parts so that none is held whole."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -13,8 +14,15 @@ from retrieval.store import collections
 from retrieval.store.documents import chunks
 from retrieval.store.schema import documents, originals, steps, versions
 from retrieval.store.sql.database import Database
+from retrieval.store.sql.sqlite import damaged
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _PART_BYTES = 4_000_000
+_LEVEL = 1
 
 
 def keep(connection: sa.Connection, collection: int, offered: Iterable[Original]) -> None:
@@ -31,13 +39,15 @@ def keep(connection: sa.Connection, collection: int, offered: Iterable[Original]
     for checksum, name, size, read in new.values():
         for part, offset in enumerate(range(0, size or 1, _PART_BYTES)):
             data = read(offset, _PART_BYTES)
+            packed = zstd.compress(data, _LEVEL)
             rows.append(
                 {
                     "checksum": checksum,
                     "part": part,
                     "name": name.replace("\0", ""),
                     "size": size,
-                    "data": data,
+                    "data": min(data, packed, key=len),
+                    "is_packed": len(packed) < len(data),
                 }
             )
             if (held := held + len(data)) >= _PART_BYTES:
@@ -45,6 +55,13 @@ def keep(connection: sa.Connection, collection: int, offered: Iterable[Original]
                 rows, held = [], 0
     if rows:
         connection.execute(originals.insert().values(collection=collection), rows)
+
+
+def unpacked(data: bytes, is_packed: bool) -> bytes:
+    try:
+        return zstd.decompress(data) if is_packed else data
+    except zstd.ZstdError as error:
+        raise damaged("an original cannot be decompressed") from error
 
 
 def drop_unused(connection: sa.Connection, collection: int, checksums: Iterable[str]) -> None:
@@ -94,11 +111,11 @@ class Download:
         """Yield the bytes, holding no transaction while the caller sends them."""
         for part in range(-(-self.size // _PART_BYTES)):
             with self._database.reading() as connection:
-                query = sa.select(originals.c.data).where(*_part(self._collection, self.checksum, part))
-                data = connection.scalar(query)
-            if data is None:
+                query = sa.select(*originals.c["data", "is_packed"])
+                row = connection.execute(query.where(*_part(self._collection, self.checksum, part))).first()
+            if row is None:
                 raise NotFound("The original was deleted while it was being read.", "original_not_found")
-            yield data
+            yield unpacked(*row)
 
     def read(self) -> bytes:
         return b"".join(self)

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0012"
+REVISION = "0013"
 
 metadata = sa.MetaData()
 # Ordered by code point, as on SQLite. An index in a locale's order is slower, and breaks when the locale changes.
@@ -65,6 +65,7 @@ documents = sa.Table(
     sa.Column("row_digest", sa.BigInteger),
     sa.Column("produced", sa.Text),
     sa.Column("edited", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("overrides", sa.Text),
     *map(_sparse_index, ("family", "original", "row_digest")),
     sa.Index("documents_by_id", "collection", "id", unique=True),
     sa.Index("documents_by_sequence", "collection", "sequence"),
@@ -105,6 +106,7 @@ originals = sa.Table(
     sa.Column("checksum", sa.Text, primary_key=True),
     sa.Column("part", sa.Integer, primary_key=True),
     *_required(name=sa.Text, size=sa.BigInteger, data=sa.LargeBinary),
+    sa.Column("is_packed", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
 links = sa.Table(

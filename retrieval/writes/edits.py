@@ -12,7 +12,7 @@ from retrieval.store.changes import Change, changing, in_turns
 from retrieval.store.labellings import Author
 from retrieval.store.sql.database import Database
 from retrieval.writes import judgements
-from retrieval.writes.upsert import Caller, Incoming, plan
+from retrieval.writes.upsert import Caller, Incoming, Rules, plan
 
 _EVENTS_A_TURN = 20_000
 """So many take about a second to write, during which all other writers of a SQLite library wait."""
@@ -125,9 +125,8 @@ def update(
         }
         draft.metadata = checks.checked_metadata(merged) if any(given.values()) else merged
         draft.labels, draft.loose = None, {}
-        plan(change.connection, change.state.key, [Incoming(old.id, draft, Origin())], False, caller).apply(
-            change
-        )
+        edit = Incoming(old.id, draft, Origin(), is_edit=True)
+        plan(change.connection, change.state.key, [edit], Rules(caller=caller)).apply(change)
         return documents.stored(change.connection, change.state.key, "id", [old.id])[0]
 
 

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
 
 from retrieval.base.progress import Progress, Step
 from retrieval.documents import Entry, Json, checks
-from retrieval.documents.records import FileStart, Notice, Origin, Record, Scope, Skip
+from retrieval.documents.records import FileStart, Notice, Origin, Place, Record, Scope, Skip
 from retrieval.errors import Conflict, Dropped, InvalidInput
 from retrieval.store import collections
 from retrieval.store.changes import changing
@@ -19,7 +19,7 @@ from retrieval.writes.account import Account, fingerprint, storable
 from retrieval.writes.identity import Identity
 from retrieval.writes.spaces import Lengths
 from retrieval.writes.twins import Twins, made_id
-from retrieval.writes.upsert import NOBODY, Caller, Incoming, Plan, plan
+from retrieval.writes.upsert import Incoming, Plan, Rules, plan
 
 STAGE = "Importing"
 _BATCH_DOCUMENTS = 2000
@@ -27,26 +27,6 @@ _BATCH_CHARACTERS = 8_000_000
 # An original takes less memory and time than as much text, which is also analysed.
 _ORIGINAL_BYTES_A_CHARACTER = 8
 _NO_ORIGIN = Origin()
-
-
-@dataclass(frozen=True)
-class Rules:
-    overwrite_labels: bool = False
-    prune: bool = False
-    force: bool = False
-    dry_run: bool = False
-    replace: bool = False
-    keep_both: bool = False
-    no_originals: bool = False
-    part_of: int | None = None
-    """The number of the announced import that the files belong to."""
-    unattended: bool = False
-    """Nobody can be asked, so a prune spares what is in doubt, and an import that does nothing is not listed."""
-    caller: Caller = NOBODY
-
-    def __post_init__(self) -> None:
-        if self.replace and self.keep_both:
-            raise InvalidInput("Give --replace or --keep-both, not both.")
 
 
 class Import:
@@ -64,6 +44,8 @@ class Import:
         self._twins = Twins(self.collection, first_new_key)
         self._account = Account(sources)
         self._outcomes: dict[str, str] = {}
+        self._edited: list[str] = []
+        self._edit_clashes: dict[Place, Json] = {}
 
     def run(self, items: Iterable[object], progress: Progress) -> Json:
         for batch in _batches(self._checked(items)):
@@ -79,6 +61,8 @@ class Import:
             self._write(batch)
         self._write([])
         pruned = self._prune() if self._rules.prune else []
+        if self._edited:
+            self._notify(_edits_notice(self._edited, self._rules.replace))
         counts, account = Counter(self._outcomes.values()), self._account.to_json()
         if not self._rules.keep_both:
             account["notices"] += map(_advice, self._identity.clashes[:20])
@@ -86,7 +70,7 @@ class Import:
             "collection": self._name,
             **{outcome: counts[outcome] for outcome in ("added", "updated", "unchanged")},
             "pruned": pruned,
-            "clashes": self._identity.clashes,
+            "clashes": [*self._identity.clashes, *self._edit_clashes.values()],
             **account,
             "dry_run": self._rules.dry_run,
         }
@@ -151,18 +135,12 @@ class Import:
     def _write(self, batch: list[Incoming]) -> None:
         if self._rules.dry_run:
             with self._database.reading() as connection:
-                self._count(batch, plan(connection, self.collection, batch, self._rules.overwrite_labels))
+                self._count(batch, plan(connection, self.collection, batch, self._rules))
         elif batch or self._account.has_news():
             with changing(self._database, self._name) as change:
                 if change.state.key != self.collection:  # Another has taken its name since.
                     raise Dropped.of(self._name)
-                planned = plan(
-                    change.connection,
-                    change.state.key,
-                    batch,
-                    self._rules.overwrite_labels,
-                    self._rules.caller,
-                )
+                planned = plan(change.connection, change.state.key, batch, self._rules)
                 for message in languages.settle(change, planned.inserts):
                     self._notify(message)
                 prints = self._count(batch, planned)
@@ -182,6 +160,9 @@ class Import:
                 prints[incoming.id] = file.digests[incoming.id] = fingerprint(document)
                 file.used_ocr |= "ocr" in document.metadata
                 file.unwritten -= 1
+        self._edited += planned.edited
+        for incoming, kept_as in planned.clashes:
+            self._report_clash(incoming, kept_as)
         for column in planned.remarks:
             self._notify(
                 f"{column!r} became metadata of the documents that had a text already. "
@@ -200,6 +181,17 @@ class Import:
             if self._outcomes.get(id, "unchanged") == "unchanged":
                 self._outcomes[id] = outcome
         return prints
+
+    def _report_clash(self, incoming: Incoming, kept_as: str | None) -> None:
+        place = Place(incoming.origin.source, incoming.origin.file)
+        first = {"documents": 0, "id": incoming.id, "held_by": "", "kept_as": kept_as}
+        self._edit_clashes.setdefault(place, place._asdict() | first)["documents"] += 1
+        if kept_as is None:
+            reason = (
+                f"The document {incoming.id!r} was edited, and its file has changed too, so the edit stays. "
+                "Add the file with --replace to discard the edit, or with --keep-both."
+            )
+            self._account.remark(Skip(incoming.origin, reason, retry=True), incoming.file)
 
     def _notify(self, message: str) -> None:
         self._account.remark(Notice(_NO_ORIGIN, message), None)
@@ -229,9 +221,13 @@ class Import:
 
     def _undoubted(self, source: str, missing: list[Entry], size: int) -> list[Entry]:
         """A folder that is suddenly empty is more likely a disk that is not mounted."""
-        sure = [] if len(missing) == size > 1 else [entry for entry in missing if not entry.review]
+        sure = (
+            [] if len(missing) == size > 1 else [entry for entry in missing if not prunes.is_worked_on(entry)]
+        )
         if spared := len(missing) - len(sure):
-            why = "were labelled by a user" if sure or len(missing) < size else "are all that it had"
+            why = (
+                "were labelled or edited by a user" if sure or len(missing) < size else "are all that it had"
+            )
             self._notify(
                 f"Documents that have gone from {source} stay, since they {why}: {spared:,}. "
                 "Add --force to remove them."
@@ -243,6 +239,13 @@ class Import:
             message = f"{doubt} The import is stored, and nothing was removed. Add --force to remove them."
             raise Conflict(message, "prune_needs_force")
         self._notify(f"{doubt} That takes --force.")
+
+
+def _edits_notice(ids: list[str], are_replaced: bool) -> str:
+    some = f"{len(ids):,}, such as {ids[0]!r}"
+    if are_replaced:
+        return f"Edited documents were replaced by what their files say: {some}."
+    return f"Edited documents keep their edits: {some}. Add a file with --replace to discard those."
 
 
 def _advice(clash: Json) -> str:

@@ -39,10 +39,15 @@ def gone(
     return missing, size
 
 
+def is_worked_on(entry: Entry) -> bool:
+    return bool(entry.review or entry.overrides)
+
+
 def doubt(missing: list[Entry], size: int) -> str | None:
     """Return any reason to think twice."""
-    if labelled := [entry.id for entry in missing if entry.review]:
-        return f"{len(labelled)} of them were labelled by a user, such as {labelled[0]!r}"
+    if worked_on := [entry for entry in missing if is_worked_on(entry)]:
+        how = "labelled" if all(entry.review for entry in worked_on) else "labelled or edited"
+        return f"{len(worked_on)} of them were {how} by a user, such as {worked_on[0].id!r}"
     return f"that is more than a fifth of its {size}" if len(missing) > LARGEST_SHARE * size else None
 
 

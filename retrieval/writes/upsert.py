@@ -2,19 +2,21 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from retrieval.documents import Entry, Stored, digest
 from retrieval.documents.checks import Draft
-from retrieval.documents.records import Origin, Original, TableRow
+from retrieval.documents.records import Origin, Original, TableRow, numbered
+from retrieval.errors import InvalidInput
 from retrieval.store import documents, events, originals, reviews, vectors
 from retrieval.store.changes import Change
 from retrieval.store.labellings import Author
 from retrieval.store.vectors import Vectors
 from retrieval.text.likeness import is_edit
-from retrieval.writes import judgements, languages, relations, spaces
+from retrieval.writes import judgements, languages, overrides, relations, spaces
 from retrieval.writes.account import Tally
 from retrieval.writes.consensus import put, standing
 
@@ -30,6 +32,8 @@ class Incoming:
     file: Tally | None = None
     is_plain: bool = True
     """Whether a program sent it, so that it replaces whatever has its id."""
+    is_edit: bool = False
+    """Whether a user made it by changing the one stored document."""
 
     @property
     def full_text(self) -> str:
@@ -49,6 +53,26 @@ class Caller(NamedTuple):
 NOBODY = Caller()
 
 
+@dataclass(frozen=True)
+class Rules:
+    overwrite_labels: bool = False
+    prune: bool = False
+    force: bool = False
+    dry_run: bool = False
+    replace: bool = False
+    keep_both: bool = False
+    no_originals: bool = False
+    part_of: int | None = None
+    """The number of the announced import that the files belong to."""
+    unattended: bool = False
+    """Nobody can be asked, so a prune spares what is in doubt, and an import that does nothing is not listed."""
+    caller: Caller = NOBODY
+
+    def __post_init__(self) -> None:
+        if self.replace and self.keep_both:
+            raise InvalidInput("Give --replace or --keep-both, not both.")
+
+
 @dataclass
 class Plan:
     inserts: list[Stored] = field(default_factory=list)
@@ -64,11 +88,15 @@ class Plan:
     """Each document as it will stand."""
     replaced: list[int] = field(default_factory=list)
     outcomes: dict[str, str] = field(default_factory=dict)
-    """For each id: `added`, `updated` or `unchanged`."""
+    """For each id: `added`, `updated`, `unchanged`, or `skipped` for a clash."""
     before: dict[str, Stored] = field(default_factory=dict)
     """Each document as it stood."""
     shadowed: list[Stored] = field(default_factory=list)
     """Texts that a later record of the same batch replaced."""
+    edited: list[str] = field(default_factory=list)
+    """Documents whose edits differ from their records. The edits stay, unless the rules say to replace."""
+    clashes: list[tuple[Incoming, str | None]] = field(default_factory=list)
+    """Records that change what a user has edited too, each with the id that it takes instead, if any."""
     outdated: list[str] = field(default_factory=list)
     """Judged documents whose text changes much."""
     remarks: set[str] = field(default_factory=set)
@@ -103,31 +131,45 @@ class Plan:
             judgements.Labelling(self.caller.judging({label: verdict}), "filter").write(change, entries)
 
 
-def plan(
-    connection: sa.Connection,
-    collection: int,
-    batch: list[Incoming],
-    overwrite_labels: bool,
-    caller: Caller = NOBODY,
-) -> Plan:
+def plan(connection: sa.Connection, collection: int, batch: list[Incoming], rules: Rules) -> Plan:
     ids = list(dict.fromkeys(incoming.id for incoming in batch))
     before = {old.id: old for old in documents.stored(connection, collection, "id", ids)}
     after = dict(before)
-    result = Plan(documents=after, before=before, caller=caller)
+    result = Plan(documents=after, before=before, caller=rules.caller)
     if names := reviews.renamed(connection, collection):
         for incoming in batch:
             _follow_renames(incoming.draft, names)
+    taken = []
     for incoming in batch:
         old = after.get(incoming.id)
         if old and old.id in before and incoming.is_plain and _annotates(incoming, old):
             result.remarks.add(incoming.text_guess)
             incoming = _as_remark(incoming)
-        new = after[incoming.id] = merged(old, incoming, overwrite_labels)
+        new = merged(old, incoming, rules.overwrite_labels)
+        if old and incoming.is_plain and (incoming.is_edit or old.source):
+            new.overrides = overrides.after_edit(old, new)
+        elif old and old.overrides and not incoming.is_plain:
+            new, clashes = _beside_edits(old, new, incoming, rules, result)
+            if clashes and not rules.keep_both:
+                result.clashes.append((incoming, None))
+                continue
+            if clashes:
+                # The edited document stays the file's, so this one has no source from which it could be pruned.
+                copy = Incoming(
+                    _free_id(connection, collection, old.id, {*ids, *after}), incoming.draft, Origin()
+                )
+                after[copy.id] = merged(None, copy, False)
+                taken.append(copy)
+                result.clashes.append((incoming, copy.id))
+        after[incoming.id] = new
+        taken.append(incoming)
         if old and old is not before.get(old.id) and old.digest != new.digest:
             result.shadowed.append(old)
-    relabelled = {one.id for one in batch if overwrite_labels and one.draft.labels is not None}
+    batch, ids = taken, list(dict.fromkeys(incoming.id for incoming in taken))
+    result.outcomes = {incoming.id: "skipped" for incoming, _ in result.clashes}
+    relabelled = {one.id for one in batch if rules.overwrite_labels and one.draft.labels is not None}
     result.overwritten = [id for id in ids if id in relabelled and id in before and before[id].review]
-    if any(caller):
+    if any(rules.caller):
         _guard_reviews(connection, collection, result)
     relations.set_families(connection, collection, after)
     offered = {one.original.checksum: one.original for one in batch if one.original}
@@ -147,6 +189,32 @@ def plan(
         result.outcomes[id] = "added" if old is None else "unchanged" if _same(old, new) else "updated"
     _plan_vectors(connection, collection, batch, before, result)
     return result
+
+
+def _beside_edits(
+    old: Stored, read: Stored, incoming: Incoming, rules: Rules, result: Plan
+) -> tuple[Stored, bool]:
+    """Return what a record from a file makes of an edited document, and whether it clashes with the edits.
+
+    It cannot clash if its file has the bytes that the document was read from, however differently those are now read.
+    """
+    checksums = {incoming.origin.checksum, incoming.original.checksum if incoming.original else ""} - {""}
+    kept = overrides.spared(old, read, incoming.draft)
+    clashes = kept.is_news and not rules.replace and checksums.isdisjoint((old.checksum, old.original))
+    if kept.differs and not clashes:
+        result.edited.append(old.id)
+    if rules.replace:
+        return replace(read, overrides=None if incoming.draft.text is not None else old.overrides), False
+    new = merged(old, replace(incoming, draft=kept.draft), rules.overwrite_labels)
+    new.overrides, new.edited = kept.overrides, new.edited or bool(new.original and _loses(read, new))
+    return new, clashes
+
+
+def _free_id(connection: sa.Connection, collection: int, id: str, taken: set[str]) -> str:
+    ids = (numbered(id, number) for number in count(2))
+    return next(
+        one for one in ids if one not in taken and not documents.entries(connection, collection, "id", [one])
+    )
 
 
 def _follow_renames(draft: Draft, names: dict[str, str]) -> None:
@@ -206,12 +274,8 @@ def _as_remark(incoming: Incoming) -> Incoming:
 
 def _same(old: Stored, new: Stored) -> bool:
     """Coming from another file is recorded, but is no change to the document."""
-    return _equal(
-        replace(
-            _with_traces(old, new), source=new.source, file=new.file, checksum=new.checksum, family=new.family
-        ),
-        new,
-    )
+    moved = {name: getattr(new, name) for name in ("source", "file", "checksum", "family", "overrides")}
+    return _equal(replace(_with_traces(old, new), **moved), new)
 
 
 def _with_traces(old: Stored, new: Stored) -> Stored:

@@ -135,9 +135,9 @@ def lease(collection: Collection, grant: Grant, asked: Holding) -> Json:
 
 
 @route("GET", f"{COLLECTION}/conflicts", "read", replies.Conflicts, query=ConflictsRequest)
-def conflicts(collection: Collection, asked: ConflictsRequest) -> Json:
-    """The documents on which reviewers disagree."""
-    return collection.conflicts(**dict(asked))
+def conflicts(collection: Collection, grant: Grant, asked: ConflictsRequest) -> Json:
+    """The documents on which reviewers disagree. In a blind review, only an admin may list them."""
+    return collection.conflicts(**dict(asked), viewer=_viewer(grant))
 
 
 @route("GET", f"{COLLECTION}/answers", "read", replies.Answers, query=AnswersRequest)

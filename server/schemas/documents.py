@@ -83,7 +83,7 @@ class FileAccount(Reply):
 
 
 class Clash(Reply):
-    """A file whose ids belonged to different texts, so that both were kept."""
+    """A file whose ids belonged to different texts, so that both were kept, or to documents that were edited."""
 
     source: str
     file: str
@@ -92,8 +92,8 @@ class Clash(Reply):
     """One of those ids."""
     held_by: str
     """The file that the stored document came from, if any."""
-    kept_as: str
-    """The id that the new document has in its place."""
+    kept_as: str | None
+    """The id that the new document has in its place. None if it was skipped, to spare an edit."""
 
 
 class Imported(Skips):

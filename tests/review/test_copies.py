@@ -37,7 +37,7 @@ def test_exact_and_near_copies_are_grouped_and_follow_edits(copied):
         (["a3", "a", "a2"], False),
         (["b", "b2"], True),
     ]
-    assert (found["total"], found["copies"]) == (2, 3)
+    assert (found["total"], found["copies"]) == (2, 2)
     assert groups(copied, limit=1, offset=1) == groups(copied, id="b2") == [["b", "b2"]]
     assert groups(copied, id="half") == groups(copied, offset=5) == []
     copied.delete("a")
@@ -45,8 +45,8 @@ def test_exact_and_near_copies_are_grouped_and_follow_edits(copied):
     assert groups(copied) == [["a2", "a3"], ["b2", "c"]]
 
 
-def test_listing_export_and_search_take_one_of_each(copied):
-    kept = ["a3", "b", "half", "empty", "empty2"]
+def test_listing_export_and_search_take_one_of_each_and_keep_near_copies(copied):
+    kept = ["a", "a3", "b", "half", "empty", "empty2"]
     assert [one["id"] for one in copied.documents(distinct=True)["documents"]] == kept
     assert [one["id"] for one in copied.export(distinct=True)] == kept
     assert [one["id"] for one in copied.export(distinct=True, filter={"side": "2"})] == ["a2", "b2", "empty2"]

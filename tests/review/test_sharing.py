@@ -72,6 +72,12 @@ def test_a_blind_second_reviewer_learns_nothing_of_the_first_opinion(library, no
     assert not {"d1", "d2"} & set(taken(notes, "ann", 100))
     call("POST", "labels", key=bo, ids=["d1"], add=["x"], reviewer="bo")
     assert notes.get("d1")["labels"] == ["x"] and "added" in str(call("GET", "events", key=bo))
+    call("POST", "labels", key=bo, ids=["d2"], add=["x"], reviewer="bo")
+    assert not any("Secret" in str(call("GET", path, key=bo, label="x")) for path in ("events", "decisions"))
+    assert "blind" in str(call("GET", "conflicts", key=bo, label="x", status=403))
+    assert "Secret" in str(call("GET", "conflicts", key=lead, label="x"))
+    call("PUT", "reviews/x", key=lead, blind=False)
+    assert call("GET", "conflicts", key=bo, label="x")["total"] == 1
 
 
 def test_an_open_review_shows_the_first_opinion(notes):

@@ -14,7 +14,8 @@ from benchmarks.scaling.waits import wait_for
 from retrieval import Library
 from retrieval.base.progress import silent
 from retrieval.engine.local import chain
-from retrieval.writes.imports import Import, Rules
+from retrieval.writes.imports import Import
+from retrieval.writes.upsert import Rules
 from tests import corpus
 from tests.corpus import ids
 from tests.helpers import NOTES

@@ -200,7 +200,7 @@ def test_true_replaces_one(collection):
     assert collection.documents(filter={"done": True, "parts.done": False})["total"] == 1
 
 
-def test_an_unchanged_file_keeps_the_metadata_added_to_its_document(collection, tmp_path):
+def test_a_file_keeps_the_metadata_added_to_its_document(collection, tmp_path):
     note = tmp_path / "a.md"
     note.write_text("---\nstatus: draft\n---\npump")
     collection.add(indexer.read(note))
@@ -209,7 +209,7 @@ def test_an_unchanged_file_keeps_the_metadata_added_to_its_document(collection, 
     assert collection.get("a.md")["metadata"]["owner"] == "legal"
     note.write_text("pump")
     collection.add(indexer.read(note))
-    assert collection.get("a.md")["metadata"] == {"file_type": "markdown"}
+    assert collection.get("a.md")["metadata"] == {"file_type": "markdown", "owner": "legal"}
 
 
 def test_notices_about_a_body_with_no_name(collection):

@@ -224,7 +224,7 @@ def test_a_file_is_read_again_if_it_or_its_documents_or_the_options_changed(
     collection.delete("dump/sub/b.txt")
     collection.update("dump/sub/c.txt", {"text": "edited"})
     assert account(add()) == {"read": 3, "unchanged": 1}
-    assert sorted(texts(collection).values()) == ["pump", "pump", "pump", "seal"]
+    assert sorted(texts(collection).values()) == ["edited", "pump", "pump", "seal"]
     assert counts(add(read={"folder_labels": True})) == (0, 4, 0)
 
 

@@ -17,6 +17,8 @@ def engine(url: sa.URL, **options: Any) -> sa.Engine:
 
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
+    # This holds only for a new file. Texts of a few paragraphs leave a fifth of each page empty at half this size.
+    connection.execute("PRAGMA page_size=8192")
     for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "journal_size_limit=67108864"):
         connection.execute(f"PRAGMA {pragma}")
     # Two processes that create the file together can collide here, and SQLite does not wait.

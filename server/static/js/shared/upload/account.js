@@ -63,6 +63,7 @@ export function accountView(account) {
   const files = Object.entries(outcomes).map(([what, count]) => `${number(count)} ${what.replace("_", " ")}`);
   const later = account.sent_later ? ` A later import brought ${counted(account.sent_later, "more file")}.` : "";
   const { repeated, notices } = account;
+  const keptBoth = account.clashes.filter((clash) => clash.kept_as);
   const lost = `${counted(repeated.length, "id")} came more than once, and the last won`;
   return [
     headline(account),
@@ -71,7 +72,7 @@ export function accountView(account) {
     foldedList("What was not sent", account.unsent, plainItem, true),
     skipList(account.skipped, "What was skipped, and why", true),
     foldedList(lost, repeated, plainItem, true),
-    foldedList("Where both texts were kept", account.clashes, clashItem, true),
+    foldedList("Where both texts were kept", keptBoth, clashItem, true),
     foldedList("What was pruned", account.pruned, plainItem),
     notices.slice(0, NOTICES_SHOWN).map((text) => notice(withCode(text))),
     foldedList("More notices", notices.slice(NOTICES_SHOWN), (text) => h("li", withCode(text))),

@@ -12,7 +12,7 @@ function isOf({ source, file }, { path }) {
 
 function question({ file, clashes }, place) {
   const documents = clashes.reduce((sum, clash) => sum + clash.documents, 0);
-  const [{ id, held_by: holder }] = clashes;
+  const [{ id, held_by: holder, kept_as: kept }] = clashes;
   const choice = (value, text) =>
     h("label.choice", h("input", { type: "radio", name: `clash-${place}`, value, checked: value === "keep" }), text);
   return h(
@@ -22,6 +22,7 @@ function question({ file, clashes }, place) {
       "p.muted.small",
       documents === 1 ? ["The id “", h("bdi", id), "” belongs"] : `${counted(documents, "id")} of it belong`,
       documents === 1 ? " to a different text" : " to different texts",
+      !kept && ", edited here since the file was added",
       holder && [", from ", h("bdi", holder)],
       ".",
     ),
