@@ -259,7 +259,7 @@ def _restore(
 ) -> None:
     """Add to a plan the document as it was, with the judgements that stood then and any made since."""
     first, with_text = earlier[0], _first_text(earlier)
-    state = {name: first.state.get(name) for name in _STATE}
+    state: Json = {name: first.state.get(name) for name in _STATE}
     title, text = (
         (with_text.title, with_text.text) if with_text else (now.title, now.text) if now else ("", "")
     )
