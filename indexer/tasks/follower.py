@@ -13,7 +13,7 @@ from retrieval.library import Library
 from retrieval.writes.imports import STAGE
 
 # Starting a process takes about as long as indexing this many documents.
-_WORTHWHILE = 6000
+_WORTHWHILE = 5000
 
 
 @contextmanager

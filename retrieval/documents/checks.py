@@ -24,6 +24,8 @@ FIELDS = frozenset({
     "_original", "_thread", "_family", "_language",
 })  # fmt: skip
 """A document's own keys. The last six are derived, and ignored when a document is added."""
+# Every record passes these checks, and a union of types would be built anew for each.
+_NAMES, _LISTS, _NUMBERS = (str, int, np.integer), (list, tuple, set, np.ndarray), (int, float)
 _MOST_SYNONYMS = 20_000
 _CONTROL = re.compile(r"[\x00-\x1f\x7f/\ud800-\udfff]")
 
@@ -49,7 +51,7 @@ class Draft:
 
 
 def draft(record: object) -> Draft:
-    if not isinstance(record, Mapping):
+    if not isinstance(record, (dict, Mapping)):
         raise InvalidInput(f'A document must be an object such as {{"text": "..."}}, not {_kind(record)}.')
     given = {name: value for name, value in record.items() if value is not None}
     loose = {name: value for name, value in record.items() if name not in FIELDS}
@@ -100,7 +102,7 @@ def checked_name(name: object) -> str:
 
 
 def checked_id(value: object) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int | np.integer):
+    if isinstance(value, bool) or not isinstance(value, _NAMES):
         raise InvalidInput(f"An id must be a string or a whole number, not {_kind(value)}.", "invalid_id")
     id = checked_string(str(value), "id")
     if id in ("", ".", ".."):
@@ -124,12 +126,12 @@ def storable_ids(ids: Iterable[object]) -> list[str]:
 
 
 def checked_labels(value: object) -> list[str]:
-    values = value if isinstance(value, list | tuple | set | np.ndarray) else [value]
-    for label in values:
-        if isinstance(label, bool) or not isinstance(label, str | int | np.integer):
+    labels = {}
+    for label in value if isinstance(value, _LISTS) else [value]:
+        if isinstance(label, bool) or not isinstance(label, _NAMES):
             raise InvalidInput(f"A label must be a string, not {_kind(label)}.")
-    labels = (checked_string(str(label), "label").strip() for label in values)
-    return list(dict.fromkeys(filter(None, labels)))
+        labels[checked_string(str(label), "label").strip()] = None
+    return list(filter(None, labels))
 
 
 def new_labels(value: object) -> list[str]:
@@ -194,7 +196,9 @@ def checked_string(value: str, what: str) -> str:
 
 
 def _prose(value: object, what: str) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int | float) or value != value:
+    if not isinstance(value, str) and (
+        isinstance(value, bool) or not isinstance(value, _NUMBERS) or value != value
+    ):
         raise InvalidInput(f"The {what} must be a string, not {_kind(value)}.")
     return checked_string(str(value), what)
 
@@ -209,13 +213,13 @@ def _check_size(title: str, text: str) -> None:
 
 
 def _json(value: Any, depth: int) -> Any:
-    if isinstance(value, np.generic | np.ndarray):
+    if isinstance(value, (np.generic, np.ndarray)):
         value = value.tolist()
     if isinstance(value, str):
         return checked_string(value, "metadata")
     if isinstance(value, float) and not math.isfinite(value):
         raise InvalidInput(f"The metadata holds {value}, which JSON cannot express. Use null.")
-    if value is None or isinstance(value, int | float):
+    if value is None or isinstance(value, _NUMBERS):
         return value
     if isinstance(value, datetime.date):
         return value.isoformat()

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -13,11 +14,15 @@ from retrieval.store import collections, originals, schema, vectors
 from retrieval.store.documents import chunks
 from retrieval.store.schema import deletions, documents, links, texts
 from retrieval.store.sql.database import Database
+from retrieval.store.sql.json_text import dumps
 
 T = TypeVar("T")
 # A writer that waits for SQLite's lock tries again every 0.1 s.
 _TURN_SECONDS = 0.11
 _FIELDS = [field.name for field in fields(Entry)]
+_JSON = [name for name in _FIELDS if isinstance(documents.c[name].type, sa.JSON)]
+_PLAIN = [name for name in _FIELDS if name not in _JSON]
+_plain, _json = attrgetter(*_PLAIN), attrgetter(*_JSON)
 _TRACES = ("original", "row_digest", "text_column", "edited")
 
 
@@ -42,11 +47,21 @@ class Change:
         self._count("size", len(new))
         for key, document in enumerate(new, first):
             document.key = key
-        owner = self.state.key
-        self.connection.execute(documents.insert(), [self._row(document) for document in new])
-        self.connection.execute(
-            texts.insert(),
-            [{"collection": owner, "key": d.key, "title": d.title, "text": d.text} for d in new],
+        owner, sequence = self.state.key, self.advance()
+        rows = [
+            (owner, sequence, *_plain(one), *[None if own is None else dumps(own) for own in _json(one)])
+            for one in new
+        ]
+        self._insert(documents, ("collection", "sequence", *_PLAIN, *_JSON), rows)
+        self._insert(
+            texts, ("collection", "key", "title", "text"), [(owner, d.key, d.title, d.text) for d in new]
+        )
+
+    def _insert(self, table: sa.Table, columns: Sequence[str], rows: list[tuple[Any, ...]]) -> None:
+        """The rows go straight to the driver, since SQLAlchemy takes as long over each as the database does."""
+        marks = ", ".join(["?" if self.connection.dialect.name == "sqlite" else "%s"] * len(columns))
+        self.connection.exec_driver_sql(
+            f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ({marks})", rows
         )
 
     def update(self, changed: Sequence[Entry]) -> None:
@@ -106,7 +121,8 @@ def changing(database: Database, name: str) -> Iterator[Change]:
     with database.writing() as connection:
         change = Change(connection, collections.get(connection, name, lock=True))
         yield change
-        originals.drop_unused(connection, change.state.key, change.released)
+        if change.released:
+            originals.drop_unused(connection, change.state.key, change.released)
         if change.counters:
             collections.update(connection, change.state.key, **change.counters)
     database.note_growth(change.state.next_key, change.counters.get("next_key", 0))

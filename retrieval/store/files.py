@@ -12,6 +12,7 @@ from retrieval.store.schema import files
 
 _NAME_CHARACTERS = 200
 _ROWS = sa.select(*(files.c[name] for name in Imported._fields))
+_ANY = sa.select(files.c.place).where(files.c.collection == sa.bindparam("collection")).limit(1)
 
 
 def _where(connection: sa.Connection, collection: int, *conditions: sa.ColumnElement[bool]) -> list[Imported]:
@@ -26,7 +27,7 @@ def _among(connection: sa.Connection, collection: int, column: str, values: Sequ
 
 
 def any_in(connection: sa.Connection, collection: int) -> bool:
-    return connection.execute(_ROWS.where(files.c.collection == collection).limit(1)).first() is not None
+    return connection.scalar(_ANY, {"collection": collection}) is not None
 
 
 def every(connection: sa.Connection, collection: int) -> list[Imported]:

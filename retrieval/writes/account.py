@@ -99,7 +99,8 @@ class Account:
         )
 
     def has_news(self) -> bool:
-        return bool(self._uncleared or self._unsettled) or len(self.skipped) > self._skips_stored
+        has_files = any(one.start.file for one in self._unsettled)
+        return has_files or bool(self._uncleared) or len(self.skipped) > self._skips_stored
 
     def store(self, change: Change) -> list[tuple[Place, Imported | None]]:
         """Store skips and finished files. Return each place that is written, with what it held.

@@ -78,7 +78,7 @@ class Identity:
             self._look_up(
                 [one.id for one in items if isinstance(one, Incoming) and one.draft.id and not one.is_plain]
             )
-        starts = [at for at, item in enumerate(items) if isinstance(item, FileStart | Scope)]
+        starts = [at for at, item in enumerate(items) if isinstance(item, (FileStart, Scope))]
         parts = (items[start:end] for start, end in zip([0, *starts], [*starts, len(items)], strict=True))
         return [item for part in parts if part for item in self._resolve_file(part)]
 

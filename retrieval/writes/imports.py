@@ -22,11 +22,12 @@ from retrieval.writes.twins import Twins, made_id
 from retrieval.writes.upsert import Incoming, Plan, Rules, plan
 
 STAGE = "Importing"
-_BATCH_DOCUMENTS = 2000
+_BATCH_DOCUMENTS = 5000
 _BATCH_CHARACTERS = 8_000_000
 # An original takes less memory and time than as much text, which is also analysed.
 _ORIGINAL_BYTES_A_CHARACTER = 8
 _NO_ORIGIN = Origin()
+_MARKS = (FileStart, Scope, Notice)
 
 
 class Import:
@@ -79,7 +80,7 @@ class Import:
         """Turn each record into an `Incoming` or a skip. Input with no name is told apart by its position."""
         position, start = 0, None
         for item in items:
-            if isinstance(item, FileStart | Scope | Notice):
+            if isinstance(item, _MARKS):
                 start = start if isinstance(item, Notice) else item if isinstance(item, FileStart) else None
                 yield item
                 continue
@@ -107,7 +108,7 @@ class Import:
     def _accounted(self, items: list[Any]) -> list[Incoming]:
         account, records = self._account, []
         for item in items:
-            if isinstance(item, FileStart | Scope):
+            if isinstance(item, (FileStart, Scope)):
                 self._begin(item)
                 continue
             if not account.file:

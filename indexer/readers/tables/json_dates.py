@@ -16,12 +16,17 @@ from retrieval.documents.records import Notice, Record
 
 _MAY_BE_TYPED = re.compile(r"(?!\d{4}-\d\d-\d\d)(?=.{0,30}\d[-./ 年,])(?=.{6,40}\Z)")
 _NESTED = "metadata."
+_UNDATED = FIELDS - {"metadata"}
 
 
 def with_dates(entry: Entry, items: Iterator[Read]) -> Iterator[Read]:
     """Records stream through until one holds such a date. From there they wait, since a later one may settle it."""
     for item in items:
-        if isinstance(item, Record) and any(_is_typed(text) for _, text in _strings(item)):
+        if (
+            isinstance(item, Record)
+            and not item.keys() <= _UNDATED
+            and any(_is_typed(text) for _, text in _strings(item))
+        ):
             yield from _settled(entry, chain([item], items))
         else:
             yield item
