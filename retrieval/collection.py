@@ -1,43 +1,89 @@
 """Named documents, and everything that can be asked of them. Replies are the objects that the API sends."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from retrieval.admin import contents, lifecycle, models, purges, reports, saved_searches, spaces, status
-from retrieval.base.arrays import Array
 from retrieval.base.progress import Progress, silent
-from retrieval.classify import predictions, stored, suggestions
-from retrieval.classify.predictions import Texts
-from retrieval.documents import Json
-from retrieval.productions import register
-from retrieval.productions.volume import Volume
-from retrieval.review import labels
-from retrieval.review import settings as review_settings
-from retrieval.review.conflicts import AnswersRequest, ConflictsRequest, agreement, answers, conflicts
-from retrieval.review.judged import Judged, Scope
-from retrieval.review.queue import ReviewCache, ReviewRequest, next_documents
-from retrieval.review.recall import recall
-from retrieval.review.record import Decisions, EventsRequest, listed_events
-from retrieval.review.report import report
-from retrieval.review.stopping_rule import StoppingRequest, stopping
-from retrieval.search import listing, map, topics
 from retrieval.search.answer import answer, with_lag
-from retrieval.search.completions import CompletionsRequest, completions
-from retrieval.search.copies import DuplicatesRequest, duplicates
-from retrieval.search.export import Export, ExportRequest
-from retrieval.search.passages import PassagesRequest, passages
 from retrieval.search.requests import Listing, Search, Similar, check_length
-from retrieval.search.results.words import related_words
-from retrieval.search.selection import Ids, choice
-from retrieval.search.term_report import TermReportRequest, term_report
-from retrieval.search.view import Index
-from retrieval.spaces.model import Model
-from retrieval.store.originals import Download, download
-from retrieval.store.sql.database import Database
-from retrieval.writes import deletions, edits, history, import_log, judgements, prunes
-from retrieval.writes.upsert import Caller, Rules
+
+
+class _Deferred:
+    """A module that is imported at its first use, since a command needs few and importing all would double its time."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        return getattr(import_module(self._name), attribute)
+
+
+def _deferred(package: str, names: str) -> list[_Deferred]:
+    return [_Deferred(f"retrieval.{package}.{name}") for name in names.split()]
+
+
+if TYPE_CHECKING:
+    from retrieval.admin import contents, lifecycle, models, purges, reports, saved_searches, spaces, status
+    from retrieval.base.arrays import Array
+    from retrieval.classify import predictions, stored, suggestions
+    from retrieval.classify.predictions import Texts
+    from retrieval.classify.stored import ClassifierCache
+    from retrieval.documents import Json
+    from retrieval.productions import register
+    from retrieval.productions.volume import Volume
+    from retrieval.review import (
+        conflicts,
+        judged,
+        labels,
+        queue,
+        recall,
+        record,
+        report,
+        settings,
+        stopping_rule,
+    )
+    from retrieval.review.judged import Judged, Scope
+    from retrieval.review.queue import ReviewCache
+    from retrieval.review.record import Decisions
+    from retrieval.search import (
+        completions,
+        copies,
+        export,
+        listing,
+        map,
+        passages,
+        selection,
+        term_report,
+        topics,
+    )
+    from retrieval.search.export import Export
+    from retrieval.search.results import words
+    from retrieval.search.selection import Ids
+    from retrieval.search.view import Index
+    from retrieval.spaces.model import Model
+    from retrieval.store import originals
+    from retrieval.store.originals import Download
+    from retrieval.store.sql.database import Database
+    from retrieval.writes import deletions, edits, history, import_log, judgements, prunes, upsert
+else:
+    contents, lifecycle, models, purges = _deferred("admin", "contents lifecycle models purges")
+    reports, saved_searches, spaces, status = _deferred("admin", "reports saved_searches spaces status")
+    predictions, stored, suggestions = _deferred("classify", "predictions stored suggestions")
+    [register] = _deferred("productions", "register")
+    conflicts, judged, labels, queue, recall = _deferred("review", "conflicts judged labels queue recall")
+    record, report, settings, stopping_rule = _deferred("review", "record report settings stopping_rule")
+    completions, copies, export, listing, map = _deferred("search", "completions copies export listing map")
+    passages, selection, term_report, topics = _deferred("search", "passages selection term_report topics")
+    [words] = _deferred("search.results", "words")
+    [originals] = _deferred("store", "originals")
+    deletions, edits, history, import_log = _deferred("writes", "deletions edits history import_log")
+    judgements, prunes, upsert = _deferred("writes", "judgements prunes upsert")
 
 Filter = Mapping[str, Any]
 
@@ -47,7 +93,14 @@ class Collection:
 
     def __init__(self, name: str, database: Database, index: Index) -> None:
         self.name, self.database, self.index = name, database, index
-        self._classifier, self._reviews = stored.ClassifierCache(), ReviewCache()
+
+    @cached_property
+    def _classifier(self) -> ClassifierCache:
+        return stored.ClassifierCache()
+
+    @cached_property
+    def _reviews(self) -> ReviewCache:
+        return queue.ReviewCache()
 
     def create(
         self,
@@ -74,8 +127,9 @@ class Collection:
     def close(self) -> None:
         """Let go of the index, the model and the classifier. Any use loads them again."""
         self.index.close()
-        self._classifier.close()
-        self._reviews = ReviewCache()
+        vars(self).pop("_reviews", None)
+        if classifier := vars(self).get("_classifier"):
+            classifier.close()
 
     def status(self) -> Json:
         return status.describe(*self.index.recent())
@@ -105,7 +159,7 @@ class Collection:
 
         Plain records are upserts. A file replaces a text only if it is the same file or an edit, or with `replace`.
         """
-        rules = Rules(
+        rules = upsert.Rules(
             overwrite_labels,
             prune,
             force,
@@ -115,7 +169,7 @@ class Collection:
             no_originals,
             part_of,
             unattended,
-            Caller(key_name, person),
+            upsert.Caller(key_name, person),
         )
         return contents.add(
             self.database,
@@ -134,7 +188,7 @@ class Collection:
 
     def original(self, id: str | int) -> Download:
         """The file that a document was read from. Iterate over it for the bytes, or `read` them all."""
-        return download(self.database, self.name, edits.find(self.database, self.name, id))
+        return originals.download(self.database, self.name, edits.find(self.database, self.name, id))
 
     def update(
         self,
@@ -146,7 +200,13 @@ class Collection:
     ) -> Json:
         """Metadata is merged, and None removes a key. Labels set here count as a user's."""
         return contents.update(
-            self.database, self.name, self.index, self._classifier, id, changes, Caller(key_name, person)
+            self.database,
+            self.name,
+            self.index,
+            self._classifier,
+            id,
+            changes,
+            upsert.Caller(key_name, person),
         )
 
     def delete(
@@ -159,7 +219,7 @@ class Collection:
     ) -> Json:
         """Their versions and notes go too. The reply names their `attachments`, which go only if that is asked."""
         return deletions.delete(
-            self.database, self.name, choice(self.index, ids, filter), attachments, key_name
+            self.database, self.name, selection.choice(self.index, ids, filter), attachments, key_name
         )
 
     def purge(self, progress: Progress = silent) -> Json:
@@ -239,7 +299,7 @@ class Collection:
 
     def passages(self, q: str, **parameters: Any) -> Json:
         """The passages that best answer a question. Takes `limit`, `filter`, `characters`, `syntax` and `rerank`."""
-        return passages(self.index, PassagesRequest.checked({"q": q, **parameters}))
+        return passages.passages(self.index, passages.PassagesRequest.checked({"q": q, **parameters}))
 
     def documents(self, **parameters: Any) -> Json:
         """A page of documents, unranked: `limit`, `offset`, `filter`, `facets`, `sort`, `group_by` and `distinct`."""
@@ -252,25 +312,25 @@ class Collection:
 
     def export(self, **parameters: Any) -> Export:
         """Every document, or with `q`, `positive` or `filter` every match. Iterate over it."""
-        request = ExportRequest.checked(parameters)
-        return Export(self.index, request)
+        request = export.ExportRequest.checked(parameters)
+        return export.Export(self.index, request)
 
     def term_report(self, queries: Sequence[Any], filter: Filter | None = None) -> Json:
         """For each Boolean query: its documents, those with their families, those it alone finds, its expansions.
 
         A query is a text, or `{"q": ..., "filter": ...}`.
         """
-        request = TermReportRequest.checked({"queries": queries, "filter": filter})
-        return term_report(self.index.view(), request)
+        request = term_report.TermReportRequest.checked({"queries": queries, "filter": filter})
+        return term_report.term_report(self.index.view(), request)
 
     def completions(self, q: str, limit: int = 10) -> list[Json]:
         """The collection's words and phrases that begin as `q` does."""
-        request = CompletionsRequest.checked({"q": q, "limit": limit})
-        return completions(self.index.recent()[0], request)
+        request = completions.CompletionsRequest.checked({"q": q, "limit": limit})
+        return completions.completions(self.index.recent()[0], request)
 
     def related(self, word: str, limit: int = 10) -> list[Json]:
         check_length(word)
-        return related_words(self.index.view(), word, max(limit, 0))
+        return words.related_words(self.index.view(), word, max(limit, 0))
 
     def topics(self) -> list[Json]:
         return topics.topics(self.index.view())
@@ -436,7 +496,14 @@ class Collection:
         """
         given, verdicts = labels.Remarks.checked(remarks), judgements.verdicts(add, remove, reject)
         return labels.label(
-            self.database, self.name, self.index, ids, filter, verdicts, given, Caller(key_name, person)
+            self.database,
+            self.name,
+            self.index,
+            ids,
+            filter,
+            verdicts,
+            given,
+            upsert.Caller(key_name, person),
         )
 
     def undo(
@@ -456,76 +523,76 @@ class Collection:
 
     def reviews(self) -> list[Json]:
         """The settings of each review that has any."""
-        return review_settings.described(self.database, self.name)
+        return settings.described(self.database, self.name)
 
     def review_settings(
-        self, label: str, *, key_name: str | None = None, is_admin: bool = True, **settings: Any
+        self, label: str, *, key_name: str | None = None, is_admin: bool = True, **given: Any
     ) -> Json:
         """Change any of `opinions`, `share`, `blind`, `criteria`, `reasons`, `distinct`, `lease_seconds`, `recall`,
         `confidence` and `bias`. It returns them all. With the `revision` that was read, a stale write is refused.
         """
-        return review_settings.configure(self.database, self.name, label, settings, key_name, is_admin)
+        return settings.configure(self.database, self.name, label, given, key_name, is_admin)
 
     def review(self, label: str, *, key_name: str | None = None, **parameters: Any) -> Json:
         """The documents most worth judging next for a label.
 
         It takes `order`, `limit`, `filter`, `distinct`, `reviewer` and `resume`.
         """
-        request = ReviewRequest.checked({"label": label, **parameters})
-        return next_documents(self.index.view(), self._reviews, request, key_name)
+        request = queue.ReviewRequest.checked({"label": label, **parameters})
+        return queue.next_documents(self.index.view(), self._reviews, request, key_name)
 
     def lease(self, label: str, reviewer: str, *, key_name: str | None = None, **parameters: Any) -> Json:
         """Renew a reviewer's leases on the documents in `hold`, and give back those in `release` or all others."""
-        request = review_settings.Holding.checked({"label": label, "reviewer": reviewer, **parameters})
-        return review_settings.lease(self.database, self.name, request, key_name)
+        request = settings.Holding.checked({"label": label, "reviewer": reviewer, **parameters})
+        return settings.lease(self.database, self.name, request, key_name)
 
     def conflicts(self, label: str, *, viewer: str | None = None, **parameters: Any) -> Json:
         """The documents on which reviewers disagree. Takes `limit`, `offset`, `filter` and `distinct`."""
-        request = ConflictsRequest.checked({"label": label, **parameters})
-        return conflicts(self._judged(request), request, viewer)
+        request = conflicts.ConflictsRequest.checked({"label": label, **parameters})
+        return conflicts.conflicts(self._judged(request), request, viewer)
 
     def answers(self, label: str, reviewer: str, *, key_name: str | None = None, **parameters: Any) -> Json:
         """A reviewer's own answers, the latest first. Takes `limit`, `offset` and `filter`."""
         own = judgements.author(reviewer, key_name).reviewer
-        request = AnswersRequest.checked({"label": label, "reviewer": own, **parameters})
-        return answers(self._judged(request), request)
+        request = conflicts.AnswersRequest.checked({"label": label, "reviewer": own, **parameters})
+        return conflicts.answers(self._judged(request), request)
 
     def agreement(self, label: str, **parameters: Any) -> Json:
         """How often reviewers agreed, and Cohen's kappa. Takes `filter`."""
-        return agreement(self._judged(Scope.checked({"label": label, **parameters})))
+        return conflicts.agreement(self._judged(judged.Scope.checked({"label": label, **parameters})))
 
     def recall(self, label: str, **parameters: Any) -> Json:
         """The share of a label's documents found so far, from those judged in `random` order. Takes `filter`."""
-        return recall(self._judged(Scope.checked({"label": label, **parameters})))
+        return recall.recall(self._judged(judged.Scope.checked({"label": label, **parameters})))
 
     def stopping(self, label: str, **parameters: Any) -> Json:
         """Whether a `recall` is shown at a `confidence`, by the order of judgements. Takes `filter` and `distinct`."""
-        request = StoppingRequest.checked({"label": label, **parameters})
-        return stopping(self._judged(request), request)
+        request = stopping_rule.StoppingRequest.checked({"label": label, **parameters})
+        return stopping_rule.stopping(self._judged(request), request)
 
     def events(self, label: str | None = None, *, viewer: str | None = None, **parameters: Any) -> Json:
         """Every judgement and undo, in order. Takes `id`, `after` and `limit`."""
-        request = EventsRequest.checked({"label": label, **parameters})
-        return listed_events(self.index.view(), self._reviews.ledger, request, viewer)
+        request = record.EventsRequest.checked({"label": label, **parameters})
+        return record.listed_events(self.index.view(), self._reviews.ledger, request, viewer)
 
     def decisions(self, label: str, *, viewer: str | None = None, **parameters: Any) -> Decisions:
         """Every document of a review with its decision. Iterate over it. Takes `filter` and `distinct`."""
-        return Decisions(self._judged(Scope.checked({"label": label, **parameters})), viewer)
+        return record.Decisions(self._judged(judged.Scope.checked({"label": label, **parameters})), viewer)
 
     def review_report(self, label: str, **parameters: Any) -> Json:
         """The PRISMA counts, the test for stopping, agreement and the settings. Takes what `stopping` does."""
-        request = StoppingRequest.checked({"label": label, **parameters})
-        return report(self._judged(request), request)
+        request = stopping_rule.StoppingRequest.checked({"label": label, **parameters})
+        return report.report(self._judged(request), request)
 
     def duplicates(self, **parameters: Any) -> Json:
         """A page of the groups of copies. Takes `limit`, `offset`, `filter` and `id`."""
-        return duplicates(self.index.view(), DuplicatesRequest.checked(parameters))
+        return copies.duplicates(self.index.view(), copies.DuplicatesRequest.checked(parameters))
 
     def split(
         self, ids: Ids, *, together: bool = False, undo: bool = False, key_name: str | None = None
     ) -> Json:
         """Take documents out of their groups of copies: each alone, or `together`. `undo` puts them back."""
-        return review_settings.split(self.database, self.name, self.index, ids, together, undo, key_name)
+        return settings.split(self.database, self.name, self.index, ids, together, undo, key_name)
 
     def _judged(self, scope: Scope) -> Judged:
-        return Judged(self.index.view(), self._reviews.ledger, scope)
+        return judged.Judged(self.index.view(), self._reviews.ledger, scope)

@@ -4,15 +4,12 @@ import glob
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 from weakref import WeakValueDictionary
 
 from retrieval import engine
-from retrieval.admin import purges
-from retrieval.admin import verify as verifying
-from retrieval.admin.keys import AccessKeys
 from retrieval.base.progress import Progress, silent
 from retrieval.collection import Collection
 from retrieval.documents import Json
@@ -20,8 +17,11 @@ from retrieval.documents.checks import checked_name
 from retrieval.errors import InvalidInput, NotFound, Unavailable
 from retrieval.search.view import Index
 from retrieval.settings import limits
-from retrieval.store import backups, collections, tasks
+from retrieval.store import collections, tasks
 from retrieval.store.sql.database import FILE_NAME, Database
+
+if TYPE_CHECKING:
+    from retrieval.admin.keys import AccessKeys
 
 
 class Library:
@@ -39,12 +39,17 @@ class Library:
         self.database = Database(database or self.path / FILE_NAME)
         if self.database.is_upgraded:
             self._make_private()
-        self.keys = AccessKeys(self.database, self._indexes)
         self.serving = threading.Event()
         """A server sets it. Its searches never wait past their deadline, not even for a first build."""
         self._open: WeakValueDictionary[str, Collection] = WeakValueDictionary()
         self._recent: dict[str, Collection] = {}
         self._lock = threading.Lock()
+
+    @cached_property
+    def keys(self) -> "AccessKeys":
+        from retrieval.admin.keys import AccessKeys
+
+        return AccessKeys(self.database, self._indexes)
 
     def _make_private(self) -> None:
         """This happens when a library is made or upgraded. A folder that also holds other things keeps its mode."""
@@ -110,10 +115,14 @@ class Library:
 
     def backup(self, file: str | Path, progress: Progress = silent) -> Json:
         """Writes all that cannot be rebuilt to one file, as it stood at one moment."""
+        from retrieval.store import backups
+
         return backups.write(self.database, Path(file).expanduser().resolve(), progress)
 
     def restore(self, file: str | Path, *, force: bool = False, progress: Progress = silent) -> Json:
         """Replaces every collection and key with a backup's, which takes `force` unless there are none."""
+        from retrieval.store import backups
+
         summary = backups.restore(
             self.database, Path(file).expanduser().resolve(), self.path, force, progress
         )
@@ -127,9 +136,9 @@ class Library:
 
     def verify(self, name: str | None = None, progress: Progress = silent) -> Json:
         """For each collection, what was `repaired` and what `problems` remain. `ok` if none do."""
-        return verifying.verify(
-            self.database, self.cache, None if name is None else checked_name(name), progress
-        )
+        from retrieval.admin.verify import verify
+
+        return verify(self.database, self.cache, None if name is None else checked_name(name), progress)
 
     def sweep(self) -> None:
         """Removes from the cache what belongs to collections that were dropped or rebuilt elsewhere."""
@@ -137,6 +146,8 @@ class Library:
 
     def tidy(self) -> None:
         """Drops expired versions, and rewrites the indexes that still hold the words of deleted documents."""
+        from retrieval.admin import purges
+
         for one in self.collections():
             with suppress(NotFound):
                 purges.tidy(self.database, one["name"], Index(self.database, self.cache, one["name"]))

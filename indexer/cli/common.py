@@ -1,8 +1,11 @@
 """What every command shares: finding the library, and options that recur."""
 
+import gc
 import json
 import os
+import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -63,9 +66,10 @@ def scheduler() -> str | None:
 
 def use_scheduler() -> None:
     """For the rest of the command, if it was given one."""
-    from indexer.cluster.scheduler import spread_over
+    if address := scheduler():
+        from indexer.cluster.scheduler import spread_over
 
-    click.get_current_context().with_resource(spread_over(scheduler()))
+        click.get_current_context().with_resource(spread_over(address))
 
 
 def checked_scheduler() -> str | None:
@@ -77,6 +81,12 @@ def checked_scheduler() -> str | None:
 
 
 def open_library() -> "Library":
+    if "retrieval.library" not in sys.modules:
+        # What is imported lasts until the process ends, so the collector need never look at it.
+        gc.disable()
+        import_module("retrieval.library")
+        gc.freeze()
+        gc.enable()
     from retrieval.library import Library
 
     return click.get_current_context().with_resource(Library(*location()))

@@ -5,31 +5,19 @@ import gc
 import io
 import os
 import sys
+from importlib import import_module
 from typing import Any
 
 import click
 
-from indexer.cli import (
-    classifiers,
-    collections,
-    import_log,
-    imports,
-    keys,
-    labels,
-    maintenance,
-    models,
-    productions,
-    reports,
-    reviews,
-    saved_searches,
-    searches,
-    spaces,
-    tasks,
-    terms,
-    topics,
-)
 from indexer.cli.common import library_options, scheduler_option
 from retrieval.errors import NearfoldError
+
+# The commonest commands come first, since the modules are imported only until the command is found.
+_MODULES = (
+    "imports", "searches", "models", "spaces", "terms", "topics", "labels", "reviews", "classifiers", "productions",
+    "reports", "collections", "saved_searches", "import_log", "tasks", "keys", "maintenance",
+)  # fmt: skip
 
 
 class _Commands(click.Group):
@@ -38,15 +26,23 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         from importlib.metadata import entry_points
 
+        self._load_until(None)
         return sorted({*self.commands, *entry_points(group="nearfold.commands").names})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        self._load_until(cmd_name)
         if cmd_name not in self.commands:
             from importlib.metadata import entry_points
 
             for entry in entry_points(group="nearfold.commands", name=cmd_name):
                 self.add_command(entry.load(), entry.name)
         return self.commands.get(cmd_name)
+
+    def _load_until(self, wanted: str | None) -> None:
+        for module in _MODULES:
+            if wanted not in self.commands:
+                for command in import_module(f"indexer.cli.{module}").COMMANDS:
+                    self.add_command(command)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -86,26 +82,3 @@ def main() -> None:
     gc.set_threshold(50_000)
     # Nor need it walk them all several times while the process ends.
     atexit.register(gc.freeze)
-
-
-for _module in (
-    imports,
-    models,
-    searches,
-    spaces,
-    terms,
-    topics,
-    labels,
-    reviews,
-    classifiers,
-    productions,
-    reports,
-    collections,
-    saved_searches,
-    import_log,
-    tasks,
-    keys,
-    maintenance,
-):
-    for _command in _module.COMMANDS:
-        main.add_command(_command)

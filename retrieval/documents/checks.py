@@ -126,7 +126,7 @@ def storable_ids(ids: Iterable[object]) -> list[str]:
 
 
 def checked_labels(value: object) -> list[str]:
-    labels = {}
+    labels: dict[str, None] = {}
     for label in value if isinstance(value, _LISTS) else [value]:
         if isinstance(label, bool) or not isinstance(label, _NAMES):
             raise InvalidInput(f"A label must be a string, not {_kind(label)}.")

@@ -19,8 +19,9 @@ def _required(**types: type[sa.types.TypeEngine]) -> list[sa.Column[object]]:  #
 
 
 def _sparse_index(name: str) -> sa.Index:
+    """It is partial on PostgreSQL too, but saying so here would make every command import that dialect."""
     filled = sa.text(f"{name} IS NOT NULL")
-    return sa.Index(f"documents_by_{name}", "collection", name, sqlite_where=filled, postgresql_where=filled)
+    return sa.Index(f"documents_by_{name}", "collection", name, sqlite_where=filled)
 
 
 collections = sa.Table(
