@@ -6,21 +6,17 @@ import traceback
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
-from urllib.parse import unquote
 
 from flask import Flask, Response, g, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from retrieval.base.budget import Abandoned, Budget
-from retrieval.confined import within
-from retrieval.errors import Forbidden, NearfoldError, Unavailable, is_disk_full
+from retrieval.base.budget import Abandoned
+from retrieval.errors import NearfoldError, Unavailable, is_disk_full
 from retrieval.library import Library
 from retrieval.settings import limits
-from retrieval.writes.judgements import checked_text
 from server import guard, telemetry
 from server.api import ROUTES
-from server.api.routes import Anything, Route, json_reply
-from server.clients import Client
+from server.api.routes import Anything, Route, json_body, json_reply
 from server.origins import CrossOrigin
 from server.pages.routes import pages
 from server.shortcut import FAILURE, Shortcut
@@ -63,29 +59,7 @@ def create_app(library: Library, public: bool = False, origins: Sequence[str] = 
 
 def _view(route: Route, library: Library, public: bool) -> Callable[..., Response]:
     def view(**parts: Any) -> Response:
-        name = parts.get("name")
-        grant = guard.admit(request.environ, library.keys, public, route.role, name) if route.role else None
-        filters = grant.filters if grant else ()
-        if filters and not route.filtered:
-            raise Forbidden(
-                "This route draws on the whole collection, and this key has a filter.", "filtered_key"
-            )
-        offered = {"library": library, "grant": grant, "asked": route.asked(), **parts}
-        if "person" in route.wants:
-            offered["person"] = checked_text(
-                unquote(request.headers.get("Nearfold-Reviewer", "")), "reviewer"
-            )
-        if name is not None:
-            collection = library.collection(name)
-            offered["collection"] = within(collection, filters)
-            if request.headers.get("If-Match") == "*":
-                # A page that was opened before its collection was dropped must not create it again.
-                collection.index.state()
-        # A write goes on without its client, which may not learn whether it was made.
-        with Budget(
-            is_wanted=Client(request.environ).is_waiting if route.role in ("search", "read") else None
-        ):
-            result = route.handler(**{wanted: offered[wanted] for wanted in route.wants})
+        result = route.run(library, public, request.environ, parts, request.args.items(multi=True), json_body)
         return result if isinstance(result, Response) else json_reply(result, route.statuses[0])
 
     return view

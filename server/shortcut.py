@@ -1,25 +1,21 @@
 """A search's way past Flask, whose contexts, routing and objects would be a quarter of its cost.
 
-It takes only what it can answer as the route would. Anything unusual, and every error, goes on to Flask.
+It only reads the request and writes the reply. Every rule is in `Route.run`, and Flask words every error.
 """
 
 import io
-import json
 import re
 import time
 from collections.abc import Iterable, Mapping
-from typing import Any
 from urllib.parse import parse_qsl
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from retrieval.confined import within
-from retrieval.errors import NearfoldError
 from retrieval.library import Library
-from retrieval.search.requests import Search
 from retrieval.settings import limits
 from retrieval.store.sql import json_text
-from server import guard, telemetry
-from server.api.routes import COLLECTION, JSON, JSON_PARAMETERS
+from server import telemetry
+from server.api import ROUTES
+from server.api.routes import COLLECTION, JSON, Pairs, parsed
 
 FAILURE = "nearfold.failure"
 """The key under which Flask finds the exception that a search raised here, so that it is not run twice."""
@@ -33,44 +29,44 @@ class Shortcut:
     ) -> None:
         self._flask, self._library, self._public = flask, library, public
         self._headers = [("Content-Type", JSON), *headers.items()]
+        self._routes = {route.method: route for route in ROUTES if route.path == f"{COLLECTION}/search"}
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         started, path = time.perf_counter(), _PATH.fullmatch(environ.get("PATH_INFO", ""))
-        if not path or not (admitted := self._admitted(environ, path[1])):
+        route = self._routes.get(environ["REQUEST_METHOD"])
+        if not (path and route and (plain := _read(environ))):
             return self._flask(environ, start_response)
+        query, body = plain
         try:
-            filters, asked = admitted
-            body = json_text.encoded(within(self._library.collection(path[1]), filters).answer(asked))
+            found = route.run(
+                self._library,
+                self._public,
+                environ,
+                {"name": path[1]},
+                query,
+                lambda: parsed(body or b"{}", "The body"),
+            )
+            reply = json_text.encoded(found)
         except Exception as error:
             environ[FAILURE] = error
             return self._flask(environ, start_response)
-        start_response("200 OK", [*self._headers, ("Content-Length", str(len(body)))])
-        telemetry.record(
-            environ["REQUEST_METHOD"], f"{COLLECTION}/search", path[1], 200, time.perf_counter() - started
-        )
-        return [body]
-
-    def _admitted(self, environ: WSGIEnvironment, name: str) -> tuple[tuple[str, ...], Search] | None:
-        try:
-            grant = guard.admit(environ, self._library.keys, self._public, "search", name)
-            return grant.filters, Search.checked(_parameters(environ))
-        except (NearfoldError, ValueError, RecursionError):
-            return None
+        start_response("200 OK", [*self._headers, ("Content-Length", str(len(reply)))])
+        telemetry.record(route.method, route.path, path[1], 200, time.perf_counter() - started)
+        return [reply]
 
 
-def _parameters(environ: WSGIEnvironment) -> Any:
-    """Raise ValueError for a request that is not plain."""
-    method, query = environ["REQUEST_METHOD"], environ.get("QUERY_STRING", "")
-    if method == "GET" and query.isascii():
+def _read(environ: WSGIEnvironment) -> tuple[Pairs, bytes] | None:
+    """Return the URL's parameters and the body, unless they are large, cut short or oddly encoded."""
+    query, length = environ.get("QUERY_STRING", ""), environ.get("CONTENT_LENGTH") or "0"
+    if not (query.isascii() and length.isdecimal()) or "HTTP_TRANSFER_ENCODING" in environ:
+        return None
+    if (size := int(length)) > min(_MOST_BODY_BYTES, limits().request_bytes):
+        return None
+    try:
         pairs = parse_qsl(query, keep_blank_values=True, errors="strict")
-        given = {name: json.loads(value) if name in JSON_PARAMETERS else value for name, value in pairs}
-        if len(given) == len(pairs):
-            return given
-    elif method == "POST" and not query and "HTTP_TRANSFER_ENCODING" not in environ:
-        size = int(environ.get("CONTENT_LENGTH") or 0)
-        if 0 < size <= min(_MOST_BODY_BYTES, limits().request_bytes):
-            body = environ["wsgi.input"].read(size)
-            environ["wsgi.input"] = io.BytesIO(body)
-            if len(body) == size:
-                return json.loads(body)
-    raise ValueError
+    except ValueError:
+        return None
+    if not size:
+        return pairs, b""
+    environ["wsgi.input"] = io.BytesIO(body := environ["wsgi.input"].read(size))
+    return (pairs, body) if len(body) == size else None

@@ -1,7 +1,7 @@
 """From analysed documents to tables of a model's codes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -66,14 +66,19 @@ def batches(model: Model, analyzer: Analyzer, block: Analysed, foreign: list[int
 
 def _columns(model: Model, every_form: Sequence[str], tokens: Array, again: bool) -> Array:
     """Return each token's column. With `again`, its word is analysed anew."""
-    columns = np.zeros(len(every_form), dtype=np.int32)
-    for number in np.flatnonzero(np.bincount(tokens)).tolist():
-        form = every_form[number]
-        term = forms.term(form)
-        if again and not form.endswith(forms.OVERLAY):
-            term = next(iter(model.analyzer.terms(forms.spelling(form))), forms.STOP)
-        columns[number] = _STOP if term[0] == forms.STOP else model.vocabulary.column(term)
-    return np.asarray(columns[tokens])
+    columns, used = np.zeros(len(every_form), dtype=np.int32), np.zeros(len(every_form), dtype=bool)
+    used[tokens] = True
+    terms = forms.terms(own := list(compress(every_form, used.tolist())))
+    if again:
+        terms = [
+            term
+            if form.endswith(forms.OVERLAY)
+            else next(iter(model.analyzer.terms(forms.spelling(form))), forms.STOP)
+            for form, term in zip(own, terms, strict=True)
+        ]
+    column = model.vocabulary.columns.get
+    columns[used] = [_STOP if term[0] == forms.STOP else column(term, UNKNOWN) for term in terms]
+    return columns.take(tokens)
 
 
 def no_codes(model: Model) -> Encoded:

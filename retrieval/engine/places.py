@@ -5,6 +5,7 @@ so no phrase crosses from one to the next, and a position's passage is found by 
 """
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ class Places(NamedTuple):
 
 
 def places_of(block: Analysed) -> Places:
-    advances = np.fromiter((not form.endswith(forms.OVERLAY) for form in block.forms), bool, len(block.forms))
+    advances = ~np.fromiter(map(str.endswith, block.forms, repeat(forms.OVERLAY)), bool, len(block.forms))
     steps = advances.take(block.tokens)
     widths = sums(steps, block.passage_sizes)
     starts = STRIDE * np.concatenate([[0], (widths // STRIDE + 1).cumsum()])
@@ -70,7 +71,7 @@ def occurrences_in(block: Analysed, terms: Sequence[str]) -> Occurrences:
     """Do for texts that are at hand what `Searcher.occurrences` does for those of an index."""
     numbers, own_terms = (
         {term: number for number, term in enumerate(terms)},
-        list(map(forms.term, block.forms)),
+        forms.terms(block.forms),
     )
     of_forms = np.array([numbers.setdefault(term, len(numbers)) for term in own_terms], dtype=np.int64)
     is_content = np.array([term[0] != forms.STOP for term in own_terms], dtype=bool)[block.tokens]

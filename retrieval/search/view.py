@@ -86,6 +86,7 @@ class View:
         self.ids, self.doc_ids, self.vectors = searcher.ids, searcher.doc_ids, searcher.vectors
         self.has_synonyms = bool(json.loads(self.state.synonyms))
         self._facts: dict[Hashable, Any] = {}
+        self._speakers: dict[str, tuple[str, ...]] = {}
 
     def remembered(self, name: Hashable, compute: Callable[[], T]) -> T:
         """Keep a small fact, such as a word's neighbours in spelling, for as long as the view is current."""
@@ -139,6 +140,21 @@ class View:
     @cached_property
     def analyzers(self) -> list[Analyzer]:
         return list(self.languages) or [self.analyzer]
+
+    def languages_knowing(self, text: str) -> set[str]:
+        """Return the other languages whose documents hold a word of a query, even a stop word."""
+        known, words = self._speakers, text.split()
+        if new := [word for word in words if word not in known]:
+            found = {word: list[str]() for word in words}
+            new, known = (new, known) if len(known) < _KEPT_TERMS else (words, {})
+            for analyzer, own in list(self.languages.items())[1:]:
+                terms = [(word, token.term) for word in new for token in analyzer.tokens(word)]
+                own.look_up([term for _, term in terms])
+                for word, term in terms:
+                    found[word] += [analyzer.language] * (own[term].documents > 0)
+            known.update({word: tuple(found[word]) for word in new})
+            self._speakers = known
+        return {language for word in words for language in known[word]}
 
     def analyzer_of(self, text: str) -> Analyzer:
         """Return the analyzer that a text would have as a document, if some document has it."""

@@ -6,7 +6,7 @@ import unicodedata
 import zlib
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import asdict, dataclass
 from functools import cache
 from importlib.metadata import version
@@ -104,7 +104,7 @@ class Analyzer:
         """A name for all that decides a text's terms, so that an upgrade of any part rebuilds the indexes."""
         return f"{self.language}-{self.version}-{zlib.crc32(repr(_library_versions()).encode()):08x}"
 
-    def tokens(self, text: str) -> Iterator[Token]:
+    def tokens(self, text: str) -> Iterable[Token]:
         """Every term with its place in the text. Far slower, so for short texts."""
         lexicon = _lexicon(self.language)
         return (
@@ -224,13 +224,18 @@ class _Lexicon:
             if term := self._term_for(word):
                 yield Token(word.start, word.end, term[: forms.LONGEST], word.kind)
 
-    def plain_tokens(self, text: str) -> Iterator[Token]:
+    def plain_tokens(self, text: str) -> list[Token]:
         """`tokens` for lower-case letters between spaces, which most queries are."""
-        start, term_of = 0, self._term_of
+        found, start, term_of = [], 0, self._term_of
         for word in text.split(" "):
             if word:
-                yield Token(start, start + len(word), term_of[word][: forms.LONGEST], Kind.WORD)
+                found.append(
+                    tuple.__new__(
+                        Token, (start, start + len(word), term_of[word][: forms.LONGEST], Kind.WORD)
+                    )
+                )
             start += len(word) + 1
+        return found
 
     def content_of(self, chunk: bytes) -> tuple[str, ...]:
         return tuple([term for term in map(forms.term, self._forms(chunk)) if term[0] != STOP])

@@ -5,6 +5,7 @@ An overlay, which is a whole identifier or a pair of characters, shares the posi
 """
 
 import re
+from collections.abc import Iterable
 
 from retrieval.text.words import Kind, Word, as_typed
 
@@ -51,6 +52,10 @@ def word(form: str) -> str:
 
 def term(form: str) -> str:
     return form.split(SEPARATOR, 2)[1]
+
+
+def terms(every: Iterable[str]) -> list[str]:
+    return [form.split(SEPARATOR, 2)[1] for form in every]
 
 
 def spelling(form: str) -> str:

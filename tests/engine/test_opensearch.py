@@ -2,12 +2,16 @@
 
 import os
 import random
+import ssl
 import threading
-from contextlib import suppress
+from base64 import b64encode
+from contextlib import nullcontext, suppress
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import requests
+import trustme
 
 import indexer
 from benchmarks.scaling import opensearch as servers
@@ -170,6 +174,56 @@ def test_an_error_never_shows_the_password(tmp_path, database_url):
     with Library(tmp_path) as library, pytest.raises(Unavailable) as raised:
         library.collection("notes").add({"text": "pump"})
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.fixture
+def gate(opensearch):
+    """What the security plugin would be: TLS by a private authority, and a password. It gives that and its port."""
+    authority, expected = trustme.CA(), f"Basic {b64encode(b'nearfold:p@ss/word').decode()}"
+
+    class Gate(BaseHTTPRequestHandler):
+        def forward(self):
+            body, status, reply = self.rfile.read(int(self.headers["Content-Length"] or 0)), 401, b"{}"
+            if self.headers["Authorization"] == expected:
+                kind = {"Content-Type": self.headers["Content-Type"]}
+                passed = requests.request(
+                    self.command, opensearch + self.path, data=body, headers=kind, timeout=60
+                )
+                status, reply = passed.status_code, passed.content
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(reply)
+
+        do_GET = do_POST = do_PUT = do_DELETE = forward  # noqa: N815
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Gate) as server, authority.cert_pem.tempfile() as file:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield file, server.server_port
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("password", "is_trusted", "refusal"),
+    [
+        ("p%40ss%2Fword", True, None),
+        ("other", True, "name and password"),
+        ("p%40ss%2Fword", False, "NEARFOLD_ENGINE_CA"),
+    ],
+)
+def test_tls_and_a_password(tmp_path, database_url, gate, password, is_trusted, refusal):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NEARFOLD_ENGINE_URL", f"https://nearfold:{password}@127.0.0.1:{gate[1]}")
+        patch.setenv("NEARFOLD_ENGINE_CA", gate[0] * is_trusted)
+        with (
+            Library(tmp_path) as library,
+            pytest.raises(Unavailable, match=refusal) if refusal else nullcontext(),
+        ):
+            library.collection("notes").add({"id": "one", "text": "pump"})
+            assert ids(library.collection("notes").search("pump")) == ["one"]
 
 
 def test_a_dead_node_loses_nothing_and_a_missing_shard_is_a_503(tmp_path, database_url):

@@ -1,4 +1,4 @@
-"""A chain is one index's segments, end to end: those published in a folder, then a tail in memory.
+"""A chain is one index's segments, end to end: those published in a folder, then a tail of small ones in memory.
 
 Processes that share a cache share the published segments. Each indexes the few newest documents for itself.
 """
@@ -24,6 +24,8 @@ from retrieval.store.collections import State
 PUBLISH_AT = 200
 """Documents. A tail is also published at this share of a full segment's weight:"""
 _HEAVY_TAIL = 0.03
+_LIGHT = 0.0001
+"""A segment of the tail that is lighter than this share is always merged into the next."""
 _LEAST_LIVE_SHARE = 0.7
 _NAME = re.compile(r"(\d+)-(\d+)\.(\d+)")
 logger = logging.getLogger("nearfold")
@@ -47,7 +49,7 @@ class Chain(ABC, Generic[S]):
         self.is_shut_out = False
         """Whether it is waiting for another writer's lock."""
         self._published: list[S] = []
-        self._tail: S | None = None
+        self._tail: list[S] = []
 
     @abstractmethod
     def read(self, start: int, target: Target) -> Iterator[tuple[int, Block]]:
@@ -67,7 +69,7 @@ class Chain(ABC, Generic[S]):
 
     @property
     def segments(self) -> list[S]:
-        return [*self._published, self._tail] if self._tail else [*self._published]
+        return [*self._published, *self._tail]
 
     @property
     def end(self) -> int:
@@ -75,11 +77,16 @@ class Chain(ABC, Generic[S]):
 
     @property
     def reach(self) -> int:
-        return self._tail.end if self._tail else self.end
+        return self._tail[-1].end if self._tail else self.end
+
+    @property
+    def in_tail(self) -> int:
+        """How many documents the tail holds."""
+        return sum(len(one.keys) for one in self._tail)
 
     def is_due(self, target: Target) -> bool:
         """Whether there is enough to publish."""
-        is_heavy = self._tail is not None and self._tail.weight > _HEAVY_TAIL * self._kind.MOST_WEIGHT
+        is_heavy = sum(one.weight for one in self._tail) > _HEAVY_TAIL * self._kind.MOST_WEIGHT
         return is_heavy or self.backlog(target) >= PUBLISH_AT
 
     def refresh(self) -> None:
@@ -90,8 +97,8 @@ class Chain(ABC, Generic[S]):
                 with suppress(FileNotFoundError):
                     self._published = self._longest_chain()
                     break
-        if self._tail and self._tail.start != self.end:
-            self._tail = None
+        if self._tail and self._tail[0].start != self.end:
+            self._tail = []
 
     def _longest_chain(self) -> list[S]:
         opened = {segment.name: segment for segment in self._published if segment.is_intact()}
@@ -127,8 +134,14 @@ class Chain(ABC, Generic[S]):
         if self.reach < (position := self.position(target.state)):
             batches = list(self.read(self.reach, target))
             end = max([position, *(end for end, _ in batches)])
-            run = [self._tail] if self._tail else []
-            self._tail = self._merged(self.end, end, run, [block for _, block in batches], target.alive)
+            blocks, kept = [block for _, block in batches], len(self._tail)
+            weight = sum(block.weight for block in blocks)
+            # A steady stream of writes then costs each little more than its own documents.
+            while kept and self._tail[kept - 1].weight <= max(1.5 * weight, _LIGHT * self._kind.MOST_WEIGHT):
+                kept -= 1
+                weight += self._tail[kept].weight
+            start = self._tail[kept - 1].end if kept else self.end
+            self._tail[kept:] = [self._merged(start, end, self._tail[kept:], blocks, target.alive)]
 
     def publish(self, target: Target) -> None:
         """Write all up to the target. A kill can cost the work of one full segment, and no more."""
@@ -161,7 +174,7 @@ class Chain(ABC, Generic[S]):
             self.refresh()
             # A row that only the tail replaces must stay on disk until that does too.
             if self._tail:
-                self._append(self._tail.end, [], target.alive)
+                self._append(self.reach, [], target.alive)
             self._keep_only([self._cleaned(one, own, 1) for one, own in self._with_live(target.alive)])
 
     def _with_live(self, alive: Mask) -> Iterator[tuple[S, Mask]]:
@@ -169,7 +182,7 @@ class Chain(ABC, Generic[S]):
 
     def _cleaned(self, segment: S, live: Mask, least_share: float) -> str:
         """Return the name of a file with a segment's living documents, and at most a few others."""
-        if not len(segment.keys) or live[segment.keys].mean() >= least_share:
+        if not len(segment.keys) or live[segment.where].mean() >= least_share:
             return segment.name
         return self._write(self._kind.of(segment.start, segment.end, [segment.block(live)]))
 
@@ -179,7 +192,7 @@ class Chain(ABC, Generic[S]):
                 # Windows refuses while a process has the file mapped. A later merge tries again.
                 with suppress(OSError):
                     (self.folder / name).unlink()
-        self._tail = None
+        self._tail = []
         self.refresh()
 
     @contextmanager
@@ -204,7 +217,7 @@ class Chain(ABC, Generic[S]):
         segments = self.segments
         live = live_masks([*segments, *blocks], alive)[: len(segments)]
         shares = [
-            own[one.keys].mean() if len(one.keys) else 0.0 for one, own in zip(segments, live, strict=True)
+            own[one.where].mean() if len(one.keys) else 0.0 for one, own in zip(segments, live, strict=True)
         ]
         weights = [one.weight * share for one, share in zip(segments, shares, strict=True)]
         kept = len(self._published)
@@ -243,11 +256,13 @@ class Chain(ABC, Generic[S]):
 
 def live_masks(parts: Sequence[Segment | Block], alive: Mask) -> list[Mask]:
     """Return for each part the keys that it speaks for: those that are not deleted, nor in a later part."""
-    size = max([len(alive), *(int(part.keys.max(initial=-1)) + 1 for part in parts)])
-    live, masks = np.concatenate([alive, np.ones(size - len(alive), dtype=bool)]), []
+    limits = [
+        part.limit if isinstance(part, Segment) else int(part.keys.max(initial=-1)) + 1 for part in parts
+    ]
+    live, masks = np.concatenate([alive, np.ones(max([len(alive), *limits]) - len(alive), dtype=bool)]), []
     for part in reversed(parts):
         masks.append(live.copy())
-        live[part.keys] = False
+        live[part.where if isinstance(part, Segment) else part.keys] = False
     return masks[::-1]
 
 

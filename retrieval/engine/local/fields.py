@@ -84,11 +84,10 @@ class FieldChain(Chain[FieldSegment]):
         return state.sequence
 
     def backlog(self, target: Target) -> int:
-        in_tail = len(self._tail.keys) if self._tail else 0
         if self.reach >= target.state.sequence:
-            return in_tail
+            return self.in_tail
         with target.connect() as connection:
-            return in_tail + documents.count_written(connection, target.state.key, self.reach)
+            return self.in_tail + documents.count_written(connection, target.state.key, self.reach)
 
     def read(self, start: int, target: Target) -> Iterator[tuple[int, FieldBlock]]:
         """It reads past the target, since a row that has changed again no longer has the number that it had then."""

@@ -10,6 +10,7 @@ import re
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, Protocol, Self
 
@@ -68,6 +69,15 @@ class Segment(ABC):
     def block(self, kept: Mask) -> Block:
         """Undo `build`, for the documents in a mask by key."""
 
+    @cached_property
+    def limit(self) -> int:
+        """Its doc ids are below this."""
+        return int(self.keys.max(initial=-1)) + 1
+
+    @cached_property
+    def where(self) -> slice | DocIds:
+        return index_of(self.keys)
+
     @property
     def name(self) -> str:
         return f"{self.start}-{self.end}.{len(self.keys)}"
@@ -106,6 +116,14 @@ class Segment(ABC):
             arrays[name] = np.ndarray(shape, dtype, data, offset)
             offset += arrays[name].nbytes
         return cls(header["start"], header["end"], arrays, mapped)
+
+
+def index_of(docs: DocIds) -> slice | DocIds:
+    """Most segments' doc ids have no gap, and then a slice spares every write a pass over them."""
+    first = int(docs[0]) if len(docs) else 0
+    return (
+        slice(first, first + len(docs)) if np.array_equal(docs, np.arange(first, first + len(docs))) else docs
+    )
 
 
 def _has_its_checksum(stream: BinaryIO, size: int) -> bool:

@@ -53,7 +53,7 @@ class TermReader:
     def __init__(self, segments: Sequence[TermSegment], live: Sequence[Mask], alive: Mask) -> None:
         sets = {id(own): kernel.set_of(own) for own in {id(own): own for own in live}.values()}
         self.parts = [
-            Part(segment, own, bool(own.take(segment.keys).all()), sets[id(own)])
+            Part(segment, own, bool(own[segment.where].all()), sets[id(own)])
             for segment, own in zip(segments, live, strict=True)
         ]
         self.alive = alive
@@ -64,7 +64,7 @@ class TermReader:
     def by_key(self, of: Callable[[TermSegment], Array], kind: type) -> Array:
         values: Array = np.zeros(len(self.alive), dtype=kind)
         for segment, *_ in self.parts:
-            values[segment.keys] = of(segment)
+            values[segment.where] = of(segment)
         return values
 
 

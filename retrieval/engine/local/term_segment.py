@@ -196,10 +196,10 @@ class TermChain(Chain[TermSegment]):
 
 
 def _by_term(whole: Analysed, places: Places) -> dict[str, Array]:
-    own_terms = list(map(forms.term, whole.forms))
+    own_terms = forms.terms(whole.forms)
     terms = dict(zip(sorted(dict.fromkeys(own_terms)), count()))
     form_terms = np.fromiter(map(terms.__getitem__, own_terms), np.int32, len(own_terms))
-    is_content = np.fromiter((term[0] != forms.STOP for term in terms), bool, len(terms))
+    is_content = np.array([term[0] != forms.STOP for term in terms], bool)
     # The fields of documents come in the order in which they were written.
     order, sizes = (
         whole.keys.argsort(kind="stable"),

@@ -127,8 +127,9 @@ class StoredChain(Chain[StoredSegment]):
         return state.sequence
 
     def backlog(self, target: Target) -> int:
-        in_tail = len(self._tail.keys) if self._tail else 0
-        return in_tail + (len(self._written(self.reach, target)) if self.reach < target.state.sequence else 0)
+        return self.in_tail + (
+            len(self._written(self.reach, target)) if self.reach < target.state.sequence else 0
+        )
 
     def _written(self, since: int, target: Target) -> list[tuple[int, int]]:
         with target.connect() as connection:

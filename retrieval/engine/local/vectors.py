@@ -12,9 +12,9 @@ import numpy as np
 
 from retrieval import kernel
 from retrieval.base import budget
-from retrieval.base.arrays import Array, DocIds, Floats, Mask, mask_of
+from retrieval.base.arrays import Array, DocIds, Floats, Mask
 from retrieval.engine.codes import Encoded, Table
-from retrieval.engine.local.segment import Segment
+from retrieval.engine.local.segment import Segment, index_of
 from retrieval.engine.protocol import DECIMALS, NO_HITS, Hits, Nearest
 from retrieval.spaces.space import PASSAGES, WHOLE
 
@@ -88,6 +88,10 @@ class CodeIndex:
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    @cached_property
+    def where(self) -> slice | DocIds:
+        return index_of(self.keys)
 
     def _read(self, data: Array) -> Any:
         faiss = _faiss()
@@ -214,7 +218,7 @@ class VectorReader:
         """By key, the living documents that have a vector."""
         held = np.zeros(self._size, dtype=bool)
         for table, live in self.whole:
-            held |= mask_of(table.keys, self._size) & live
+            held[table.where] |= live[table.where]
         return held
 
     @cached_property
@@ -225,9 +229,9 @@ class VectorReader:
         """None stands for all."""
         table, live = part
         if allowed is not None:
-            return (allowed & live).take(table.keys)
+            return (allowed & live)[table.where]
         if table not in self._living_rows:
-            rows = live.take(table.keys)
+            rows = live[table.where]
             self._living_rows[table] = None if rows.all() else rows
         return self._living_rows[table]
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 import sqlalchemy as sa
 
-from retrieval.base.arrays import Mask, mask_of
+from retrieval.base.arrays import Mask
 from retrieval.base.progress import Progress, silent
 from retrieval.copies.groups import CopyFinder
 from retrieval.documents import Json
@@ -114,10 +114,13 @@ class IndexWriter:
         """Segments that another process published may hold more than the state, or less."""
         terms, fields = self.terms.segments, self.fields.segments
         segments = [one for own in self.chains for one in own.segments]
-        size = max([len(self._alive), *(int(one.keys.max(initial=-1)) + 1 for one in segments)])
+        size = max([len(self._alive), *(one.limit for one in segments)])
         alive = np.concatenate([self._alive, np.zeros(size - len(self._alive), dtype=bool)])
-        for held in (terms, fields):
-            alive &= mask_of(np.concatenate([np.empty(0, np.int64), *(one.keys for one in held)]), size)
+        for own in (terms, fields):
+            held = np.zeros(size, dtype=bool)
+            for segment in own:
+                held[segment.where] = True
+            alive &= held
         lacking = int(np.count_nonzero(self._alive) - np.count_nonzero(alive))
         vectors = self.vectors
         lacking += int(np.count_nonzero(alive[vectors.reach :])) if vectors else 0

@@ -143,7 +143,7 @@ def _title_phrase(words: Sequence[Sequence[str]], weight: float) -> Json:
     pairs = [
         {
             "intervals": {
-                "title": {"all_of": {"ordered": True, "max_gaps": 0, "intervals": list(map(one, pair))}}
+                "title": {"all_of": {"mode": "ordered", "max_gaps": 0, "intervals": list(map(one, pair))}}
             }
         }
         for pair in pairwise(words[:12])

@@ -206,7 +206,7 @@ class Translator:
         return [
             {
                 "all_of": {
-                    "ordered": True,
+                    "mode": "ordered",
                     "max_gaps": node.distance - 1,
                     "intervals": list(map(_in_a_row, own)),
                 }
@@ -269,5 +269,5 @@ def _in_a_row(slots: list[list[str]]) -> Json:
     return (
         one(slots[0])
         if len(slots) == 1
-        else {"all_of": {"ordered": True, "max_gaps": 0, "intervals": list(map(one, slots))}}
+        else {"all_of": {"mode": "ordered", "max_gaps": 0, "intervals": list(map(one, slots))}}
     )

@@ -17,7 +17,8 @@ from retrieval.errors import InvalidInput, NotFound
 from retrieval.search.parser.plain import PROSE_CHARACTERS, parse_plain
 from retrieval.search.requests import Example, Similar, check_length
 from retrieval.search.view import Lexicon, View, idf
-from retrieval.text.analyzer import Token
+from retrieval.text.analyzer import Analyzer, Token
+from retrieval.text.forms import STOP
 from retrieval.text.languages import COMPOUNDING, language_of
 from retrieval.text.words import Kind
 
@@ -116,12 +117,11 @@ class Intent:
 def from_query(view: View, query: str, syntax: bool | None) -> Intent:
     text, conditions, quoted = parse_plain(view.analyzers, query, syntax)
     intent = Intent(by_example=False, texts=[(text, 1.0)], conditions=conditions)
-    # In a script without spaces one character is too little to match on: ガス would find カス.
-    tokens = view.analyzer.tokens(text)
-    intent.tokens = [token for token in tokens if not token.is_stop_word and token.kind is not Kind.CHARACTER]
+    tokens = _words_in(view.analyzer, text)
+    intent.tokens = [token for token in tokens if token.term[0] != STOP]
     view.lexicon.look_up([token.term for token in intent.tokens])
     _weigh_in_fields(view, intent)
-    if not (view.languages and _weigh_in_each_language(view, intent, text)):
+    if not (view.languages and _weigh_in_each_language(view, intent, text, tokens)):
         weigh_tokens(view, intent, intent.tokens or list(view.analyzer.tokens(quoted)))
     intent.missing = [token for token in intent.missing if token.term not in intent.field_terms]
     for first, second in pairwise(intent.tokens):
@@ -131,12 +131,15 @@ def from_query(view: View, query: str, syntax: bool | None) -> Intent:
     return intent
 
 
+def _words_in(analyzer: Analyzer, text: str) -> list[Token]:
+    """In a script without spaces one character is too little to match on: ガス would find カス."""
+    return [token for token in analyzer.tokens(text) if token.kind is not Kind.CHARACTER]
+
+
 def _weigh_in_fields(view: View, intent: Intent) -> None:
     for term in {token.term: None for token in intent.tokens}:
-        if frequency := view.lexicon.in_fields(term):
-            intent.field_terms[term] = FIELD_WEIGHT * view.lexicon.idf(
-                frequency + view.lexicon.frequency(term)
-            )
+        if (counts := view.lexicon[term]).in_fields:
+            intent.field_terms[term] = FIELD_WEIGHT * view.lexicon.idf(counts.in_fields + counts.documents)
 
 
 def weigh_tokens(view: View, intent: Intent, tokens: Sequence[Token]) -> None:
@@ -145,19 +148,18 @@ def weigh_tokens(view: View, intent: Intent, tokens: Sequence[Token]) -> None:
     intent.missing = [token for token in intent.tokens if token.term not in found]
 
 
-def _weigh_in_each_language(view: View, intent: Intent, text: str) -> bool:
+def _weigh_in_each_language(view: View, intent: Intent, text: str, tokens: list[Token]) -> bool:
     """Give each document the query's weights in its own language. Return whether any word was left to weigh."""
     placed, matched = dict[tuple[int, int], Token](), set()
-    for reading in readings(view, text):
+    for reading in readings(view, text, tokens):
         compounding = reading.language in COMPOUNDING and len(text) <= PROSE_CHARACTERS
         placed = {token[:2]: token for token in reading.tokens} | placed
-        if compounding or any(reading.own.frequency(token.term) for token in reading.tokens):
-            weights, found = _weights(reading, reading.tokens, compounding)
-            intent.by_language += [
-                Term(term, reading.share * weights[term], reading.own.within) for term in weights
-            ]
-            matched |= {token[:2] for token in reading.tokens if token.term in found}
-    intent.tokens = sorted(placed.values(), key=lambda token: token.start)
+        weights, found = _weights(reading, reading.tokens, compounding)
+        intent.by_language += [
+            Term(term, reading.share * weights[term], reading.own.within) for term in weights
+        ]
+        matched |= {token[:2] for token in reading.tokens if token.term in found}
+    intent.tokens = sorted(placed.values(), key=itemgetter(0))
     intent.missing = [token for token in intent.tokens if token[:2] not in matched]
     return bool(placed)
 
@@ -265,7 +267,7 @@ class Reading:
     """Whether the query is in this language. Its words are then as rare as they would be in a collection of its own."""
 
     def frequency(self, term: str) -> int:
-        own = self.own.frequency(term)
+        own = self.own[term].documents
         return own if self.is_spoken or not own else self.every.frequency(term)
 
     def idf(self, frequency: int) -> float:
@@ -278,27 +280,24 @@ class Reading:
         return self.own.compounds(term)
 
 
-def readings(view: View, text: str) -> list[Reading]:
-    """Return the query's tokens in each language of the collection.
+def readings(view: View, text: str, tokens: list[Token]) -> list[Reading]:
+    """Return the query's tokens in the collection's own language, which are given, and in each that knows one.
 
     A stop word of the query's language is left out of all, or "the" would be a rare and telling word in German.
     """
+    others = view.languages_knowing(text)
     every = [
-        Reading(
-            analyzer.language,
-            [t for t in analyzer.tokens(text) if t.kind is not Kind.CHARACTER],
-            own,
-            view.lexicon,
-        )
-        for analyzer, own in view.languages.items()
+        Reading(analyzer.language, _words_in(analyzer, text) if number else tokens, own, view.lexicon)
+        for number, (analyzer, own) in enumerate(view.languages.items())
+        if not number or analyzer.language in others or analyzer.language in COMPOUNDING
     ]
     for reading in every:
         reading.own.look_up([token.term for token in reading.tokens])
-    spoken = _spoken(every, text)
-    common = {token.start for token in spoken.tokens if token.is_stop_word} if spoken else set()
+    spoken = _spoken(every, text) if len(every) > 1 else every[0]
+    common = {token.start for token in spoken.tokens if token.term[0] == STOP} if spoken else set()
     for reading in every:
         reading.tokens = [
-            token for token in reading.tokens if not (token.is_stop_word or token.start in common)
+            token for token in reading.tokens if token.term[0] != STOP and token.start not in common
         ]
         reading.is_spoken = reading is spoken
         reading.share = _FOREIGN_SHARE if spoken and not reading.is_spoken else 1.0
@@ -311,7 +310,7 @@ def _spoken(every: list[Reading], text: str) -> Reading | None:
     A detector often takes a short question full of names for English, so it has one vote among the words.
     """
     votes = [
-        sum([token.is_stop_word or one.own.frequency(token.term) > 0 for token in one.tokens])
+        sum([token.is_stop_word or one.own[token.term].documents > 0 for token in one.tokens])
         for one in every
     ]
     if sorted(votes)[-2] >= max(votes) - 1:

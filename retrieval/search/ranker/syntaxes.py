@@ -7,8 +7,7 @@ from retrieval.base import budget
 from retrieval.engine.protocol import Alternative
 from retrieval.engine.tree import TEXT_FIELDS, Exact, Pattern, patterns_in
 from retrieval.search.parser.boolean import Boolean, parse_boolean
-from retrieval.search.parser.detection import as_boolean
-from retrieval.search.parser.plain import PROSE_CHARACTERS, exclusions, without_flags
+from retrieval.search.parser.plain import PROSE_CHARACTERS, as_boolean, exclusions, without_flags
 from retrieval.search.ranker.intent import Intent, from_examples, from_query
 from retrieval.search.ranker.spelling import forgive
 from retrieval.search.ranker.synonyms import add_synonyms
