@@ -201,6 +201,7 @@ def _load(
     logging.basicConfig(format=_LOG_FORMAT)
     # Every request makes a record, and the format shows none of these.
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+    logging._srcfile = None
     logging.getLogger("nearfold").setLevel(_log_level())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     library = readiness.opened(path, database)

@@ -61,7 +61,7 @@ def _index(folder: Path, size: int, node: opensearch.Node) -> None:
 
 def _search(folder: Path, asked: list[str], node: opensearch.Node) -> None:
     with nearfold_server(folder) as (url, pid):
-        while not requests.get(f"{url}/ready", timeout=60).ok:
+        while not requests.get(f"{url}/health", timeout=60).ok:
             time.sleep(0.5)
         memory, paths = Memory(pid), ours.paths(asked)
         run_wrk(url, paths[::-1], connections=4, seconds=_SECONDS)

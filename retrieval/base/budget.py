@@ -1,5 +1,6 @@
 """What one request may spend. The steps of a search ask here, so that no query can hold a worker or fill its memory."""
 
+import math
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -21,11 +22,13 @@ class Budget:
     Only the thread's own time counts. By the clock, a cheap search on a busy server would be refused as too costly.
     """
 
-    def __init__(self, seconds: float = float("inf"), is_wanted: Callable[[], bool] | None = None) -> None:
+    def __init__(self, seconds: float = math.inf, is_wanted: Callable[[], bool] | None = None) -> None:
         self._seconds, self._is_wanted = seconds, is_wanted
 
     def __enter__(self) -> None:
-        self._deadline, self._outer = time.thread_time() + self._seconds, _current.get()
+        self._deadline = time.thread_time() + self._seconds if self._seconds < math.inf else math.inf
+        # A thread's time takes a system call to read, and cannot be up before the clock's is.
+        self._soonest, self._outer = time.monotonic() + self._seconds, _current.get()
         self._token = _current.set(self)
 
     def __exit__(self, *exception: object) -> None:
@@ -33,11 +36,11 @@ class Budget:
 
     def seconds_left(self) -> float:
         return min(
-            self._deadline - time.thread_time(), self._outer.seconds_left() if self._outer else float("inf")
+            self._deadline - time.thread_time(), self._outer.seconds_left() if self._outer else math.inf
         )
 
     def check(self) -> None:
-        if time.thread_time() > self._deadline:
+        if time.monotonic() >= self._soonest and time.thread_time() > self._deadline:
             raise TooCostly(
                 f"The search was stopped after {self._seconds:g} s. {_CURE}, or raise NEARFOLD_MAX_QUERY_SECONDS."
             )
@@ -56,7 +59,7 @@ def check() -> None:
 def seconds_left() -> float:
     """Return how long another program may be given."""
     budget = _current.get()
-    return budget.seconds_left() if budget else float("inf")
+    return budget.seconds_left() if budget else math.inf
 
 
 def reserve(size: int) -> None:

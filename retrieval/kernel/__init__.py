@@ -5,14 +5,16 @@ Every array goes to C as its address and its length, so a wrong size is an error
 
 import struct
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from ctypes import CDLL, PyDLL, addressof, c_char, c_char_p, c_double, c_int64, c_void_p
 from enum import IntEnum
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
 import numpy as np
+import orjson
 
 from retrieval.base import budget
 from retrieval.base.arrays import Array, DocIds, Floats, Mask
@@ -27,7 +29,7 @@ _LONG_WORK = 20_000_000
 """Terms times documents. A ranking of more lets go of the GIL, which costs more than a short one takes."""
 # Laid over an array, it gives the address in a fifth of the time that NumPy takes.
 _NO_BYTES = c_char * 0
-_CLAUSE, _SENSE = struct.Struct("qqdqqPq"), struct.Struct("PqPqPqdq")
+_CLAUSE, _SENSE, _TOKEN = map(struct.Struct, ("qqdqqPq", "PqPqPqdq", "iiq"))
 _BYTE, _U16, _I32, _U32, _I64, _U64, _F32, _F64 = map(
     np.dtype, ("u1", "u2", "i4", "u4", "i8", "u8", "f4", "f8")
 )
@@ -46,8 +48,8 @@ _SIGNATURES = {
     "word_features": "aaaaada",
     "score_candidates": "pnaaa",
     "likely_chunks": "bbaa",
-    "count_matches": "p",
-    "cut_snippets": "pa",
+    "list_matches": "abbba",
+    "cut_snippets": "bbabaa",
     "number_chunks": "baaaaa",
     "expand_chunks": "aaaa",
     "count_postings": "paaaa",
@@ -374,34 +376,38 @@ def likely_chunks(text: bytes, prefixes: Iterable[str]) -> tuple[list[bytes], Ar
     return listed[:size].tobytes().split(), found
 
 
+def packed_tokens(tokens: Iterable[tuple[int, int, str]]) -> bytes:
+    """Return `Token`s of `snippets.h`, which hold only in this process."""
+    return b"".join([_TOKEN.pack(start, end, hash(term)) for start, end, term in tokens])
+
+
+def list_matches(found: Array, by_chunk: Sequence[bytes], wanted: Sequence[str]) -> Array:
+    """Return the start, the end and the place in `wanted` of each match, given the tokens of `likely_chunks`."""
+    starts = struct.pack(f"{len(by_chunk) + 1}q", *accumulate(map(len, by_chunk), initial=0))
+    tokens, hashes = b"".join(by_chunk), struct.pack(f"{len(wanted)}q", *map(hash, wanted))
+    given = (*_buffer(found, _I32), starts, len(by_chunk) + 1, tokens, len(tokens), hashes, len(wanted))
+    matches = np.empty((256, 3), _I32)
+    if (count := _fitted(library().list_matches(*given, *_buffer(matches)))) > len(matches):
+        matches = np.empty((count, 3), _I32)
+        library().list_matches(*given, *_buffer(matches))
+    return matches[:count]
+
+
 def cut_snippets(
-    texts: bytes,
-    lengths: list[int],
-    found: Array,
-    held: list[int],
-    in_chunks: list[int],
-    weights: list[float],
-) -> list[int]:
-    """See `Page` and `cut_snippets` in `snippets.h`."""
-    count = len(lengths) + len(held) + len(in_chunks)
-    data = bytearray(struct.pack(f"{len(weights)}d{count}i", *weights, *lengths, *held, *in_chunks) + texts)
-    first = addressof(_NO_BYTES.from_buffer(data))
-    start = first + 8 * len(weights)
-    members = [
-        start + 4 * count,
+    texts: bytes, lengths: Sequence[int], matches: Array, weights: Collection[float]
+) -> list[list[Any]]:
+    """See `cut_snippets` in `snippets.h`."""
+    held, written = np.zeros(len(weights), _I32), np.empty(24 * (len(matches) + len(lengths)) + 2, _BYTE)
+    given = (
+        texts,
         len(texts),
-        start,
+        struct.pack(f"{len(lengths)}q", *lengths),
         len(lengths),
-        *_buffer(found, _I32),
-        start + 4 * len(lengths),
-        len(held),
-    ]
-    members += [start + 4 * (len(lengths) + len(held)), len(in_chunks) // 3, first, len(weights)]
-    page, kernel = Record(members, data), library()
-    written = np.empty(
-        5 * _fitted(kernel.count_matches(page.address)) + 4 * len(lengths) + len(weights), _I32
+        *_buffer(matches, _I32),
     )
-    return cast(list[int], written[: _fitted(kernel.cut_snippets(page.address, *_buffer(written)))].tolist())
+    ordered = struct.pack(f"{len(weights)}d", *weights), len(weights)
+    size = _fitted(library().cut_snippets(*given, *ordered, *_buffer(held), *_buffer(written)))
+    return cast(list[list[Any]], orjson.loads(written[:size].data))
 
 
 # Building a segment

@@ -1,4 +1,4 @@
-// Finding a query's words in a page of texts, and cutting each one's snippet. Between the two calls, Python's analyzer
+// Finding a query's words in a page of texts, and cutting each one's snippet. After `likely_chunks`, Python's analyzer
 // says what each distinct chunk holds.
 
 enum { WIDTH = 240, LEAD = 50, SLOTS = 512 };
@@ -106,6 +106,35 @@ typedef struct {
     int32_t start, end, term;
 } Match;
 
+// A token of a chunk, with a hash of its term.
+typedef struct {
+    int32_t start, end;
+    Int term;
+} Token;
+
+// `found` is from `likely_chunks`, and `starts` has the byte of `tokens` at which each chunk's begin. Write the tokens
+// whose terms are wanted, each with its term's place among those. Return how many there are, even if there is no room.
+EXPORT Int list_matches(const int32_t *found, Int found_count, const Int *starts, Int start_count, const uint8_t *tokens,
+                        Int bytes, const Int *wanted, Int wanted_count, Match *matches, Int numbers) {
+    uint64_t likely[16] = {0};
+    Int count = 0, at = 0;
+    for (Int term = 0; term < wanted_count; term++) likely[wanted[term] >> 6 & 15] |= bit_of(wanted[term]);
+    for (; at + 1 < found_count && found[at] >= 0; at += 2) {
+        const Int chunk = found[at + 1];
+        if (chunk < 0 || chunk + 1 >= start_count || starts[chunk] < 0 || starts[chunk + 1] > bytes) return MISFIT;
+        for (Int byte = starts[chunk]; byte + (Int)sizeof(Token) <= starts[chunk + 1]; byte += sizeof(Token)) {
+            Token token;
+            __builtin_memcpy(&token, tokens + byte, sizeof token);
+            Int term = holds(likely, token.term & 1023) ? 0 : wanted_count;
+            while (term < wanted_count && wanted[term] != token.term) term++;
+            if (term == wanted_count) continue;
+            if (3 * count + 3 <= numbers) matches[count] = (Match){found[at] + token.start, found[at] + token.end, term};
+            count++;
+        }
+    }
+    return at < found_count && found[at] < 0 ? count : MISFIT;
+}
+
 // A text in UTF-8 that is read by characters, from wherever it was last read.
 typedef struct {
     const uint8_t *byte;
@@ -113,11 +142,17 @@ typedef struct {
 } Cursor;
 
 INLINE uint8_t byte_at(Cursor *cursor, Int place) {
+    // Eight bytes of ASCII are eight characters, and one more character always follows the place.
+    for (uint64_t bytes; cursor->place + 8 <= place; cursor->place += 8, cursor->byte += 8) {
+        __builtin_memcpy(&bytes, cursor->byte, 8);
+        if (bytes & 0x8080808080808080) break;
+    }
     for (; cursor->place < place; cursor->place++) while (!starts_character(*++cursor->byte)) {}
     for (; cursor->place > place; cursor->place--) while (!starts_character(*--cursor->byte)) {}
     return *cursor->byte;
 }
 
+// Each term counts once by its weight, so that rare words beat a repeated common one. The first of equals wins.
 static Match best_stretch(const Match *matches, Int count, const double *weights, int32_t *held) {
     Match stretch = {0};
     double best = -1, weight = 0;
@@ -134,7 +169,7 @@ static Match best_stretch(const Match *matches, Int count, const double *weights
     return stretch;
 }
 
-// Return a snippet's bounds. The text starts at the place `origin`.
+// Return a snippet's bounds, which are between words where the script has any. The text starts at the place `origin`.
 static Match cut(Cursor *text, Int origin, Int length, Match stretch) {
     Int start = fewer(stretch.start - LEAD, length - WIDTH);
     start = start > 0 ? start : 0;
@@ -147,72 +182,67 @@ static Match cut(Cursor *text, Int origin, Int length, Match stretch) {
     return (Match){start, end, 0};
 }
 
-// Write how many numbers follow, then the start and end of each highlight. Return the place after them.
-static int32_t *write_highlights(const Match *matches, Int count, Match bounds, int32_t *written) {
-    int32_t *next = written + 1, reach = -1;
-    for (const Match *match = matches; match < matches + count && match->start <= bounds.end; match++) {
-        if (match->start < bounds.start || match->end > bounds.end) continue;
-        if (match->start > reach) *next++ = match->start - bounds.start, next++;
-        if (match->end > reach) next[-1] = (reach = match->end) - bounds.start;
-    }
-    *written = next - written - 1;
+// Write a number and the mark after it. Return the place after them.
+static char *write_number(char *next, Int number, char mark) {
+    char digits[20];
+    Int count = 0;
+    do digits[count++] = '0' + number % 10;
+    while (number /= 10);
+    while (count) *next++ = digits[--count];
+    *next++ = mark;
     return next;
 }
 
-typedef struct {
-    // Titles and texts in turn, each followed by one character. Their lengths are in characters.
-    Bytes texts;
-    Numbers lengths;
-    // `found` is from `likely_chunks`. `held` has, by a chunk's number, where its matches start in `in_chunks`.
-    Numbers found, held;
-    BUFFER(const Match) in_chunks;
-    BUFFER(const double) weights;
-} Page;
-
-// Return how many matches the chunks that were found hold.
-EXPORT Int count_matches(const Page *page) {
-    Int count = 0, at = 0;
-    for (; at + 1 < page->found.count && page->found.at[at] >= 0; at += 2) {
-        Int chunk = page->found.at[at + 1];
-        if (chunk < 0 || chunk + 1 >= page->held.count) return MISFIT;
-        Int first = page->held.at[chunk], end = page->held.at[chunk + 1];
-        if (first < 0 || end < first || end > page->in_chunks.count) return MISFIT;
-        count += end - first;
+// Write the matches within some bounds as a list of pairs, from their start. Those that overlap show as one.
+static char *write_highlights(const Match *match, const Match *past, Match bounds, char *next) {
+    Int reach = -1;
+    *next++ = '[';
+    for (; match < past && match->start <= bounds.end; match++) {
+        if (match->start < bounds.start || match->end > bounds.end) continue;
+        if (match->start > reach) {
+            if (reach >= 0) next = write_number(next, reach - bounds.start, ']'), *next++ = ',';
+            *next++ = '[', next = write_number(next, match->start - bounds.start, ',');
+        }
+        reach = more(reach, match->end);
     }
-    for (Int own = 0; own < page->in_chunks.count; own++)
-        if ((uint32_t)page->in_chunks.at[own].term >= page->weights.count) return MISFIT;
-    return at < page->found.count && page->found.at[at] < 0 ? count : MISFIT;
+    if (reach >= 0) next = write_number(next, reach - bounds.start, ']');
+    *next++ = ']';
+    return next;
 }
 
-// Write for a title its highlights; and for a text the snippet's start, end and first match, then its highlights.
-// Return how many numbers that makes. The end of `written` is used as scratch space.
-EXPORT Int cut_snippets(const Page *page, int32_t *written, Int room) {
-    Int total = count_matches(page), terms = page->weights.count, characters = 0;
-    for (Int number = 0; number < page->lengths.count; number++) characters += more(page->lengths.at[number], 0) + 1;
-    if (total < 0 || room < 5 * total + 4 * page->lengths.count + terms) return MISFIT;
-    if (!ends_a_line(page->texts.at, page->texts.count)) return MISFIT;
-    if (characters != count_characters(page->texts.at, page->texts.count)) return MISFIT;
-    int32_t *next = written, *seen = written + room - terms;
-    Match *matches = (Match *)(seen - 3 * total);
-    __builtin_memset(seen, 0, terms * sizeof *seen);
-    const int32_t *found = page->found.at, *held = page->held.at;
-    Cursor cursor = {page->texts.at, 0};
-    for (Int number = 0, origin = 0, length; number < page->lengths.count; number++, origin += length + 1) {
-        Int count = 0;
-        length = more(page->lengths.at[number], 0);
-        for (; *found >= 0 && *found < origin + length; found += 2)
-            for (const Match *own = page->in_chunks.at + held[found[1]]; own < page->in_chunks.at + held[found[1] + 1]; own++) {
-                Int start = *found - origin + own->start, end = *found - origin + own->end;
-                if (start < 0 || end < start || end > length) return MISFIT;
-                matches[count++] = (Match){start, end, own->term};
-            }
+enum { BYTES_A_MATCH = 24, BYTES_A_TEXT = 24 };
+
+// The `texts` are titles and texts in turn, each followed by one character, and `lengths` are theirs in characters. The
+// matches are of them all, in order, and are changed. `held` is zeroed scratch space for each term. Write as JSON, for
+// each pair: the title's highlights, the snippet's start, end and first match, and its highlights. Return the length.
+EXPORT Int cut_snippets(const uint8_t *texts, Int bytes, const Int *lengths, Int text_count, Match *matches, Int numbers,
+                        const double *weights, Int terms, int32_t *held, Int held_count, char *written, Int room) {
+    const Match *past = matches + numbers / 3;
+    Int characters = 0;
+    for (Int number = 0; number < text_count; number++) characters += more(lengths[number], 0) + 1;
+    if (text_count % 2 || held_count < terms || room < BYTES_A_MATCH * (numbers / 3) + BYTES_A_TEXT * text_count + 2) return MISFIT;
+    if (!ends_a_line(texts, bytes) || characters != count_characters(texts, bytes)) return MISFIT;
+    char *next = written;
+    Cursor cursor = {texts, 0};
+    *next++ = '[';
+    for (Int number = 0, origin = 0, length; number < text_count; number++, origin += length + 1) {
+        const Match *first = matches;
+        for (length = more(lengths[number], 0); matches < past && matches->start < origin + length; matches++) {
+            matches->start -= origin, matches->end -= origin;
+            if (matches->start < 0 || matches->end < matches->start || matches->end > length || (uint32_t)matches->term >= terms) return MISFIT;
+        }
         Match bounds = {0, length, 0};
         if (number % 2) {
-            Match stretch = best_stretch(matches, count, page->weights.at, seen);
+            Match stretch = best_stretch(first, matches - first, weights, held);
             bounds = cut(&cursor, origin, length, stretch);
-            *next++ = bounds.start, *next++ = bounds.end, *next++ = stretch.start;
+            next = write_number(write_number(write_number(next, bounds.start, ','), bounds.end, ','), stretch.start, ',');
+        } else {
+            *next++ = '[';
         }
-        next = write_highlights(matches, count, bounds, next);
+        next = write_highlights(first, matches, bounds, next);
+        if (number % 2) *next++ = ']';
+        *next++ = ',';
     }
+    next[-1] = ']';
     return next - written;
 }

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter, eq
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,7 @@ from retrieval.text.words import Kind
 _PATIENCE_SECONDS = 0.05
 _turn = threading.Lock()
 _SHOWN_TOGETHER = 20
+_DOC_ID = attrgetter("key")
 
 
 def answer(index: Index, request: Search | Similar) -> Json:
@@ -167,27 +169,31 @@ class Answer:
         return reply, is_stale
 
     def _hits(self, page: Hits, extras: Mapping[str, Mapping[int, Any]]) -> tuple[list[Json], bool]:
-        scores = dict(zip(page.docs.tolist(), page.scores.round(DECIMALS).tolist(), strict=True))
-        if self.request.wants_only_ids and not extras and (ids := self.view.ids_if_unchanged(list(scores))):
-            return [{"id": id, "score": score} for id, score in zip(ids, scores.values(), strict=True)], False
-        presenter = Presenter(self.view, self.intent, self.request)
+        docs, scores = page.docs.tolist(), page.scores.round(DECIMALS).tolist()
+        if self.request.wants_only_ids and not extras and (ids := self.view.ids_if_unchanged(docs)):
+            return [{"id": id, "score": score} for id, score in zip(ids, scores, strict=True)], False
+        presenter, by_doc = (
+            Presenter(self.view, self.intent, self.request),
+            dict(zip(docs, scores, strict=True)),
+        )
         hits, unchanged = [], 0
-        for start in range(0, len(page), _SHOWN_TOGETHER):
+        for start in range(0, len(docs), _SHOWN_TOGETHER):
             budget.check()
             found = self.view.fetch_latest(page.docs[start : start + _SHOWN_TOGETHER])
-            shown = presenter.hits(list(found.values()), [scores[doc] for doc in found])
-            for (doc, document), hit in zip(found.items(), shown, strict=True):
-                unchanged += doc == document.key
+            shown = presenter.hits(list(found.values()), list(map(by_doc.__getitem__, found)))
+            unchanged += sum(map(eq, found, map(_DOC_ID, found.values())))
+            for (doc, document), hit in (
+                zip(found.items(), shown, strict=True) if extras or self.request.explain else ()
+            ):
                 hit |= {name: values[doc] for name, values in extras.items()}
                 if self.request.explain:
+                    is_reranked = self.request.is_reranked
                     signals = (
-                        {"rerank": hit["score"]}
-                        if self.request.is_reranked
-                        else self.ranker.signals(doc, hit["score"])
+                        {"rerank": hit["score"]} if is_reranked else self.ranker.signals(doc, hit["score"])
                     )
                     hit["explain"] = self._explanation(presenter, document, signals)
-                hits.append(hit)
-        return hits, unchanged < len(page)
+            hits += shown
+        return hits, unchanged < len(docs)
 
     def _explanation(self, presenter: Presenter, document: Stored, signals: dict[str, float]) -> Json:
         model = self.view.model

@@ -26,8 +26,9 @@ from retrieval.store import collections, documents, fits
 from retrieval.store.collections import State
 from retrieval.store.sql.database import Database
 from retrieval.text import forms
-from retrieval.text.analyzer import Analyzer
+from retrieval.text.analyzer import Analyzer, Token
 from retrieval.text.languages import language_of
+from retrieval.text.words import Kind
 
 _KEPT_TERMS = 30_000
 _KEPT_FACTS = 20_000
@@ -86,7 +87,7 @@ class View:
         self.ids, self.doc_ids, self.vectors = searcher.ids, searcher.doc_ids, searcher.vectors
         self.has_synonyms = bool(json.loads(self.state.synonyms))
         self._facts: dict[Hashable, Any] = {}
-        self._speakers: dict[str, tuple[str, ...]] = {}
+        self._readings: dict[str | tuple[str], tuple[tuple[str, int], ...]] = {}
 
     def remembered(self, name: Hashable, compute: Callable[[], T]) -> T:
         """Keep a small fact, such as a word's neighbours in spelling, for as long as the view is current."""
@@ -141,20 +142,20 @@ class View:
     def analyzers(self) -> list[Analyzer]:
         return list(self.languages) or [self.analyzer]
 
-    def languages_knowing(self, text: str) -> set[str]:
-        """Return the other languages whose documents hold a word of a query, even a stop word."""
-        known, words = self._speakers, text.split()
-        if new := [word for word in words if word not in known]:
-            found = {word: list[str]() for word in words}
-            new, known = (new, known) if len(known) < _KEPT_TERMS else (words, {})
-            for analyzer, own in list(self.languages.items())[1:]:
-                terms = [(word, token.term) for word in new for token in analyzer.tokens(word)]
-                own.look_up([term for _, term in terms])
-                for word, term in terms:
-                    found[word] += [analyzer.language] * (own[term].documents > 0)
-            known.update({word: tuple(found[word]) for word in new})
-            self._speakers = known
-        return {language for word in words for language in known[word]}
+    def in_each_language(self, text: str, tokens: Sequence[Token]) -> list[tuple[tuple[str, int], ...]]:
+        """Return for each token of a query, in each of `languages`, its term and how many documents there hold it."""
+        known = self._readings if len(self._readings) < _KEPT_TERMS else {}
+        words = [text[start:end] if kind is Kind.WORD else (term,) for start, end, term, kind in tokens]
+        if new := list({*words}.difference(known)):
+            columns = []
+            for analyzer, own in self.languages.items():
+                own.look_up(
+                    terms := [analyzer.term_of(word) if isinstance(word, str) else word[0] for word in new]
+                )
+                columns.append([(term, own[term].documents) for term in terms])
+            known.update(zip(new, zip(*columns, strict=True), strict=True))
+            self._readings = known
+        return list(map(known.__getitem__, words))
 
     def analyzer_of(self, text: str) -> Analyzer:
         """Return the analyzer that a text would have as a document, if some document has it."""

@@ -63,11 +63,11 @@ def by_keys(database: Database, collection: int, keys: list[int]) -> list[Stored
     if rows is None:
         with database.reading() as connection:
             return stored(connection, collection, "key", keys)
-    loads = json_text.loads
-    found = {
-        key: Stored(key, id, digest, loads(labels), loads(data), loads(review), guess and loads(guess), *rest)
-        for key, id, digest, labels, data, review, guess, *rest in rows
-    }
+    # Reading the four columns of JSON at once, for all the rows, takes a tenth of the calls.
+    values = json_text.loads(
+        "[" + ",".join([f"[{row[3]},{row[4]},{row[5]},{row[6] or 'null'}]" for row in rows]) + "]"
+    )
+    found = {row[0]: Stored(*row[:3], *own, *row[7:]) for row, own in zip(rows, values, strict=True)}
     return [found[key] for key in keys if key in found]
 
 

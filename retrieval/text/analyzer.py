@@ -13,7 +13,6 @@ from importlib.metadata import version
 from itertools import chain, compress
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
 import regex
 import Stemmer
 
@@ -28,6 +27,7 @@ from retrieval.text.words import (
     Kind,
     Word,
     in_one_form,
+    normalise,
     plain_run_spellings,
     without_accents,
     words,
@@ -36,7 +36,7 @@ from retrieval.text.words import (
 VERSION = 2
 _LONGEST_CACHED = 48
 _CACHE_SIZE = 250_000
-_SHOWN_CHUNKS = 20_000
+_SHOWN_CHUNKS = 50_000
 _NUMBER = regex.compile(rb"\d+(?:[-._]\d+)+")
 _PLAIN_WORDS = re.compile(r"[A-Za-z ,:;?!()-]*").fullmatch
 _ARABIC_DEFINITE = re.compile("^((?:[وفبك]?ال|و?لل).+)ه$")
@@ -115,24 +115,31 @@ class Analyzer:
 
     def find(self, text: str, wanted: Set[str]) -> list[Match]:
         """The `tokens` whose terms are wanted, stop words aside, without tokenising the rest."""
-        by_chunk, found = self.likely_chunks(text.encode(errors="replace"), wanted)
-        by_chunk = [[match for match in own if match[2] in wanted] for own in by_chunk]
-        pairs = found[: int((found < 0).argmax())].reshape(-1, 2)
+        terms = list(wanted)
         return [
-            (at + start, at + end, term)
-            for at, chunk in pairs[np.array(list(map(bool, by_chunk)), bool)[pairs[:, 1]]].tolist()
-            for start, end, term in by_chunk[chunk]
+            (start, end, terms[term])
+            for start, end, term in self.matches(text.encode(errors="replace"), terms).tolist()
         ]
 
-    def likely_chunks(self, data: bytes, wanted: Set[str]) -> tuple[list[Sequence[Match]], Array]:
-        """Return tokens of each chunk that may hold a wanted term, and the places of `kernel.likely_chunks`."""
+    def matches(self, data: bytes, wanted: Sequence[str]) -> Array:
+        """`find` in UTF-8, as rows of a start, an end and a place in `wanted`."""
         lexicon = _lexicon(self.language)
-        starts = map(_english_start, wanted) if self.language == "en" else [""]
-        chunks, found = kernel.likely_chunks(b" %b " % blanked(data), {*starts})
-        placed = lexicon.placed
-        return [
-            placed[one] if len(one) <= _LONGEST_CACHED else lexicon.candidates(one, wanted) for one in chunks
-        ], found
+        starts = {*map(_english_start.__getitem__, wanted)} if self.language == "en" else {""}
+        chunks, found = kernel.likely_chunks(b" %b " % blanked(data), starts)
+        if max(map(len, chunks), default=0) <= _LONGEST_CACHED:
+            return kernel.list_matches(found, list(map(lexicon.placed.__getitem__, chunks)), wanted)
+        terms = frozenset(wanted)
+        tokens = [
+            lexicon.placed[one]
+            if len(one) <= _LONGEST_CACHED
+            else kernel.packed_tokens(lexicon.candidates(one, terms))
+            for one in chunks
+        ]
+        return kernel.list_matches(found, tokens, wanted)
+
+    def term_of(self, word: str) -> str:
+        """Return the term of a token of the kind `WORD`, as it is written."""
+        return _lexicon(self.language).term_of[normalise(word)][: forms.LONGEST]
 
     def find_in_each(self, texts: Sequence[str], wanted: frozenset[str]) -> list[list[Match]]:
         """`find` for several texts. One pass over them all costs a third less."""
@@ -146,11 +153,6 @@ class Analyzer:
 
 
 _analyzer = cache(Analyzer)
-
-
-def _english_start(term: str) -> str:
-    """Return how a term's words start. Only a stem's last two letters can differ from them, as in `probabl`."""
-    return term[: max(2, len(term) - 2) if term.isalpha() and not term.endswith("ie") else 1]
 
 
 @cache
@@ -192,6 +194,14 @@ class _Memo(dict[Any, T]):
         return value
 
 
+def _start_of(term: str) -> str:
+    """Return how an English term's words start. Only a stem's last two letters can differ, as in `probabl`."""
+    return term[: max(2, len(term) - 2) if term.isalpha() and not term.endswith("ie") else 1]
+
+
+_english_start = _Memo(_start_of, _SHOWN_CHUNKS)
+
+
 def _in_plain_run(run: str, wanted: Set[str]) -> Iterator[Match]:
     spellings = plain_run_spellings(run)
     for at in compress(range(len(spellings)), map(wanted.__contains__, spellings)):
@@ -213,11 +223,11 @@ class _Lexicon:
         self._language = language
         self._is_stop_word = languages.stop_word_test(language)
         self._local = threading.local()
-        self._term_of = _Memo(self._term)
+        self.term_of = _Memo(self._term)
         self._form_of = _Memo(lambda word: forms.of_word(word, self._term(word)))
         self.forms = _Memo(self._forms)
         self.content = _Memo(self.content_of)
-        self.placed = _Memo(self._placed, _SHOWN_CHUNKS)
+        self.placed = _Memo(lambda chunk: kernel.packed_tokens(self._placed(chunk)), _SHOWN_CHUNKS)
 
     def tokens(self, text: str) -> Iterator[Token]:
         for word in words(text):
@@ -226,7 +236,7 @@ class _Lexicon:
 
     def plain_tokens(self, text: str) -> list[Token]:
         """`tokens` for lower-case letters between spaces, which most queries are."""
-        found, start, term_of = [], 0, self._term_of
+        found, start, term_of = [], 0, self.term_of
         for word in text.split(" "):
             if word:
                 found.append(
@@ -244,7 +254,7 @@ class _Lexicon:
         """Some of a long chunk's tokens, with all that are wanted among them."""
         found, start = [], 0
         for number, piece in enumerate(PLAIN_RUN.split(chunk.decode())):
-            matches = _in_plain_run(piece, wanted) if number % 2 else self.placed[piece.encode()]
+            matches = _in_plain_run(piece, wanted) if number % 2 else self._placed(piece.encode())
             found += [(start + first, start + end, term) for first, end, term in matches]
             start += len(piece)
         return found
@@ -254,7 +264,7 @@ class _Lexicon:
             return tuple(token[:3] for token in self.tokens(chunk.decode()))
         found, start = [], 0
         for part in parts:
-            found += [(start, start + len(part), self._term_of[part][: forms.LONGEST])] if part else []
+            found += [(start, start + len(part), self.term_of[part][: forms.LONGEST])] if part else []
             start += len(part) + 1
         return tuple(found)
 
@@ -272,7 +282,7 @@ class _Lexicon:
         return tuple(found)
 
     def _term_for(self, word: Word) -> str:
-        return self._term_of[word.spelling] if word.kind is Kind.WORD else without_accents(word.spelling)
+        return self.term_of[word.spelling] if word.kind is Kind.WORD else without_accents(word.spelling)
 
     def _term(self, word: str) -> str:
         if self._language in languages.UNSPACED or (self._language in languages.NOT_LATIN and word.isascii()):

@@ -22,6 +22,7 @@ from retrieval.text.analysis import Source, analyse, analyse_texts
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.snippets import highlights, page_snippets, snippet
 from tests import real_text
+from tests.text import oracle
 
 K1_AND_1 = np.float32(1.2) + np.float32(1)
 TEXTS = [
@@ -275,8 +276,11 @@ def test_snippets_agree_with_the_tokenizer_on_real_text():
         in_title, in_text = (
             [token[:3] for token in analyzer.tokens(own) if token.term in weights] for own in (title, text)
         )
-        expected = snippet(text, in_text, weights), highlights(in_title, 0, len(title))
-        assert page_snippets(analyzer, [title, text] * 2, weights) == [expected] * 2
+        expected = oracle.snippet(text, in_text, weights)
+        assert snippet(text, in_text, weights) == expected
+        for of_title, start, end, anchor, shown in page_snippets(analyzer, [title, text] * 2, weights):
+            assert (text[start:end].rstrip(), shown, anchor) == expected
+            assert of_title == highlights(in_title, 0, len(title))
 
 
 def test_a_buffer_that_is_too_short_is_an_error(segment):
@@ -308,7 +312,9 @@ def test_a_buffer_that_is_too_short_is_an_error(segment):
         lambda: kernel.near_words(segment.compiled, range(10**6), "object", 1, False),
         lambda: kernel.word_features(places, shapes[:5], np.ones((2, 2), "f"), np.ones((2, 3), "f"), 10),
         lambda: kernel.word_features(places, shapes, np.ones((1, 2), "f"), np.ones((2, 3), "f"), 10),
-        lambda: kernel.cut_snippets(b"ab\n", [20], np.array([-1], np.int32), [0], [], []),
+        lambda: kernel.list_matches(np.array([0, 3, -1], np.int32), [b""], ["object"]),
+        lambda: kernel.cut_snippets(b"\nab\n", [0, 20], tokens[:0], []),
+        lambda: kernel.cut_snippets(b"\nab\n", [0, 2], np.array([[1, 9, 0]], np.int32), [1.0]),
     ):
         with pytest.raises(ValueError, match="wrong size"):
             call()

@@ -195,7 +195,7 @@ def gate(opensearch):
             self.end_headers()
             self.wfile.write(reply)
 
-        do_GET = do_POST = do_PUT = do_DELETE = forward  # noqa: N815
+        do_GET = do_POST = do_PUT = do_DELETE = forward
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)

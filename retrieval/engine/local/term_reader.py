@@ -103,9 +103,12 @@ class Bm25:
 
 
 def _clauses(keywords: Keywords, docs_of: Callable[[Node], Set]) -> list[kernel.Clause]:
+    # Many terms share one node, which is slow to hash.
+    sets = {
+        id(node): docs_of(node) for node in {id(one[2]): one[2] for one in keywords.terms}.values() if node
+    }
     clauses: list[kernel.Clause] = [
-        (Kind.TERM, (term,), weight, docs_of(within) if within else None, 0)
-        for term, weight, within in keywords.terms
+        (Kind.TERM, (term,), weight, sets.get(id(within)), 0) for term, weight, within in keywords.terms
     ]
     for group in keywords.choices:
         clauses += [

@@ -32,6 +32,7 @@ _EXAMPLE_TERMS = 80
 _TITLE_REPEATS = 2
 """An example's title is counted this many more times, since it names what the text is about."""
 _NEGATIVE_WEIGHT = 0.5
+_SECOND = itemgetter(1)
 
 
 @dataclass
@@ -91,9 +92,7 @@ class Intent:
     @property
     def plain_weights(self) -> dict[str, float]:
         """The terms that have no alternatives, each at the most that it earns in any language."""
-        return {
-            term: weight for term, weight, _ in sorted(self.by_language, key=itemgetter(1))
-        } | self.term_weights
+        return {term: weight for term, weight, _ in sorted(self.by_language, key=_SECOND)} | self.term_weights
 
     def weights_for_spaces(self) -> dict[str, float]:
         """Weigh the words that match. A model reads every text in one language, and knows no other's stems."""
@@ -149,18 +148,39 @@ def weigh_tokens(view: View, intent: Intent, tokens: Sequence[Token]) -> None:
 
 
 def _weigh_in_each_language(view: View, intent: Intent, text: str, tokens: list[Token]) -> bool:
-    """Give each document the query's weights in its own language. Return whether any word was left to weigh."""
-    placed, matched = dict[tuple[int, int], Token](), set()
-    for reading in readings(view, text, tokens):
-        compounding = reading.language in COMPOUNDING and len(text) <= PROSE_CHARACTERS
-        placed = {token[:2]: token for token in reading.tokens} | placed
-        weights, found = _weights(reading, reading.tokens, compounding)
-        intent.by_language += [
-            Term(term, reading.share * weights[term], reading.own.within) for term in weights
-        ]
-        matched |= {token[:2] for token in reading.tokens if token.term in found}
-    intent.tokens = sorted(placed.values(), key=itemgetter(0))
-    intent.missing = [token for token in intent.tokens if token[:2] not in matched]
+    """Give each document the query's weights in its own language. Return whether any word was left to weigh.
+
+    A stop word of the query's language is left out of all, or "the" would be a rare and telling word in German.
+    """
+    readings = [
+        Reading(analyzer.language, own, view.lexicon, words)
+        for (analyzer, own), words in zip(
+            view.languages.items(), zip(*view.in_each_language(text, tokens), strict=True), strict=False
+        )
+        if analyzer is view.analyzer or analyzer.language in COMPOUNDING or any(map(_SECOND, words))
+    ]
+    spoken = _spoken(readings, text) if len(readings) > 1 else next(iter(readings), None)
+    kept = [at for at in range(len(tokens)) if not spoken or spoken.words[at][0][:1] != STOP]
+    placed, matched = dict[int, Token](), set[int]()
+    for reading in readings:
+        reading.is_spoken, share = (
+            reading is spoken,
+            _FOREIGN_SHARE if spoken and reading is not spoken else 1.0,
+        )
+        compounding, own = reading.language in COMPOUNDING and len(text) <= PROSE_CHARACTERS, {}
+        for at in kept:
+            term, frequency = reading.words[at]
+            if term[:1] not in STOP and (frequency or compounding or at not in placed):
+                own[at] = tokens[at] if term == tokens[at].term else tokens[at]._replace(term=term)
+        if own:
+            weights, found = _weights(reading, list(own.values()), compounding)
+            intent.by_language += [
+                Term(term, share * weight, reading.own.within) for term, weight in weights.items()
+            ]
+            matched.update([at for at, token in own.items() if token.term in found])
+            placed = own | placed
+    intent.tokens = list(map(placed.__getitem__, sorted(placed)))
+    intent.missing = list(map(placed.__getitem__, sorted(placed.keys() - matched)))
     return bool(placed)
 
 
@@ -254,15 +274,15 @@ _FOREIGN_SHARE = 0.5
 _FEWEST_DOCUMENTS = 200
 
 
-@dataclass
+@dataclass(slots=True)
 class Reading:
     """A query's tokens in one language. It answers for that language's documents as `Lexicon` does for all."""
 
     language: str
-    tokens: list[Token]
     own: Lexicon
     every: Lexicon
-    share: float = 1.0
+    words: Sequence[tuple[str, int]]
+    """For each token, its term in this language, and how many of the language's documents hold that."""
     is_spoken: bool = False
     """Whether the query is in this language. Its words are then as rare as they would be in a collection of its own."""
 
@@ -280,39 +300,12 @@ class Reading:
         return self.own.compounds(term)
 
 
-def readings(view: View, text: str, tokens: list[Token]) -> list[Reading]:
-    """Return the query's tokens in the collection's own language, which are given, and in each that knows one.
-
-    A stop word of the query's language is left out of all, or "the" would be a rare and telling word in German.
-    """
-    others = view.languages_knowing(text)
-    every = [
-        Reading(analyzer.language, _words_in(analyzer, text) if number else tokens, own, view.lexicon)
-        for number, (analyzer, own) in enumerate(view.languages.items())
-        if not number or analyzer.language in others or analyzer.language in COMPOUNDING
-    ]
-    for reading in every:
-        reading.own.look_up([token.term for token in reading.tokens])
-    spoken = _spoken(every, text) if len(every) > 1 else every[0]
-    common = {token.start for token in spoken.tokens if token.term[0] == STOP} if spoken else set()
-    for reading in every:
-        reading.tokens = [
-            token for token in reading.tokens if token.term[0] != STOP and token.start not in common
-        ]
-        reading.is_spoken = reading is spoken
-        reading.share = _FOREIGN_SHARE if spoken and not reading.is_spoken else 1.0
-    return every
-
-
 def _spoken(every: list[Reading], text: str) -> Reading | None:
     """Return the language whose documents know most of the query's words, unless that is a tie.
 
     A detector often takes a short question full of names for English, so it has one vote among the words.
     """
-    votes = [
-        sum([token.is_stop_word or one.own[token.term].documents > 0 for token in one.tokens])
-        for one in every
-    ]
+    votes = [len([term for term, frequency in one.words if frequency or term[:1] == STOP]) for one in every]
     if sorted(votes)[-2] >= max(votes) - 1:
         detected = language_of(text)
         votes = [own + (one.language == detected) for own, one in zip(votes, every, strict=True)]

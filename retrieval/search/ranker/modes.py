@@ -323,7 +323,7 @@ class Fusion:
     def _measured(self, docs: DocIds) -> Raw:
         """The documents ascend."""
         searcher, known, listed = self._searcher, self._keyword_scores, docs.tolist()
-        if others := [doc for doc in listed if doc not in known]:
+        if others := sorted({*listed}.difference(known)):
             known.update(zip(others, searcher.scores(self._keywords, np.array(others)).tolist(), strict=True))
         return Raw(
             np.fromiter(map(known.__getitem__, listed), np.float64, len(listed)),

@@ -1,6 +1,9 @@
 """How ranked documents are shown."""
 
+import re
 from collections.abc import Sequence
+from itertools import chain
+from operator import attrgetter
 
 from retrieval.documents import Json, Stored
 from retrieval.documents.records import PAGE_END
@@ -20,7 +23,10 @@ from retrieval.text.words import as_typed, normalise
 
 USUAL_FIELDS = ("title", "snippet", "highlights", "labels", "metadata")
 _SNIPPET_FIELDS = frozenset({"snippet", "highlights"})
-_PLAIN_FIELDS = frozenset({"id", "score", "text", *USUAL_FIELDS})
+_STORED_FIELDS = frozenset({"title", "text", "labels", "metadata"})
+_PLAIN_FIELDS = _STORED_FIELDS | _SNIPPET_FIELDS | {"id", "score"}
+_IS_BLANK = re.compile(r"\s*").fullmatch
+_LANGUAGE, _TEXT, _TEXTS = attrgetter("language"), attrgetter("text"), attrgetter("title", "text")
 
 
 class Presenter:
@@ -33,25 +39,29 @@ class Presenter:
         )
         self._intent, self._may_match_fields = intent, bool(intent.patterns or intent.field_terms)
         self._term_weights = intent.every_weight()
-        self._terms = frozenset(term for term in self._term_weights if term[0] != STOP)
+        self._shown_weights = {term: weight for term, weight in self._term_weights.items() if term[0] != STOP}
+        self._terms = frozenset(self._shown_weights)
         self._fields = USUAL_FIELDS if request.fields is None else request.fields
         self._shows_matches = not {*_SNIPPET_FIELDS, "matches"}.isdisjoint(self._fields)
         parts = [part for condition in intent.conditions for part in positional_parts(condition)]
         self._parts = parts if any(isinstance(one, Near) or one.length > 1 for one in parts) else []
+        is_special = self._as_typed is not None or self._parts or request.passages
+        self._is_usual = self._shows_matches and not is_special and _PLAIN_FIELDS.issuperset(self._fields)
 
     def hits(self, documents: Sequence[Stored], scores: Sequence[float]) -> list[Json]:
-        hits = self._hits(documents, scores)
+        languages = {*map(_LANGUAGE, documents)} - {None, self._analyzer.language}
+        if documents and not languages and self._is_usual and not any(map(_IS_BLANK, map(_TEXT, documents))):
+            hits = self._usual_hits(documents, scores)
+        else:
+            hits = self._hits(documents, scores, bool(languages))
         for document, hit in zip(documents, hits, strict=True) if self._may_match_fields else ():
             is_bare = hit.get("highlights") == [] and "title_highlights" not in hit
             if is_bare and (found := matched_fields(self._analyzer, self._intent, document)):
                 hit["matched_fields"] = found
         return hits
 
-    def _hits(self, documents: Sequence[Stored], scores: Sequence[float]) -> list[Json]:
-        is_foreign = any(one.language not in (None, self._analyzer.language) for one in documents)
-        if not is_foreign and (shown := self._usual_hits(documents, scores)):
-            return shown
-        if is_foreign:
+    def _hits(self, documents: Sequence[Stored], scores: Sequence[float], are_foreign: bool) -> list[Json]:
+        if are_foreign:
             return [
                 self._hit(one, score, *self._find([one], one.language))
                 for one, score in zip(documents, scores, strict=True)
@@ -62,31 +72,20 @@ class Presenter:
             for one, score, in_title, in_text in zip(documents, scores, found[::2], found[1::2], strict=True)
         ]
 
-    def _usual_hits(self, documents: Sequence[Stored], scores: Sequence[float]) -> list[Json] | None:
-        """Return the hits as `_hit` would, if they need nothing but snippets and stored values."""
-        fields = self._fields
-        if (
-            self._as_typed is not None
-            or self._parts
-            or self._request.passages
-            or not _PLAIN_FIELDS.issuperset(fields)
-        ):
-            return None
-        if not self._shows_matches or not all(one.text and not one.text.isspace() for one in documents):
-            return None
-        texts = [text for one in documents for text in (one.title, one.text)]
-        weights = {term: self._term_weights[term] for term in self._terms}
-        hits, stored = [], [field for field in fields if field not in ("id", "score", *_SNIPPET_FIELDS)]
-        for one, score, (best, in_title) in zip(
-            documents, scores, page_snippets(self._analyzer, texts, weights) or (), strict=False
+    def _usual_hits(self, documents: Sequence[Stored], scores: Sequence[float]) -> list[Json]:
+        """Return the hits as `_hit` would, with all their snippets cut in one step."""
+        texts = list(chain.from_iterable(map(_TEXTS, documents)))
+        hits, stored = [], [field for field in self._fields if field in _STORED_FIELDS]
+        for one, score, (in_title, start, end, anchor, shown) in zip(
+            documents, scores, page_snippets(self._analyzer, texts, self._shown_weights), strict=True
         ):
             hit: Json = {"id": one.id, "score": score}
             for field in stored:
                 hit[field] = getattr(one, field)
-            hit["snippet"], hit["highlights"] = best.text, best.highlights
+            hit["snippet"], hit["highlights"] = one.text[start:end].rstrip(), shown
             if in_title:
                 hit["title_highlights"] = in_title
-            hits.append(hit | page_at(one.text, best.anchor) if one.text[-1] == PAGE_END else hit)
+            hits.append(hit | page_at(one.text, anchor) if one.text[-1] == PAGE_END else hit)
         return hits
 
     def _find(self, documents: Sequence[Stored], language: str | None) -> list[list[Match]]:
