@@ -85,7 +85,14 @@ def _rare_products(rows: Sparse, columns: Sparse) -> Iterator[tuple[int, Floats]
     """Yield each block's first row and its products. SciPy uses one core, so it works a block ahead."""
 
     def products(first: int) -> Floats:
-        return np.asarray((rows[first : first + BLOCK] @ columns).toarray())
+        # Adding up the columns' rows in a dense block is quicker than a product, which first builds a sparse one.
+        block = rows[first : first + BLOCK]
+        terms = columns[block.indices]
+        terms.data *= np.repeat(block.data, np.diff(terms.indptr))
+        shape = block.shape[0], columns.shape[1]
+        return np.asarray(
+            sparse.csr_array((terms.data, terms.indices, terms.indptr[block.indptr]), shape).toarray()
+        )
 
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(products, 0)
@@ -117,7 +124,8 @@ def _cosines_with(codes: Tensor, others: Tensor) -> Tensor:
     cosines = codes.new_empty(others.shape)
     for first in range(0, len(codes), BLOCK):
         block = slice(first, first + BLOCK)
-        cosines[block] = (codes[others[block]] @ codes[block, :, None])[:, :, 0]
+        chosen = codes.index_select(0, others[block].flatten()).unflatten(0, others[block].shape)
+        cosines[block] = (codes[block, None] @ chosen.mT)[:, 0]
     return cosines
 
 

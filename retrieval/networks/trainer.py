@@ -80,6 +80,8 @@ class Run:
         self.rng = np.random.default_rng(seed)
         self.generator = torch.Generator(self.device).manual_seed(self.new_seed())
         self.progress = progress
+        # Once glibc has freed a block this large, it reuses the pages of each step's gradients, and faults in none.
+        np.empty(30 << 20, np.uint8)
 
     def new_seed(self) -> int:
         return int(self.rng.integers(2**31))
@@ -111,8 +113,6 @@ def start_run(
 ) -> Iterator[Run]:
     """A `Run` that reports to `progress`, and draws bars on standard error when verbose."""
     watcher = progress or silent
-    # Once glibc has freed a block this large, it keeps each step's gradients' pages instead of faulting in new ones.
-    np.empty(30 << 20, np.uint8)
     if not verbose:
         yield Run(seed, device, watcher)
         return
