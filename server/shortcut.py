@@ -7,15 +7,17 @@ import io
 import re
 import time
 from collections.abc import Iterable, Mapping
+from functools import partial
 from urllib.parse import parse_qsl
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from retrieval.library import Library
+from retrieval.search.answer import Turn
 from retrieval.settings import limits
 from retrieval.store.sql import json_text
 from server import telemetry
 from server.api import ROUTES
-from server.api.routes import COLLECTION, JSON, Pairs, parsed
+from server.api.routes import COLLECTION, JSON, Pairs, Route, parsed
 
 FAILURE = "nearfold.failure"
 """The key under which Flask finds the exception that a search raised here, so that it is not run twice."""
@@ -36,23 +38,19 @@ class Shortcut:
         route = self._routes.get(environ["REQUEST_METHOD"])
         if not (path and route and (plain := _read(environ))):
             return self._flask(environ, start_response)
-        query, body = plain
         try:
-            found = route.run(
-                self._library,
-                self._public,
-                environ,
-                {"name": path[1]},
-                query,
-                lambda: parsed(body or b"{}", "The body"),
-            )
-            reply = json_text.encoded(found)
+            with Turn():
+                reply = self._reply(route, environ, path[1], *plain)
+                telemetry.record(route.method, route.path, path[1], 200, time.perf_counter() - started)
         except Exception as error:
             environ[FAILURE] = error
             return self._flask(environ, start_response)
         start_response("200 OK", [*self._headers, ("Content-Length", str(len(reply)))])
-        telemetry.record(route.method, route.path, path[1], 200, time.perf_counter() - started)
         return [reply]
+
+    def _reply(self, route: Route, environ: WSGIEnvironment, name: str, query: Pairs, body: bytes) -> bytes:
+        read = partial(parsed, body or b"{}", "The body")
+        return json_text.encoded(route.run(self._library, self._public, environ, {"name": name}, query, read))
 
 
 def _read(environ: WSGIEnvironment) -> tuple[Pairs, bytes] | None:

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from operator import attrgetter, eq
 from typing import Any
@@ -36,25 +37,36 @@ from retrieval.text.words import Kind
 # A search that has waited this long for its turn is behind a slow one, and goes ahead.
 _PATIENCE_SECONDS = 0.05
 _turn = threading.Lock()
+_has_waited = ContextVar("has_waited", default=False)
 _SHOWN_TOGETHER = 20
 _DOC_ID = attrgetter("key")
 
 
+class Turn:
+    """Searches in one process take turns. Side by side they only pass the GIL around, which slows them all.
+
+    A server takes the turn for a whole request, and the search inside it then has it already.
+    """
+
+    def __enter__(self) -> None:
+        self._is_held = not _has_waited.get() and _turn.acquire(timeout=_PATIENCE_SECONDS)
+        self._token = _has_waited.set(True)
+
+    def __exit__(self, *exception: object) -> None:
+        _has_waited.reset(self._token)
+        if self._is_held:
+            _turn.release()
+
+
 def answer(index: Index, request: Search | Similar) -> Json:
-    """Searches in one process take turns. Side by side they only pass the GIL around, which slows them all."""
     started = time.perf_counter()
     request.check_window()
     if request.is_reranked:
         reranker.load()
     for _ in range(2):
         view, behind = index.recent()
-        is_our_turn = _turn.acquire(timeout=_PATIENCE_SECONDS)
-        try:
-            with Budget(limits().query_seconds):
-                reply, is_stale = Answer(view, request).reply()
-        finally:
-            if is_our_turn:
-                _turn.release()
+        with Turn(), Budget(limits().query_seconds):
+            reply, is_stale = Answer(view, request).reply()
         if behind or not is_stale:
             break
     return with_lag(reply, behind) | {"took_ms": round(1000 * (time.perf_counter() - started), 2)}
