@@ -77,7 +77,7 @@ def of_counts(
         )
     held = np.flatnonzero(counts * ~column.among([{}]))
     best = held[np.lexsort((column.ranks[held], -counts[held]))[:most]]
-    values = [column.values[number][1] for number in best.tolist()]
+    values = map(operator.itemgetter(1), map(column.values.__getitem__, best.tolist()))
     return Facet(list(zip(values, counts[best].tolist(), strict=True)), len(held), histogram)
 
 

@@ -6,7 +6,8 @@ seam; bitmaps, readers and closures do not. `tests/engine/test_contract.py` hold
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -126,11 +127,21 @@ class Query:
     facets: Sequence[str] = ()
     facet_size: int | None = None
 
+    def changed(self, **values: Any) -> "Query":
+        """`dataclasses.replace`, in a tenth of the time."""
+        query = Query(*_QUERY_VALUES(self))
+        for name, value in values.items():
+            setattr(query, name, value)
+        return query
+
     @property
     def is_plain(self) -> bool:
         """Whether the best `count` and a total answer it."""
         is_shaped = self.sort or self.facets or self.group_by is not None
         return not (is_shaped or self.exhaustive or self.min_score is not None)
+
+
+_QUERY_VALUES = attrgetter(*(one.name for one in fields(Query)))
 
 
 class Facet(NamedTuple):

@@ -5,11 +5,13 @@ Every array goes to C as its address and its length, so a wrong size is an error
 
 import struct
 import zlib
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from ctypes import CDLL, PyDLL, addressof, c_char, c_char_p, c_double, c_int64, c_void_p
 from enum import IntEnum
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, chain, repeat
+from operator import add, itemgetter
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
@@ -29,14 +31,16 @@ _LONG_WORK = 20_000_000
 """Terms times documents. A ranking of more lets go of the GIL, which costs more than a short one takes."""
 # Laid over an array, it gives the address in a fifth of the time that NumPy takes.
 _NO_BYTES = c_char * 0
-_CLAUSE, _SENSE, _TOKEN = map(struct.Struct, ("qqdqqPq", "PqPqPqdq", "iiq"))
+_CLAUSE, _SENSE, _TOKEN = map(struct.Struct, ("qqdqPq", "PqPqPqdq", "iiq"))
 _BYTE, _U16, _I32, _U32, _I64, _U64, _F32, _F64 = map(
     np.dtype, ("u1", "u2", "i4", "u4", "i8", "u8", "f4", "f8")
 )
 # A `b` is bytes and an `a` an array, each with its length. A `p` is a structure and an `n` or a `d` a number.
 _SIGNATURES = {
     "has_wide_instructions": "",
-    "near_words": "pnnbnna",
+    "find_forms": "ppa",
+    "count_forms": "ppaanaa",
+    "mark_stems": "ppaa",
     "read_positions": "paa",
     "find_occurrences": "pbaaaa",
     "count_terms": "ppbaan",
@@ -167,6 +171,7 @@ _ARRAYS = {
 
 
 def segment(arrays: Mapping[str, Array]) -> Record:
+    """Its `count` is that of its forms."""
     members = [
         one
         for name in ("terms", "forms")
@@ -174,9 +179,8 @@ def segment(arrays: Mapping[str, Array]) -> Record:
         for one in _buffer(arrays[f"{name}.{part}"], kind)
     ]
     members += [*arrays["doc_range"].tolist(), arrays["listed"].itemsize > 2, arrays["counts"].itemsize > 1]
-    return Record(
-        members + [one for name, kind in _ARRAYS.items() for one in _buffer(arrays[name], kind)], arrays
-    )
+    members += [one for name, kind in _ARRAYS.items() for one in _buffer(arrays[name], kind)]
+    return Record(members, arrays, len(arrays["form_terms"]))
 
 
 def _parts(every: Sequence[tuple[Record, Set, bool]]) -> Record:
@@ -184,10 +188,12 @@ def _parts(every: Sequence[tuple[Record, Set, bool]]) -> Record:
     return Record(members, every)
 
 
-def terms(every: Sequence[tuple[Record, Set, bool]]) -> Record:
-    """Each segment comes with the documents that it speaks for, and whether those are all that it holds."""
-    own = _parts(every)
-    return Record([own.address, len(every)], own, len(every))
+class Terms(Record):
+    def __init__(self, every: Sequence[tuple[Record, Set, bool]]) -> None:
+        """Each segment comes with the documents that it speaks for, and whether those are all that it holds."""
+        own = _parts(every)
+        super().__init__([own.address, len(every)], own, len(every))
+        self.most_forms = max([segment.count for segment, _, _ in every], default=0)
 
 
 def count_terms(texts: Record, fields: Record, wanted: Sequence[str], within: Set | None) -> list[list[int]]:
@@ -199,10 +205,50 @@ def count_terms(texts: Record, fields: Record, wanted: Sequence[str], within: Se
     return cast(list[list[int]], counts.tolist())
 
 
-def near_words(segment: Record, among: range, word: str, edits: int, as_prefix: bool) -> list[int]:
-    found = np.empty(len(among), _I64)
-    arguments = (among.start, among.stop, *_lines([word]), edits, as_prefix, *_buffer(found))
-    return cast(list[int], found[: _fitted(library().near_words(segment.address, *arguments))].tolist())
+def pattern(word: str, shared: str, edits: int, as_prefix: bool) -> Record:
+    """The words within some edits of one, or with `as_prefix` those with such a start. They start with `shared`."""
+    line = bytearray(_lines([word])[0])
+    return Record(
+        [
+            addressof(_NO_BYTES.from_buffer(line)),
+            len(line),
+            len(shared.encode(errors="replace")),
+            edits,
+            as_prefix,
+        ],
+        line,
+    )
+
+
+def forms_like(segment: Record, own: Record) -> list[int]:
+    found = np.empty(segment.count, _I64)
+    return cast(
+        list[int],
+        found[: _fitted(library().find_forms(segment.address, own.address, *_buffer(found)))].tolist(),
+    )
+
+
+def count_forms(reader: Terms, own: Record, within: Set | None, most: int | None) -> Counter[str]:
+    """Count a pattern's forms in living documents. With `most`, rarer ones of each segment are left out."""
+    scratch, room = np.empty(reader.most_forms, _I64), 16_000
+    given = (reader.address, own.address, *_buffer(scratch), *_buffer(within, _U64), most or 2**62)
+    while True:
+        lines, counts = np.empty(room, _BYTE), np.empty(room // 2, _I64)
+        if (room := _fitted(library().count_forms(*given, *_buffer(lines), *_buffer(counts)))) <= len(lines):
+            break
+    found, forms = Counter[str](), str(lines[:room].data, "utf-8").split("\n")[:-1]
+    # The pairs are taken one at a time, so each sum has the counts of the segments before.
+    dict.update(
+        found,
+        zip(forms, map(add, counts[: len(forms)].tolist(), map(found.get, forms, repeat(0))), strict=True),
+    )
+    return found
+
+
+def mark_stems(reader: Terms, own: Record, holders: Set) -> None:
+    """Add to a set the living documents that hold the term of any of a pattern's forms."""
+    scratch = np.empty(reader.most_forms, _I64)
+    _fitted(library().mark_stems(reader.address, own.address, *_buffer(scratch), *_buffer(holders, _U64)))
 
 
 def mark_holders(
@@ -262,14 +308,17 @@ class Keywords:
     """A query's clauses on one index."""
 
     def __init__(self, index: Index, clauses: Sequence[Clause], favours_long: bool) -> None:
-        packed, listed, self._lists = bytearray(), bytearray(), 0
-        for kind, own, weight, within, place in clauses:
-            first = len(listed)
-            listed += "\n".join([*own, ""]).encode(errors="replace")
-            packed += _CLAUSE.pack(kind, place, weight, first, len(listed), *_buffer(within, _U64))
-            self._lists += len(own) * (index.field_parts if kind is Kind.FIELD else 1)
-        start = addressof(_NO_BYTES.from_buffer(data := packed + listed))
-        members = [start, len(clauses), start + len(packed), len(listed), favours_long]
+        packed = [
+            _CLAUSE.pack(
+                kind, place, weight, len(own), *((0, 0) if within is None else _buffer(within, _U64))
+            )
+            for kind, own, weight, within, place in clauses
+        ]
+        terms = list(chain.from_iterable(map(itemgetter(1), clauses)))
+        lines, length = _lines(terms)
+        self._lists = len(terms) + list(map(itemgetter(0), clauses)).count(Kind.FIELD) * index.field_parts
+        start = addressof(_NO_BYTES.from_buffer(data := bytearray().join([*packed, lines])))
+        members = [start, len(clauses), start + len(data) - length, length, favours_long]
         self._index, self._own = index, Record(members, (data, clauses))
 
     def _call(self, name: str, *arguments: int) -> int:

@@ -25,8 +25,8 @@ typedef struct {
     // It belongs to the same choice or phrase as the clause before, unless this is zero.
     Int place;
     double weight;
-    // Where its terms are in the query's list of them.
-    Int first, past;
+    // How many of the query's lines of terms are its own.
+    Int terms;
     // For a term, the only documents that earn anything. For a choice, those that earn its weight in full.
     Set within;
 } Clause;
@@ -76,8 +76,10 @@ typedef struct {
     uint8_t after[WINDOW], pairs[WINDOW];
 } Scorer;
 
-static Source *open_clause(const Scorer *scorer, const Part *own, const Clause *clause, Source *next) {
-    const uint8_t *terms = scorer->keywords->terms.at;
+// `lines` is moved past the clause's terms.
+static Source *open_clause(const Scorer *scorer, const Part *own, const Clause *clause, const uint8_t **lines, Source *next) {
+    const uint8_t *first = *lines;
+    for (Int term = 0; term < clause->terms; term++) *lines = line_end(*lines) + 1;
     Source source = {.weight = clause->weight, .is_constant = 1, .place = clause->place};
     if (!(source.weight > 0)) return next;
     if (clause->kind == CHOICE && clause->within.at) {
@@ -87,7 +89,7 @@ static Source *open_clause(const Scorer *scorer, const Part *own, const Clause *
     }
     if (clause->kind <= CHOICE) source.weight = (K1 + 1) * clause->weight, source.is_constant = 0;
     const Terms only = {own, 1};
-    EACH_ENTRY(clause->kind == FIELD ? scorer->index->fields : &only, terms + clause->first, terms + clause->past) {
+    EACH_ENTRY(clause->kind == FIELD ? scorer->index->fields : &only, first, *lines) {
         source.list = clause->kind >= TITLE ? titles_of(segment, number) : postings_of(segment, number);
         source.within = clause->kind == FIELD ? part->live.at : clause->within.at;
         if (source.list.count && next < scorer->sources_end) *next++ = source;
@@ -99,12 +101,13 @@ static Source *open_clause(const Scorer *scorer, const Part *own, const Clause *
 static void open_part(Scorer *scorer, const Part *part) {
     const Clause *clause = scorer->keywords->clauses.at, *end = clause + scorer->keywords->clauses.count;
     const float most_gain = scorer->is_long ? 1 + LONG_SHARE / (K1 + 1) : 1;
+    const uint8_t *lines = scorer->keywords->terms.at;
     Source *next = scorer->sources;
     Int count = 0;
     while (clause < end) {
         Group group = {.first = next};
         Int kind = clause->kind, clauses = 0, postings = 1;
-        do next = open_clause(scorer, part, clause++, next), clauses++;
+        do next = open_clause(scorer, part, clause++, &lines, next), clauses++;
         while (clause < end && clause->place);
         if ((group.past = next) == group.first) continue;
         for (const Source *own = group.first; own < next; own++) {
@@ -257,13 +260,13 @@ WIDE static Int rank_widely(Scorer *scorer, const Part *part, const Slice *allow
 
 // Return whether all that the scorer will read is there. `scratch` takes `SCRATCH_BYTES` for each list that it may open.
 static int prepare(Scorer *scorer, const Index *index, const Keywords *keywords, uint8_t *scratch, Int bytes) {
-    Int size = index->lengths.count, room = bytes / SCRATCH_BYTES, needed = 0;
+    Int size = index->lengths.count, room = bytes / SCRATCH_BYTES, needed = 0, lines = 0;
     if (!fits(index->texts, size) || !fits(index->fields, size)) return 0;
     if (index->is_long.at && 64 * index->is_long.count < size) return 0;
+    for (Int at = 0; at < keywords->terms.count; at++) lines += keywords->terms.at[at] == '\n';
     for (const Clause *own = keywords->clauses.at; own < keywords->clauses.at + keywords->clauses.count; own++) {
-        if (own->first < 0 || own->past > keywords->terms.count || (own->within.at && 64 * own->within.count < size)) return 0;
-        if (own->first < own->past && keywords->terms.at[own->past - 1] != '\n') return 0;
-        for (Int at = own->first; at < own->past; at++) needed += (keywords->terms.at[at] == '\n') * (own->kind == FIELD ? index->fields->count : 1);
+        if (own->terms < 0 || (lines -= own->terms) < 0 || (own->within.at && 64 * own->within.count < size)) return 0;
+        needed += own->terms * (own->kind == FIELD ? index->fields->count : 1);
     }
     __builtin_memset(scorer, 0, sizeof *scorer);
     scorer->index = index, scorer->keywords = keywords, scorer->is_long = keywords->favours_long ? index->is_long.at : NULL;

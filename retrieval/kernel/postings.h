@@ -142,6 +142,8 @@ EXPORT Int count_terms(const Terms *texts, const Terms *fields, const uint8_t *l
     return 0;
 }
 
+INLINE Int doc_with(const Segment *own, uint32_t position) { return own->docs.at[own->passage_rows.at[own->passage_of.at[position / STRIDE]]]; }
+
 // Add to a set the living documents that hold any of some forms. With `by_stem`, any form of their terms will do.
 EXPORT Int mark_holders(const Part *part, const Int *forms, Int count, Int by_stem, Slice *restrict holders, Int slices) {
     const Segment *own = part->segment;
@@ -153,7 +155,7 @@ EXPORT Int mark_holders(const Part *part, const Int *forms, Int count, Int by_st
         // The postings are far fewer than the positions, and are enough for a term that has only this form.
         if (!by_stem && own->term_form_starts.at[term + 1] - own->term_form_starts.at[term] > 1) {
             for (Walk walk = walk_of(own, forms[place]); walk.at < walk.count; walk.at++) {
-                Int doc = own->docs.at[own->passage_rows.at[own->passage_of.at[position_at(&walk) / STRIDE]]];
+                Int doc = doc_with(own, position_at(&walk));
                 holders[doc >> 6] |= live[doc >> 6] & bit_of(doc);
             }
         } else if (term != last) {
@@ -167,4 +169,55 @@ EXPORT Int mark_holders(const Part *part, const Int *forms, Int count, Int by_st
         }
     }
     return 0;
+}
+
+static int can_list(const Terms *terms, const Pattern *pattern, Int room) {
+    for (const Part *part = terms->at; part < terms->at + terms->count; part++)
+        if (room < part->segment->forms.heads.count) return 0;
+    return is_sound_pattern(pattern);
+}
+
+// Add to a set the living documents that hold the term of any of a pattern's forms.
+EXPORT Int mark_stems(const Terms *terms, const Pattern *pattern, Int *scratch, Int room, Slice *holders, Int slices) {
+    if (!can_list(terms, pattern, room)) return MISFIT;
+    for (const Part *part = terms->at; part < terms->at + terms->count; part++)
+        if (mark_holders(part, scratch, forms_like(part->segment, pattern, scratch), 1, holders, slices) < 0) return MISFIT;
+    return 0;
+}
+
+static Int count_form(const Part *part, Int form, const Slice *within) {
+    const Segment *own = part->segment;
+    Walk walk = walk_of(own, form);
+    if (part->is_whole && !within) return walk.count;
+    Int count = 0;
+    for (; walk.at < walk.count; walk.at++) {
+        Int doc = doc_with(own, position_at(&walk));
+        count += holds(part->live.at, doc) && (!within || holds(within, doc));
+    }
+    return count;
+}
+
+// Write each segment's `most` commonest forms of a pattern as lines, and how often living documents have each.
+// `within` may be null. Return the length of the lines, even if there is no room; there are fewer forms than half that.
+EXPORT Int count_forms(const Terms *terms, const Pattern *pattern, Int *scratch, Int scratch_room, const Slice *within, Int slices,
+                       Int most, uint8_t *lines, Int room, Int *counts, Int count_room) {
+    if (!can_list(terms, pattern, scratch_room) || !fits(terms, within ? 64 * slices : INT64_MAX) || most < 1) return MISFIT;
+    Int length = 0, listed = 0;
+    for (const Part *part = terms->at; part < terms->at + terms->count; part++) {
+        const Dictionary *forms = &part->segment->forms;
+        const Int found = forms_like(part->segment, pattern, scratch);
+        // The heap grows over the numbers that have been read.
+        Heap best = {(Hit *)scratch, 0, most};
+        for (Int at = 0; at < found; at++) {
+            const Int form = scratch[at], count = count_form(part, form, within);
+            if (count) offer(&best, (Hit)count << 32 | (uint32_t)~form);
+        }
+        for (const Hit *hit = best.hits; hit < best.hits + best.count; hit++, listed++) {
+            const Int size = length_at(forms, doc_of(*hit)) + 1;
+            if ((length += size) > room || listed >= count_room) continue;
+            __builtin_memcpy(lines + length - size, forms->data.at + forms->starts.at[doc_of(*hit)], size);
+            counts[listed] = *hit >> 32;
+        }
+    }
+    return length;
 }

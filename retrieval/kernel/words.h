@@ -14,23 +14,30 @@ INLINE const uint8_t *line_end(const uint8_t *text) {
     return text;
 }
 
-// Return the number of a string, or -1.
-static Int find(const Dictionary *dictionary, const uint8_t *wanted, Int length) {
+// Return the first string that is not below some bytes. With `past_all`, return the first after all that start with them.
+static Int first_from(const Dictionary *dictionary, const uint8_t *wanted, Int length, int past_all) {
     uint64_t head = 0;
-    for (Int at = 0; at < HEAD_BYTES; at++) head = head << 8 | (at < length ? wanted[at] : 0);
-    for (Int low = 0, high = dictionary->heads.count; low < high;) {
+    Int low = 0;
+    for (Int at = 0; at < HEAD_BYTES; at++) head = head << 8 | (at < length ? wanted[at] : past_all ? 0xFF : 0);
+    for (Int high = dictionary->heads.count; low < high;) {
         Int middle = (low + high) / 2;
         Int order = (dictionary->heads.at[middle] > head) - (dictionary->heads.at[middle] < head);
         if (!order) {
             Int own = length_at(dictionary, middle);
             order = __builtin_memcmp(dictionary->data.at + dictionary->starts.at[middle], wanted, fewer(own, length));
-            order = order ? order : own - length;
+            order = order ? order : past_all ? -1 : own - length;
         }
-        if (!order) return middle;
         if (order < 0) low = middle + 1;
         else high = middle;
     }
-    return -1;
+    return low;
+}
+
+// Return the number of a string, or -1.
+static Int find(const Dictionary *dictionary, const uint8_t *wanted, Int length) {
+    Int number = first_from(dictionary, wanted, length, 0);
+    if (number == dictionary->heads.count || length_at(dictionary, number) != length) return -1;
+    return __builtin_memcmp(dictionary->data.at + dictionary->starts.at[number], wanted, length) ? -1 : number;
 }
 
 // Read one character of UTF-8, as its bytes side by side. Another character always follows it.
@@ -85,15 +92,36 @@ static Int extend(Speller *speller, Int depth, Int most) {
     return least;
 }
 
-// List the forms from `first` to `end` whose word, or with `as_prefix` some start of it, is within `most` edits.
+// The words within `edits` of one, or with `as_prefix` those that have such a start.
+typedef struct {
+    // It ends in a line break, and the words share so many of its bytes.
+    Bytes word;
+    Int shared, edits, as_prefix;
+} Pattern;
+
+INLINE int is_sound_pattern(const Pattern *own) {
+    return ends_a_line(own->word.at, own->word.count) && own->shared >= 0 && own->shared < own->word.count && own->edits >= 0;
+}
+
+// An overlay, which is a whole identifier or a pair of characters, is no word of the text.
+INLINE int is_word(const Dictionary *forms, Int number) {
+    const uint8_t *end = forms->data.at + forms->starts.at[number + 1] - 1;
+    return end[-2] != '\t' || end[-1] != '+';
+}
+
+// List a pattern's forms, and return how many there are. There must be room for all of the segment's.
 // Sorted strings are a tree of prefixes, and a branch is left as soon as it is too far off.
-EXPORT Int near_words(const Segment *segment, Int first, Int end, const uint8_t *word, Int length, Int most,
-                      Int as_prefix, Int *found, Int room) {
+static Int forms_like(const Segment *segment, const Pattern *pattern, Int *found) {
     const Dictionary *forms = &segment->forms;
-    if (first < 0 || end > forms->heads.count || room < end - first || !ends_a_line(word, length)) return MISFIT;
-    Speller speller;
+    const uint8_t *word = pattern->word.at;
+    const Int first = first_from(forms, word, pattern->shared, 0), end = first_from(forms, word, pattern->shared, 1);
+    const Int most = fewer(pattern->edits, LONGEST), as_prefix = pattern->as_prefix;
     Int count = 0, known = 0;
-    most = fewer(most, LONGEST);
+    if (as_prefix && !most && pattern->shared == pattern->word.count - 1) {
+        for (Int number = first; number < end; number++) found[count] = number, count += is_word(forms, number);
+        return count;
+    }
+    Speller speller;
     for (speller.length = 0; *word != '\n' && speller.length < LONGEST; speller.length++)
         speller.wanted[speller.length] = next_character(&word);
     for (Int at = 0; at <= speller.length; at++) speller.edits[0][at] = at;
@@ -110,8 +138,12 @@ EXPORT Int near_words(const Segment *segment, Int first, Int end, const uint8_t 
             depth++;
             is_near = as_prefix && speller.edits[depth][speller.length] <= most;
         }
-        if (!is_far && (is_near || speller.edits[depth][speller.length] <= most)) found[count++] = number;
+        if (!is_far && (is_near || speller.edits[depth][speller.length] <= most) && is_word(forms, number)) found[count++] = number;
         number = is_far ? past_prefix(forms, number, at - start, end) : number + 1;
     }
     return count;
+}
+
+EXPORT Int find_forms(const Segment *segment, const Pattern *pattern, Int *found, Int room) {
+    return is_sound_pattern(pattern) && room >= segment->forms.heads.count ? forms_like(segment, pattern, found) : MISFIT;
 }

@@ -15,7 +15,7 @@ from retrieval.base.budget import Budget
 from retrieval.documents import Json, Stored
 from retrieval.documents.vectors import PRETRAINED
 from retrieval.engine.protocol import DECIMALS, Hits, Query, Results
-from retrieval.engine.tree import EVERYTHING, all_of
+from retrieval.engine.tree import all_of
 from retrieval.errors import InvalidInput
 from retrieval.search.parser.plain import PROSE_CHARACTERS
 from retrieval.search.ranker import spelling
@@ -112,11 +112,8 @@ class Answer:
     def evidence(self) -> list[float] | None:
         """Return what `confidence` goes by. It is the same in every mode, and None if no word matches."""
         view, ranker, scope = self.view, self.ranker, all_of(self.intent.scope, self.match)
-        if isinstance(ranker, Hybrid) and self.match is EVERYTHING:
-            words, fusion = ranker.words, ranker.fusion
-            features = fusion.raw.by_words.take(
-                fusion.pool.searchsorted(fusion.first.hits.docs[:MATCHES]), axis=0
-            )
+        if isinstance(ranker, Hybrid):
+            words, features = ranker.words, ranker.leading_features(self.match, MATCHES)
         else:
             words, best = (
                 words_of(self.intent, view.lexicon),

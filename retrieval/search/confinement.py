@@ -85,7 +85,7 @@ class ConfinedSearcher:
 
     def search(self, query: Query) -> Results:
         named = (*query.facets, query.group_by or "", *(field.lstrip("+-") for field in query.sort))
-        return self._whole.search(replace(query, match=self._within(query.match, *named)))
+        return self._whole.search(query.changed(match=self._within(query.match, *named)))
 
     def scan(self, match: Node) -> Iterator[DocIds]:
         return self._whole.scan(self._within(match))

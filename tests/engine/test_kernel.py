@@ -51,7 +51,7 @@ def any_processor(request, monkeypatch):
 
 def reader_of(segment, live=None):
     live = np.ones(segment.end, bool) if live is None else live
-    return kernel.terms([(segment.compiled, kernel.set_of(live), bool(live.all()))])
+    return kernel.Terms([(segment.compiled, kernel.set_of(live), bool(live.all()))])
 
 
 class Collection:
@@ -80,7 +80,7 @@ class Collection:
 
         def terms(runs, passages):
             blocks = (analyse(Source(doc, Analyzer(), passages(doc)) for doc in run.tolist()) for run in runs)
-            return kernel.terms(
+            return kernel.Terms(
                 [
                     (TermSegment.of(0, size, [one]).compiled, kernel.set_of(self.alive), False)
                     for one in blocks
@@ -173,7 +173,7 @@ def test_statistics_are_those_of_the_documents_asked_about(share, any_processor)
     collection = Collection(0, 1500)
     within = np.random.default_rng(1).random(1500) < share
     counts = collection.counts[:, within & collection.alive]
-    found = kernel.count_terms(collection.texts, kernel.terms([]), collection.words, kernel.set_of(within))
+    found = kernel.count_terms(collection.texts, kernel.Terms([]), collection.words, kernel.set_of(within))
     assert found == [[np.count_nonzero(own), own.sum(), 0, 0] for own in counts]
 
 
@@ -309,7 +309,7 @@ def test_a_buffer_that_is_too_short_is_an_error(segment):
         lambda: kernel.expand_chunks(tokens, docs, np.array([3])),
         lambda: kernel.placed(tokens, np.arange(3, dtype=np.uint32), 2, 16),
         lambda: kernel.postings(tokens, tokens, np.ones(9, bool), docs, docs, docs + 1),
-        lambda: kernel.near_words(segment.compiled, range(10**6), "object", 1, False),
+        lambda: kernel.forms_like(segment.compiled, kernel.pattern("ob", "object", 1, False)),
         lambda: kernel.word_features(places, shapes[:5], np.ones((2, 2), "f"), np.ones((2, 3), "f"), 10),
         lambda: kernel.word_features(places, shapes, np.ones((1, 2), "f"), np.ones((2, 3), "f"), 10),
         lambda: kernel.list_matches(np.array([0, 3, -1], np.int32), [b""], ["object"]),

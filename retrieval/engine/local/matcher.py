@@ -11,7 +11,7 @@ from retrieval.base.arrays import Array, Mask, mask_of
 from retrieval.engine.local import spans
 from retrieval.engine.local.fields import FieldSegment
 from retrieval.engine.local.term_reader import Part
-from retrieval.engine.local.term_segment import TermSegment
+from retrieval.engine.local.term_segment import TermSegment, compiled_pattern
 from retrieval.engine.tree import (
     OTHER_FIELDS,
     TEXT_FIELDS,
@@ -26,6 +26,7 @@ from retrieval.engine.tree import (
     Not,
     OneOf,
     Or,
+    Pattern,
     Phrase,
 )
 from retrieval.text.analysis import Analysed
@@ -66,12 +67,7 @@ def _evaluate(searcher: "LocalSearcher", node: Node, fields: Fields) -> Mask:
         case Phrase() | Near():
             return _holding(searcher, node, fields)
         case AnyStem():
-            holders = kernel.no_docs(size)
-            for (segment, _, _, living), _ in parts_in(searcher, None):
-                kernel.mark_holders(
-                    segment.compiled, living, segment.forms_of(node.pattern), holders, by_stem=True
-                )
-            return kernel.mask_from(holders, size)
+            return kernel.mask_from(stem_holders(searcher, node.pattern), size)
         case Among():
             return mask_of(node.docs, size)
         case HasVector():
@@ -81,6 +77,17 @@ def _evaluate(searcher: "LocalSearcher", node: Node, fields: Fields) -> Mask:
         case OneOf() if len(node.values) > _FEW_VALUES:
             return searcher.column(node.field).matching(node)
     return searcher.remembered(("values", node), lambda: searcher.column(node.field).matching(node))
+
+
+def stem_holders(searcher: "LocalSearcher", pattern: Pattern) -> kernel.Set:
+    holders = kernel.no_docs(len(searcher.alive))
+    if compiled := compiled_pattern(pattern):
+        for reader in (searcher.terms, searcher.fields):
+            kernel.mark_stems(reader.compiled, compiled, holders)
+        return holders
+    for (segment, _, _, living), _ in parts_in(searcher, None):
+        kernel.mark_holders(segment.compiled, living, segment.forms_of(pattern), holders, by_stem=True)
+    return holders
 
 
 def parts_in(searcher: "LocalSearcher", fields: Fields) -> Iterator[tuple[Part, Mask | None]]:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from retrieval import kernel
+from retrieval.base import budget
 from retrieval.base.arrays import Array, DocIds, Mask, mask_of, passes
 from retrieval.copies.groups import CopyFinder, Groups
 from retrieval.engine.columns import Column, Values, grouped_by
@@ -17,9 +18,10 @@ from retrieval.engine.fields import METADATA, OWN_FIELDS, TOPIC_FIELDS, typed
 from retrieval.engine.local import order as orders
 from retrieval.engine.local.column_cache import Columns
 from retrieval.engine.local.fields import FieldSegment
-from retrieval.engine.local.matcher import matches, parts_in
+from retrieval.engine.local.matcher import matches, parts_in, stem_holders
 from retrieval.engine.local.segment import Segment
 from retrieval.engine.local.term_reader import Bm25, TermReader
+from retrieval.engine.local.term_segment import compiled_pattern
 from retrieval.engine.local.vectors import VectorReader
 from retrieval.engine.protocol import (
     DECIMALS,
@@ -32,7 +34,18 @@ from retrieval.engine.protocol import (
     Results,
     Statistics,
 )
-from retrieval.engine.tree import EVERYTHING, Among, And, Fields, Node, Not, Pattern
+from retrieval.engine.tree import (
+    EVERYTHING,
+    OTHER_FIELDS,
+    TEXT_FIELDS,
+    Among,
+    And,
+    AnyStem,
+    Fields,
+    Node,
+    Not,
+    Pattern,
+)
 from retrieval.kernel import Set
 from retrieval.spaces.model import Model
 from retrieval.store import documents, splits
@@ -165,12 +178,16 @@ class LocalSearcher:
             return self._living
         if isinstance(node, And | Among) or (isinstance(node, Not) and isinstance(node.child, Among)):
             return kernel.set_of(self._mask(node))
+        if isinstance(node, AnyStem):
+            return self.remembered(("set", node), lambda: stem_holders(self, node.pattern) & self._living)
         return self.remembered(("set", node), lambda: kernel.set_of(self._mask(node)))
 
     def scan(self, match: Node) -> Iterator[DocIds]:
         yield np.flatnonzero(self._mask(match))
 
     def count(self, match: Node) -> int:
+        if isinstance(match, AnyStem):
+            return int(np.bitwise_count(self._set(match)).sum())
         return int(np.count_nonzero(self._mask(match)))
 
     def scores(self, order: Order, docs: DocIds) -> Array:
@@ -191,7 +208,13 @@ class LocalSearcher:
     def expand(
         self, pattern: Pattern, fields: Fields, within: Node = EVERYTHING, most: int | None = None
     ) -> Counter[str]:
-        found, mask = Counter[str](), None if within == EVERYTHING else self._mask(within)
+        if fields in (TEXT_FIELDS, OTHER_FIELDS) and (compiled := compiled_pattern(pattern)):
+            budget.check()
+            reader = self.terms if fields == TEXT_FIELDS else self.fields
+            return kernel.count_forms(
+                reader.compiled, compiled, None if within is EVERYTHING else self._set(within), most
+            )
+        found, mask = Counter[str](), None if within is EVERYTHING else self._mask(within)
         for part, passages in parts_in(self, fields):
             found.update(part.occurrences(pattern, passages, mask, most))
         return found

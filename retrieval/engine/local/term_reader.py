@@ -57,7 +57,7 @@ class TermReader:
             for segment, own in zip(segments, live, strict=True)
         ]
         self.alive = alive
-        self.compiled = kernel.terms(
+        self.compiled = kernel.Terms(
             [(part.segment.compiled, part.living, part.is_whole) for part in self.parts]
         )
 

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from itertools import count
 from mmap import mmap
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -35,6 +36,22 @@ from retrieval.text.analyzer import Analyzer
 
 _LAST_PLACE = 250
 _WILD = re.compile(r"[*?]+")
+
+
+def is_prefix(wildcard: str) -> bool:
+    return wildcard.endswith("*") and not _WILD.search(wildcard[:-1])
+
+
+def compiled_pattern(pattern: Pattern) -> kernel.Record | None:
+    """Return None unless it is one that the kernel looks up by itself."""
+    match pattern:
+        case Wildcard(text) if is_prefix(text):
+            return kernel.pattern(text[:-1], text[:-1], 0, as_prefix=True)
+        case Fuzzy(word, edits, same_start):
+            return kernel.pattern(word, word[:1] * same_start, edits, as_prefix=False)
+        case FuzzyPrefix(text):
+            return kernel.pattern(text, text[:1], 1, as_prefix=True)
+    return None
 
 
 class TermSegment(Segment):
@@ -77,16 +94,9 @@ class TermSegment(Segment):
                 return self._forms_of_terms([] if (number := self.terms.find(term)) is None else [number])
             case Compound(term):
                 return self._forms_of_terms(self._compounds(term))
-            case Wildcard(text):
+            case Wildcard(text) if not is_prefix(text):
                 return self._words_among(self._wild(text))
-            case Fuzzy(word, edits, same_start):
-                among = self.forms.starting(word[:1] if same_start else "")
-                return self._words_among(
-                    kernel.near_words(self.compiled, among, word, edits, as_prefix=False)
-                )
-            case FuzzyPrefix(text):
-                among = self.forms.starting(text[:1])
-                return self._words_among(kernel.near_words(self.compiled, among, text, 1, as_prefix=True))
+        return kernel.forms_like(self.compiled, cast(kernel.Record, compiled_pattern(pattern)))
 
     def _forms_of_terms(self, numbers: Iterable[int]) -> list[int]:
         starts, own = self.arrays["term_form_starts"], self.arrays["term_forms"]
@@ -103,8 +113,6 @@ class TermSegment(Segment):
     def _wild(self, text: str) -> Sequence[int]:
         prefix, *pieces = _WILD.split(text)
         numbers: Sequence[int] = (starting := self.forms.starting(prefix))
-        if text == f"{prefix}*":
-            return numbers
         piece = max([*pieces[:-1], pieces[-1] and pieces[-1] + forms.SEPARATOR], key=len)
         if not prefix and len(piece) > 1:
             numbers = list(self.forms.containing(piece))
@@ -116,10 +124,7 @@ class TermSegment(Segment):
 
     def _words_among(self, numbers: Sequence[int]) -> Sequence[int]:
         """Leave out overlays: a whole identifier, or a pair of characters, is no word of the text."""
-        advances = self.arrays["advances"]
-        if isinstance(numbers, range) and advances[numbers.start : numbers.stop].all():
-            return numbers
-        is_word = advances.data
+        is_word = self.arrays["advances"].data
         return [number for number in numbers if is_word[number]]
 
     def positions(self, numbers: Sequence[int]) -> Array:

@@ -52,7 +52,10 @@ def words_of(intent: Intent, lexicon: Lexicon) -> Words:
         term: {term: weight} for term, weight in intent.plain_weights.items()
     }
     for word, group in intent.choices.items():
-        groups[word] = {term: weight for term, weight, holders in group if holders is None}
+        # Where documents have several languages, the word's own term is not among its alternatives.
+        groups[word] = {term: weight for term, weight, holders in group if holders is None} | dict(
+            groups.get(word, {})
+        )
     numbers, spellings, words, whole, before = dict[str, int](), list[float](), list[float](), 0.0, ""
     for number, word in enumerate(_in_order([word for word, own in groups.items() if own], groups, intent)):
         own = groups[word]

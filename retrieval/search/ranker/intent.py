@@ -19,7 +19,7 @@ from retrieval.search.requests import Example, Similar, check_length
 from retrieval.search.view import Lexicon, View, idf
 from retrieval.text.analyzer import Analyzer, Token
 from retrieval.text.forms import STOP
-from retrieval.text.languages import COMPOUNDING, language_of
+from retrieval.text.languages import COMPOUNDING
 from retrieval.text.words import Kind
 
 FIELD_WEIGHT = 0.25
@@ -76,14 +76,16 @@ class Intent:
     as_typed: frozenset[str] | None = None
     """If given, only these words are shown, and no others of their stems."""
 
-    def add_alternative(self, word: str, alternative: Alternative) -> None:
-        """The word's own term joins its alternatives, so that a document earns the best of them and not all."""
+    def add_alternatives(self, word: str, alternatives: Sequence[Alternative]) -> None:
+        """The word's own term joins them, so that a document earns the best of them and not all."""
         group = self.choices.setdefault(word, [])
         group += [Alternative(word, self.term_weights.pop(word))] if word in self.term_weights else []
-        if alternative.holders is not None or all(
-            one.term != alternative.term or one.holders is not None for one in group
-        ):
-            group.append(alternative)
+        held = {term for term, _, holders in group if holders is None}
+        group += (
+            [one for one in alternatives if one[0] not in held or one[2] is not None]
+            if held
+            else alternatives
+        )
 
     @property
     def scope(self) -> Node:
@@ -159,7 +161,7 @@ def _weigh_in_each_language(view: View, intent: Intent, text: str, tokens: list[
         )
         if analyzer is view.analyzer or analyzer.language in COMPOUNDING or any(map(_SECOND, words))
     ]
-    spoken = _spoken(readings, text) if len(readings) > 1 else next(iter(readings), None)
+    spoken = _spoken(readings) if len(readings) > 1 else next(iter(readings), None)
     kept = [at for at in range(len(tokens)) if not spoken or spoken.words[at][0][:1] != STOP]
     placed, matched = dict[int, Token](), set[int]()
     for reading in readings:
@@ -272,6 +274,8 @@ _FOREIGN_SHARE = 0.5
 """What a document keeps of its score if the query is in another language, so that only names can match."""
 # In a language of a few documents, no word would be rare.
 _FEWEST_DOCUMENTS = 200
+_UNSEEN = 0.1
+"""What a word that no document of a language holds is counted as."""
 
 
 @dataclass(slots=True)
@@ -300,13 +304,21 @@ class Reading:
         return self.own.compounds(term)
 
 
-def _spoken(every: list[Reading], text: str) -> Reading | None:
+def _spoken(every: list[Reading]) -> Reading | None:
     """Return the language whose documents know most of the query's words, unless that is a tie.
 
-    A detector often takes a short question full of names for English, so it has one vote among the words.
+    Names are known in every language, so the one in which the words are likeliest has one more vote.
     """
     votes = [len([term for term, frequency in one.words if frequency or term[:1] == STOP]) for one in every]
     if sorted(votes)[-2] >= max(votes) - 1:
-        detected = language_of(text)
-        votes = [own + (one.language == detected) for own, one in zip(votes, every, strict=True)]
+        chances = [
+            sum(
+                [
+                    math.log((frequency + _UNSEEN) / max(one.own.size, _FEWEST_DOCUMENTS))
+                    for _, frequency in one.words
+                ]
+            )
+            for one in every
+        ]
+        votes = [own + (chance == max(chances)) for own, chance in zip(votes, chances, strict=True)]
     return every[votes.index(max(votes))] if votes.count(max(votes)) == 1 else None

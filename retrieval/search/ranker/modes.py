@@ -1,7 +1,6 @@
 """Each mode as queries for the engine. Matches and scores are settled first, and a filter then narrows them."""
 
 import math
-from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -155,7 +154,7 @@ class _ByKeywords:
         if is_whole:
             return Results(Hits(first.hits.docs, scale * first.hits.scores), first.total)
         match, exhaustive = all_of(scope, query.match), self._intent.exhaustive
-        return search(replace(query, match=match, order=self._keywords, scale=scale, exhaustive=exhaustive))
+        return search(query.changed(match=match, order=self._keywords, scale=scale, exhaustive=exhaustive))
 
     def signals(self, doc: int, score: float) -> dict[str, float]:
         return {"keyword": score}
@@ -168,12 +167,12 @@ class Hybrid:
         self._view, self._intent, self._keywords = view, intent, keywords_of(view, intent)
         self.words = words_of(intent, view.lexicon)
         self.fusion = Fusion(view, intent, self._keywords, self.words, warnings, weights)
-        self._head = self.fusion.head
+        self._head, self._best = self.fusion.head, self.fusion.first.hits
 
     def results(self, query: Query) -> Results:
         fusion, match = self.fusion, all_of(self._intent.scope, query.match)
         if self._intent.vectors and not self._intent.texts[0][0].strip():
-            return self._by_vectors_alone(replace(query, match=match))
+            return self._by_vectors_alone(query.changed(match=match))
         total = fusion.total
         if _is_whole(query, self._intent) and min(
             total if query.count is None else query.count, total
@@ -181,18 +180,28 @@ class Hybrid:
             return Results(fusion.head[: query.count], total)
         # The best of what passes a filter are scored in full too, and for a threshold every match is.
         if query.min_score is not None:
-            self._head = fusion.with_scored(self._view.searcher.search(Query(match, self._keywords)).hits)
+            self._best = self._view.searcher.search(Query(match, self._keywords)).hits
         elif query.match is not EVERYTHING:
-            self._head = fusion.with_scored(fusion.best_by_keywords(match).hits)
-        asked = replace(
-            query, match=match, order=self._keywords, head=self._head, scale=fusion.scale.of_keywords
+            self._best = fusion.best_by_keywords(match).hits
+        if self._best is not fusion.first.hits:
+            self._head = fusion.with_scored(self._best)
+        order, scale, exhaustive = self._keywords, fusion.scale.of_keywords, self._intent.exhaustive
+        return self._view.searcher.search(
+            query.changed(match=match, order=order, head=self._head, scale=scale, exhaustive=exhaustive)
         )
-        return self._view.searcher.search(replace(asked, exhaustive=self._intent.exhaustive))
+
+    def leading_features(self, match: Node, count: int) -> Floats:
+        """Return the features of the words of the best keyword matches that pass a filter."""
+        is_known = match is EVERYTHING or self._best is not self.fusion.first.hits
+        best = (
+            self._best if is_known else self.fusion.best_by_keywords(all_of(self._intent.scope, match)).hits
+        )
+        return self.fusion.word_features(sorted(best.docs[:count].tolist()))
 
     def _by_vectors_alone(self, query: Query) -> Results:
         """With no words to match, every document that has the first vector is a match."""
         order = self.fusion.senses[next(iter(self._intent.vectors))].nearest
-        return self._view.searcher.search(replace(query, order=order, head=self._head))
+        return self._view.searcher.search(query.changed(order=order, head=self._head))
 
     def signals(self, doc: int, score: float) -> dict[str, float]:
         return (
@@ -232,7 +241,7 @@ class _ByVector:
     def results(self, query: Query) -> Results:
         match, exhaustive = all_of(self._intent.scope, query.match), self._intent.exhaustive
         return self._view.searcher.search(
-            replace(query, match=match, order=self._order, head=self._head, exhaustive=exhaustive)
+            query.changed(match=match, order=self._order, head=self._head, exhaustive=exhaustive)
         )
 
     def signals(self, doc: int, score: float) -> dict[str, float]:
@@ -289,13 +298,15 @@ class Fusion:
         self._searcher, self._keywords, self._words = view.searcher, keywords, words
         self._counts = FOR_EXAMPLES if intent.by_example else (BY_KEYWORDS, BY_VECTOR)
         self._keyword_scores: dict[int, float] = {}
+        self._by_words: list[tuple[dict[int, int], Floats]] = []
+        """The features of the words of each block that was measured, with its rows by doc id."""
         self.first = self.best_by_keywords(scope := intent.scope)
         self.senses = senses_of(view, intent, warnings)
         self.pool = np.array(sorted({*self._keyword_scores, *self._proposed(scope)}), np.int64)
-        self.raw = self._measured(self.pool)
-        self.scale = Scale(view, intent.by_example, words, self.senses, self.raw, weights)
+        raw = self._measured(self.pool)
+        self.scale = Scale(view, intent.by_example, words, self.senses, raw, weights)
         self.head = Hits.ranked(self.pool, self.scale.scores)
-        self.total = self.first.total + len(self.pool) - int(np.count_nonzero(self.raw.keywords))
+        self.total = self.first.total + len(self.pool) - int(np.count_nonzero(raw.keywords))
 
     def best_by_keywords(self, match: Node) -> Results:
         """Those that tie with the last come too, so that copies of a text score alike."""
@@ -325,12 +336,24 @@ class Fusion:
         searcher, known, listed = self._searcher, self._keyword_scores, docs.tolist()
         if others := sorted({*listed}.difference(known)):
             known.update(zip(others, searcher.scores(self._keywords, np.array(others)).tolist(), strict=True))
+        by_words = self._words.features(searcher.occurrences(self._words.terms, docs), searcher.mean_length)
+        self._by_words.append((dict(zip(listed, range(len(listed)), strict=True)), by_words))
         return Raw(
             np.fromiter(map(known.__getitem__, listed), np.float64, len(listed)),
-            self._words.features(searcher.occurrences(self._words.terms, docs), searcher.mean_length),
+            by_words,
             [searcher.scores(sense.nearest, docs) for sense in self.senses.values()],
             [searcher.vectors(name, docs) for name in self.senses],
         )
+
+    def word_features(self, docs: list[int]) -> Floats:
+        """Return them in any order. The documents ascend, and have nearly always been measured."""
+        found = [
+            rows.take([places[doc] for doc in docs if doc in places], axis=0)
+            for places, rows in self._by_words
+        ]
+        if sum(map(len, found)) < len(docs):
+            return self._measured(np.array(docs)).by_words
+        return found[0] if len(found) == 1 else np.concatenate(found)
 
     def with_scored(self, hits: Hits) -> Hits:
         """Return the head with some more keyword matches in it."""

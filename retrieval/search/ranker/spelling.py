@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from itertools import repeat
 
 from retrieval.engine.protocol import Alternative
 from retrieval.engine.tree import OTHER_FIELDS, TEXT_FIELDS, AnyStem, Fuzzy, FuzzyPrefix, Pattern, Wildcard
@@ -60,19 +61,35 @@ def forgive(view: View, intent: Intent, typos: bool, prefix: bool) -> None:
 
 def _correct(view: View, intent: Intent, token: Token, word: str, edits: int, is_unknown: bool) -> str | None:
     """Return the likeliest correction."""
-    look_up = partial(_neighbours, view, token.term, word, edits, is_unknown)
-    near = view.remembered((word, is_unknown), look_up)
-    if not near:
-        return None
-    # They share the idf of the commonest, or a misspelling in a document would outrank the word that was meant.
-    terms = [token.term, *(forms.term(form) for _, form in near)]
-    weight = view.lexicon.idf(max(map(view.lexicon.frequency, terms))) * (1 if is_unknown else _BESIDE_EXACT)
+    look_up = partial(_corrections, view, token.term, word, edits, is_unknown)
+    likeliest, alternatives, in_fields = view.remembered((word, is_unknown), look_up)
+    if alternatives:
+        intent.add_alternatives(token.term, alternatives)
+        intent.field_terms |= in_fields | intent.field_terms
+    return likeliest
+
+
+def _corrections(
+    view: View, term: str, word: str, edits: int, is_unknown: bool
+) -> tuple[str | None, list[Alternative], dict[str, float]]:
+    """Return the likeliest one, them all as alternatives, and what those that are in the metadata earn there."""
+    if not (near := _neighbours(view, term, word, edits, is_unknown)):
+        return None, [], {}
+    distances, lexicon = dict[str, int](), view.lexicon
     for distance, form in near:
-        term, own = forms.term(form), weight * _EACH_EDIT ** (distance - 1)
-        intent.add_alternative(token.term, Alternative(term, own))
-        if is_unknown and view.lexicon.in_fields(term):
-            intent.field_terms.setdefault(term, FIELD_WEIGHT * own)
-    return forms.spelling(near[0][1])
+        distances.setdefault(forms.term(form), distance)
+    lexicon.look_up([term, *distances])
+    # They share the idf of the commonest, or a misspelling in a document would outrank the word that was meant.
+    weight = lexicon.idf(max(map(lexicon.frequency, [term, *distances]))) * (
+        1 if is_unknown else _BESIDE_EXACT
+    )
+    alternatives = [
+        Alternative(own, weight * _EACH_EDIT ** (distance - 1)) for own, distance in distances.items()
+    ]
+    in_fields = {
+        own: FIELD_WEIGHT * worth for own, worth, _ in alternatives if is_unknown and lexicon.in_fields(own)
+    }
+    return forms.spelling(near[0][1]), alternatives, in_fields
 
 
 def _neighbours(view: View, term: str, word: str, edits: int, is_unknown: bool) -> list[tuple[int, str]]:
@@ -87,7 +104,8 @@ def _neighbours(view: View, term: str, word: str, edits: int, is_unknown: bool) 
     for pattern in turns:
         found = view.searcher.expand(pattern, TEXT_FIELDS)
         is_common = max(found.values(), default=0) >= _COMMON
-        found += view.searcher.expand(pattern, OTHER_FIELDS) if is_unknown and not is_common else Counter()
+        if is_unknown and not is_common:
+            found += view.searcher.expand(pattern, OTHER_FIELDS)
         near = sorted(
             (OSA.distance(word, forms.word(form)), -count, form)
             for form, count in found.items()
@@ -106,9 +124,10 @@ def _complete(view: View, intent: Intent, token: Token, pattern: Pattern, terms:
     weight = view.lexicon.idf(holders)
     weight *= _BESIDE_EXACT if not token.is_stop_word and view.lexicon.frequency(token.term) else 1
     terms += their_terms
-    for term in terms[:_MOST_ALTERNATIVES]:
-        intent.add_alternative(token.term, Alternative(term, weight))
-    intent.add_alternative(token.term, Alternative(token.term, FIELD_WEIGHT * weight, AnyStem(pattern)))
+    rarer = Alternative(token.term, FIELD_WEIGHT * weight, AnyStem(pattern))
+    intent.add_alternatives(
+        token.term, [*map(Alternative, terms[:_MOST_ALTERNATIVES], repeat(weight)), rarer]
+    )
     intent.highlighted |= dict.fromkeys(terms, weight)
     return commonest
 
@@ -118,7 +137,7 @@ def _completions(view: View, pattern: Pattern) -> tuple[str, list[str], int]:
     found = view.searcher.expand(pattern, TEXT_FIELDS, most=_MOST_COMPLETIONS)
     found = found or view.searcher.expand(pattern, OTHER_FIELDS, most=_MOST_COMPLETIONS)
     commonest = sorted(sorted(found), key=found.__getitem__, reverse=True)[:_MOST_COMPLETIONS]
-    terms = [sys.intern(term) for term in dict.fromkeys(map(forms.term, commonest)) if term[0] != forms.STOP]
+    terms = [sys.intern(term) for term in dict.fromkeys(forms.terms(commonest)) if term[0] != forms.STOP]
     return (
         (forms.spelling(commonest[0]), terms, view.searcher.count(AnyStem(pattern)))
         if commonest

@@ -40,7 +40,7 @@ def _add(view: View, intent: Intent, terms: Terms, synonym: str) -> bool:
     if frequency:
         # A synonym says no more than the words that it stands for.
         weight = _WEIGHT * lexicon.idf(max(frequency, min(map(lexicon.frequency, terms))))
-        intent.add_alternative(" ".join(terms), Alternative(own[0], weight, holders))
+        intent.add_alternatives(" ".join(terms), [Alternative(own[0], weight, holders)])
         intent.highlighted |= dict.fromkeys(own, weight)
     return bool(frequency)
 
