@@ -14,7 +14,7 @@ from typing import Any
 import click
 import pypdfium2
 
-from indexer.readers.options import ReadOptions
+from indexer.readers.entry import ReadOptions
 from indexer.readers.sources import read_path
 from retrieval.documents.records import Notice, Record
 

@@ -13,10 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from indexer.known import COLUMNS, EVERY_SHEET, Known, Located, identify
-from indexer.readers.backlog import finished
-from indexer.readers.entry import Read
-from indexer.readers.options import ReadOptions
-from indexer.readers.sources import File, Source, at_path, check_exists, read_file, read_sources
+from indexer.readers.entry import Read, ReadOptions
+from indexer.readers.sources import File, Source, at_path, check_exists, finished, read_file, read_sources
 from retrieval.collection import Collection
 from retrieval.documents.records import FileStart, Notice, Origin, Record, Skip, Target
 from retrieval.errors import InvalidInput

@@ -14,12 +14,11 @@ from typing import IO, Any
 
 import sqlalchemy as sa
 
-from indexer.readers.entry import clean_name, fit_id, join, lasting_name
-from indexer.readers.options import ReadOptions
+from indexer.readers.entry import ReadOptions, clean_name, fit_id, join, lasting_name
 from indexer.readers.sources import File, Source
 from retrieval.documents.records import FileStart, Imported, Notice, Origin, Place, Scope, Target
 from retrieval.settings import limits
-from retrieval.store import collections, documents, files
+from retrieval.store import collections, documents, imports
 from retrieval.writes.account import intact, printable, remarks_of
 
 READERS = 2
@@ -53,7 +52,7 @@ class Known:
         self._target, self._given = target, given
         self._prefix = None if given.get("id_prefix") is None else given["id_prefix"].rstrip("/")
         with target.database.reading() as connection:
-            self._is_first = not files.any_in(connection, target.collection)
+            self._is_first = not imports.any_file(connection, target.collection)
             last = collections.read_options(connection, target.collection)
         self._options: dict[str, Any] = (
             {"ocr_language": last.get("ocr_language", "eng")} | dict(given) | {"originals": target.originals}
@@ -100,9 +99,11 @@ class Known:
         """Return the stored files with these paths or names, after settling which source these are part of."""
         collection, first = self._target.collection, source.files[0]
         if first.path and source.is_folder:
-            stored = files.under(connection, collection, source.scope.source)
+            stored = imports.files_under(connection, collection, source.scope.source)
         else:
-            stored = files.named(connection, collection, [printable(file.name) for file in source.files])
+            stored = imports.files_named(
+                connection, collection, [printable(file.name) for file in source.files]
+            )
         if first.path and self._prefix is None:
             stored = stored or _released(connection, collection, source)
             _join_folder_on_disk(source, stored)
@@ -167,7 +168,7 @@ class Known:
         checksums = list({one.start.checksum for one in new} - {"", _NO_BYTES})
         by_checksum, candidates = (
             defaultdict(list),
-            files.with_checksums(connection, self._target.collection, checksums),
+            imports.files_with_checksums(connection, self._target.collection, checksums),
         )
         for stored in candidates:
             by_checksum[stored.checksum].append(stored)
@@ -216,7 +217,9 @@ class Known:
         """Return the choices for a whole source, and give its files the ids that those call for."""
         name = source.scope.source
         # The row with no source has the choices that an earlier release kept for the whole collection.
-        found = files.at(connection, self._target.collection, [Place(printable(name), ""), Place("", "")])
+        found = imports.files_at(
+            connection, self._target.collection, [Place(printable(name), ""), Place("", "")]
+        )
         choices = max(found, key=lambda one: one.source).choices if found else {}
         if self._prefix is None and "id_prefix" in choices:
             for file in source.files:
@@ -315,13 +318,15 @@ class Known:
 
 def _start(file: File) -> FileStart:
     is_left_out = isinstance(file.refusal, Notice)
-    start = FileStart(file.source, file.name, file.path, file.id, is_left_out, name=files.name_of(file.name))
+    start = FileStart(
+        file.source, file.name, file.path, file.id, is_left_out, name=imports.file_name(file.name)
+    )
     start.given = Place(file.source, file.name)
     return start
 
 
 def _given_path(file: File) -> str:
-    return Imported(file.source, file.name, files.name_of(file.name)).given_path
+    return Imported(file.source, file.name, imports.file_name(file.name)).given_path
 
 
 def _ends_alike(one: str, other: str) -> bool:
@@ -385,7 +390,7 @@ def _join_uploaded_folder(source: Source, stored: list[Imported]) -> None:
         by_name[one.name] += [] if one.path else [one]
     for file in (file for file in source.files if not (file.refusal or isinstance(file.content, str))):
         path = f"{file.source}/{file.name}"
-        for one in by_name[files.name_of(file.name)]:
+        for one in by_name[imports.file_name(file.name)]:
             if f"/{one.file}".endswith(f"/{path}") and one.checksum == _checksum(file.content) != _NO_BYTES:  # type: ignore[arg-type]
                 _move_into(source, one, one.file.removesuffix(f"/{file.name}"))
                 return

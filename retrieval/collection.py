@@ -70,7 +70,7 @@ if TYPE_CHECKING:
     from retrieval.store import originals
     from retrieval.store.originals import Download
     from retrieval.store.sql.database import Database
-    from retrieval.writes import deletions, edits, history, import_log, judgements, prunes, upsert
+    from retrieval.writes import account, deletions, edits, history, judgements, prunes, upsert
 else:
     contents, lifecycle, models, purges = _deferred("admin", "contents lifecycle models purges")
     reports, saved_searches, spaces, status = _deferred("admin", "reports saved_searches spaces status")
@@ -82,7 +82,7 @@ else:
     passages, selection, term_report, topics = _deferred("search", "passages selection term_report topics")
     [words] = _deferred("search.results", "words")
     [originals] = _deferred("store", "originals")
-    deletions, edits, history, import_log = _deferred("writes", "deletions edits history import_log")
+    deletions, edits, history, account = _deferred("writes", "deletions edits history account")
     judgements, prunes, upsert = _deferred("writes", "judgements prunes upsert")
 
 Filter = Mapping[str, Any]
@@ -175,7 +175,7 @@ class Collection:
             self.database,
             self.name,
             self.index,
-            self._classifier,
+            lambda: self._classifier,
             documents,
             rules,
             language,
@@ -203,7 +203,7 @@ class Collection:
             self.database,
             self.name,
             self.index,
-            self._classifier,
+            lambda: self._classifier,
             id,
             changes,
             upsert.Caller(key_name, person),
@@ -234,30 +234,30 @@ class Collection:
 
     def imports(self, limit: int = 20, offset: int = 0) -> list[Json]:
         """The accounts of the latest imports of files, newest first, with `counts` in place of their lists."""
-        return import_log.recent(
-            self.database, self.name, import_log.ImportsPage.checked({"limit": limit, "offset": offset})
+        return account.recent(
+            self.database, self.name, account.ImportsPage.checked({"limit": limit, "offset": offset})
         )
 
     def import_account(self, number: int) -> Json:
-        return import_log.get(self.database, self.name, number)
+        return account.get(self.database, self.name, number)
 
     def undo_import(self, number: int, *, key_name: str | None = None, **parameters: Any) -> Json:
         """Take an import back. Documents changed or judged since are `kept`, unless `force`. Takes `dry_run`."""
         request = contents.UndoRequest.checked(parameters)
         return contents.undo_import(
-            self.database, self.name, self.index, self._classifier, number, request, key_name
+            self.database, self.name, self.index, lambda: self._classifier, number, request, key_name
         )
 
     def doubtful_files(self, files: Iterable[Mapping[str, Any]]) -> Json:
         """Of the files of a planned upload, the `paths` that could clash with stored documents."""
-        return import_log.doubtful(
-            self.database, self.name, import_log.Announcement.checked({"files": list(files)})
+        return account.doubtful(
+            self.database, self.name, account.Announcement.checked({"files": list(files)})
         )
 
     def announce(self, files: Iterable[Mapping[str, Any]]) -> Json:
         """Open the account of an upload in several requests. Each file has its `path` and `size`."""
-        return import_log.announce(
-            self.database, self.name, import_log.Announcement.checked({"files": list(files)})
+        return account.announce(
+            self.database, self.name, account.Announcement.checked({"files": list(files)})
         )
 
     def skipped(self) -> list[Json]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from indexer.cli import output
-from indexer.cli.common import checked_scheduler, command, location, open_library, options, scheduler_option
+from indexer.cli.main import checked_scheduler, command, location, open_library, options, scheduler_option
 from retrieval.base.cores import usable_cores
 
 _serving_options = options(

@@ -7,14 +7,14 @@ from typing import Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import (
+from indexer.cli.imports import reading_options
+from indexer.cli.main import (
     SKIPPED_INPUT,
     command,
     library_options,
     open_collection,
     options,
 )
-from indexer.cli.imports import reading_options
 from indexer.cli.reports import out_option, read_leniently, report_by_task
 
 classifier_options = options(

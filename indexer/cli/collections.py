@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import SKIPPED_INPUT, command, filter_option, open_collection, open_library
 from indexer.cli.imports import place_of
+from indexer.cli.main import SKIPPED_INPUT, command, filter_option, open_collection, open_library
 
 _MOST_LABELS = 20
 

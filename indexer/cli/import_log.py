@@ -5,8 +5,8 @@ from typing import IO, Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import SKIPPED_INPUT, command, open_collection
 from indexer.cli.imports import place_of, reading_options
+from indexer.cli.main import SKIPPED_INPUT, command, open_collection
 
 
 @command()

@@ -1,25 +1,27 @@
 """Commands that take documents in."""
 
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from indexer.cli import output
-from indexer.cli.common import (
+from indexer.cli.main import (
     SKIPPED_INPUT,
     command,
     open_collection,
     open_library,
     options,
+    scheduler,
     scheduler_option,
     use_scheduler,
 )
 from indexer.cli.models import print_model, run_training, take_training_options, training_options
 from indexer.cli.spaces import run_encoding
 from indexer.export.files import written
+from retrieval.base.progress import Step
 from retrieval.errors import Conflict
 
 if TYPE_CHECKING:
@@ -169,11 +171,22 @@ def _train_if_needed(collection: "Collection", training: dict[str, Any]) -> dict
 
 def _import(library: "Library", name: str, paths: tuple[str, ...], given: dict[str, Any]) -> dict[str, Any]:
     from indexer.ingest import read_paths, split_options
-    from indexer.tasks.follower import followed
+    from indexer.tasks.follower import WORTHWHILE, start_follower
+    from retrieval.writes.imports import STAGE
 
     use_scheduler()
     reading, rules = split_options(given)
-    with output.progress_shown() as shown, followed(library, name, shown) as progress:
+    # A follower would take a cluster's work, and do it on one core.
+    wants_follower = scheduler() is None
+
+    def progress(step: Step) -> None:
+        nonlocal wants_follower
+        if wants_follower and step.stage == STAGE and step.done >= WORTHWHILE:
+            wants_follower = False
+            stack.enter_context(start_follower(library, name))
+        shown(step)
+
+    with output.progress_shown() as shown, ExitStack() as stack:
         summary = library.collection(name).add(read_paths(paths, reading), **rules, progress=progress)
     warn_of(summary)
     return summary

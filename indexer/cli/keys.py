@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import command, json_object, library_options, open_library
+from indexer.cli.main import command, json_object, library_options, open_library
 
 
 @click.group(invoke_without_command=True)

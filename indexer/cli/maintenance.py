@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import (
+from indexer.cli.keys import warn_if_closed
+from indexer.cli.main import (
     command,
     location,
     open_collection,
@@ -14,7 +15,6 @@ from indexer.cli.common import (
     scheduler_option,
     use_scheduler,
 )
-from indexer.cli.keys import warn_if_closed
 from retrieval.base.progress import Progress
 from retrieval.errors import NearfoldError
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import command, open_collection, options, scheduler_option, use_scheduler
+from indexer.cli.main import command, open_collection, options, scheduler_option, use_scheduler
 from retrieval.errors import InvalidInput
 
 if TYPE_CHECKING:

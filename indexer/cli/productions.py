@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 from indexer.cli import output
-from indexer.cli.common import command, filter_option, open_collection
+from indexer.cli.main import command, filter_option, open_collection
 from indexer.export.files import written
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import SKIPPED_INPUT, command, open_collection
 from indexer.cli.imports import reading_options
+from indexer.cli.main import SKIPPED_INPUT, command, open_collection
 from indexer.export.files import written
 
 if TYPE_CHECKING:

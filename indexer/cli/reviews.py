@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import command, filter_option, open_collection, options
+from indexer.cli.main import command, filter_option, open_collection, options
 from indexer.export.files import written
 
 _TITLE_WIDTH = 60

@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import (
+from indexer.cli.imports import reading_options
+from indexer.cli.main import (
     command,
     filter_option,
     json_object,
@@ -16,7 +17,6 @@ from indexer.cli.common import (
     scheduler_option,
     use_scheduler,
 )
-from indexer.cli.imports import reading_options
 from indexer.cli.productions import described, withhold_option
 from indexer.export.files import written
 

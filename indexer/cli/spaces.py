@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import command, open_collection, scheduler_option, use_scheduler
+from indexer.cli.main import command, open_collection, scheduler_option, use_scheduler
 
 if TYPE_CHECKING:
     from retrieval.collection import Collection

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import checked_scheduler, command, open_library, scheduler_option
+from indexer.cli.main import checked_scheduler, command, open_library, scheduler_option
 
 
 @command()

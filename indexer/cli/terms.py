@@ -6,7 +6,7 @@ from typing import IO, Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import command, filter_option, open_collection
+from indexer.cli.main import command, filter_option, open_collection
 from indexer.export.files import written
 
 _SHOWN_WORDS = 8
@@ -33,7 +33,7 @@ def term_report(
 ) -> None:
     """Count what each Boolean query finds, and list what its wildcards stood for."""
     from indexer.export.term_report import term_report_csv
-    from indexer.readers.charsets import decode
+    from indexer.readers.streams import decode
     from indexer.readers.tables.cells import json_bytes
 
     lines = decode(file.read())[0].splitlines() if file else []

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from indexer.cli import output
-from indexer.cli.common import command, open_collection
+from indexer.cli.main import command, open_collection
 
 
 @command()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from indexer.export.files import Pipe
 from indexer.export.formats import csv_line
-from indexer.readers import detect
+from indexer.readers import formats
 from indexer.readers.tables.load_files import OUR_COLUMNS, concordance_line
 from retrieval.errors import Conflict
 
@@ -125,9 +125,9 @@ def _extension(name: str, kind: object, start: bytes) -> str:
     """A file's own extension stands if it fits the content. Mail in a folder often has a number or none."""
     own = PurePosixPath(name).suffix[1:].lower()
     if kind == "dat":
-        kind = detect.signature(start)
+        kind = formats.signature(start)
     right = (_PICTURES.get(start[:2], "") if kind == "picture" else _EXTENSIONS.get(str(kind), "")).split()
     if right:
         return own if own in right else right[0]
-    is_misnamed = kind and not detect.signature(start) and detect.names_binary(name)
+    is_misnamed = kind and not formats.signature(start) and formats.names_binary(name)
     return own if re.fullmatch(r"[a-z][a-z0-9]{0,9}", own) and not is_misnamed else "txt"

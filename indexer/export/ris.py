@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from indexer.readers.tables.citations import page_range
-from indexer.readers.tables.names import fold
+from indexer.readers.tables.header import fold
 
 # Each tag with the folded metadata keys that can fill it, the best first.
 _TAGS = {

@@ -1,19 +1,45 @@
-"""Byte streams made from chunks, lines of bounded length, and copies that are kept as originals."""
+"""A file's bytes as a stream of chunks, of lines or of text, and the copy that is kept as its original."""
 
+import codecs
 import hashlib
 import io
+import re
 import tempfile
 import weakref
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import chain, islice
 from typing import IO, Any, AnyStr
 
+from indexer.readers.entry import Unreadable
 from retrieval.documents.records import Original
 
 CHUNK = 1 << 18
 _LONG_RUN = 8
 _RUN_BLOCK = 4096
+MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+# What programs really save in. With every encoding allowed, a few Western words pass for Icelandic or Hebrew.
+_LIKELY = (
+    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1250", "cp1251", "cp1253",
+    "cp1254", "cp1255", "cp1256", "cp874", "koi8-r", "cp866", "mac-roman", "cp850", "gb18030", "big5hkscs",
+    "cp932", "euc_jis_2004", "cp949",
+)  # fmt: skip
+# Labels that in practice stand for a wider character set.
+_WIDER = {
+    "ascii": "cp1252",
+    "iso8859-1": "cp1252",
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "shift_jis": "cp932",
+    "euc_jp": "euc_jis_2004",
+    "euc_kr": "cp949",
+    "big5": "cp950",
+}
+_KANJI_START = re.compile(rb"\x1b\$[B@]")
+_JIS_SWITCH = re.compile(rb"\x1b(\$[AB@]|\$\([CD]|\([BIJ])")
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class _ChunkReader(io.RawIOBase):
@@ -115,3 +141,102 @@ class Spool:
     def _read(self, offset: int, size: int) -> bytes:
         self._file.seek(offset)
         return self._file.read(size)
+
+
+def guess_encoding(data: bytes, among: Sequence[str] = _LIKELY) -> str:
+    """Name the likeliest encoding. Bytes that look like no text are called UTF-8."""
+    import chardet
+
+    found = chardet.detect(
+        data, include_encodings=among, max_bytes=len(data) + 1, compat_names=False, no_match_encoding=among[0]
+    )
+    return found["encoding"] or "utf-8"
+
+
+class Decoder:
+    """Chooses at the first chunk that is not ASCII, which in a large table may come late."""
+
+    def __init__(self, encoding: str | None = None) -> None:
+        self.notes: list[str] = []
+        self._named = encoding
+        self._line = 1
+
+    def chunks(self, source: Iterable[bytes]) -> Iterator[str]:
+        source = iter(source)
+        chunk = next(source, b"")
+        self._named = None if chunk.startswith(MARKS) else self._named
+        while not self._named and chunk.isascii() and b"\0" not in chunk[:100]:
+            yield self._counted(chunk.decode())
+            if not (chunk := next(source, b"")):
+                return
+        chunk += b"".join(islice(source, 1))
+        encoding = self._named or guess_encoding(chunk[: 1 << 19])
+        if not self._named and not encoding.startswith("utf"):
+            self.notes.append(f"Not UTF-8; read as {encoding}. If letters look wrong, pass --encoding.")
+        decoder = codecs.getincrementaldecoder(encoding)()
+        for data in chain([chunk], source, [b""]):
+            yield self._counted(self._decode(decoder, encoding, data))
+
+    def _counted(self, text: str) -> str:
+        self._line += text.count("\n")
+        return text
+
+    def _decode(self, decoder: codecs.IncrementalDecoder, encoding: str, data: bytes) -> str:
+        state = decoder.getstate()
+        try:
+            return decoder.decode(data, final=not data)
+        except UnicodeDecodeError as error:
+            line = self._line + error.object.count(b"\n", 0, error.start)
+        if self._named:
+            raise Unreadable(f"The text is not valid {encoding}. Name its encoding with --encoding.", line)
+        self.notes.append(
+            f"Bytes that are not {encoding}, first on line {line}, became \ufffd. See --encoding."
+        )
+        decoder.setstate(state)
+        decoder.errors = "replace"
+        return decoder.decode(data, final=not data)
+
+
+def decode(data: bytes, encoding: str | None = None, declared: str | None = None) -> tuple[str, list[str]]:
+    """Return the text and what to tell the user. `declared` is the file's own claim, which is often wrong."""
+    if not encoding and _KANJI_START.search(data) and data.isascii():
+        return _from_jis(data), []
+    if declared and not encoding and not data.startswith(MARKS):
+        with suppress(LookupError, ValueError):
+            name = codecs.lookup(declared).name
+            if not name.startswith(("utf-16", "utf-32")) and (
+                data.isascii() or guess_encoding(data) != "utf-8"
+            ):
+                return data.decode(_WIDER.get(name, name)), []
+    decoder = Decoder(encoding)
+    return "".join(decoder.chunks([data])), decoder.notes
+
+
+def _from_jis(data: bytes) -> str:
+    """Decode ISO-2022-JP as Windows writes it, with the circled digits and other rows that Python's codec refuses."""
+    first, *rest = _JIS_SWITCH.split(data)
+    parts = [first.decode()]
+    for switch, run in zip(rest[::2], rest[1::2], strict=True):
+        if switch in (b"$B", b"$@"):
+            parts.append(re.sub(rb"[!-~]{2}", _shifted, run).decode("cp932", "replace"))
+        elif switch == b"(I":
+            parts.append(
+                bytes(byte | 0x80 if byte > 0x20 else byte for byte in run).decode("cp932", "replace")
+            )
+        else:
+            parts.append((b"\x1b" + switch + run).decode("iso2022_jp_2", "replace"))
+    return "".join(parts)
+
+
+def _shifted(pair: re.Match[bytes]) -> bytes:
+    """Return the same character in Shift JIS, which puts two rows behind each first byte."""
+    row, cell = pair[0]
+    second = cell + (0x1F + (cell >= 0x60) if row % 2 else 0x7E)
+    return bytes([(row + 1) // 2 + (0x70 if row < 0x5F else 0xB0), second])
+
+
+def tidy(text: str) -> str:
+    """Leave one kind of line end, no form feed to pass for a page's end, no NUL, and no terminal colours."""
+    if "\x1b" in text:
+        text = _COLOURS.sub("", text)
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\f", "\n").replace("\0", "")

@@ -14,7 +14,7 @@ from retrieval.documents import Json
 from retrieval.errors import Conflict, NearfoldError, Unavailable, is_disk_full
 from retrieval.settings import lease_seconds
 from retrieval.store import collections, tasks
-from retrieval.store.drop_guard import noticing_drop
+from retrieval.store.collections import noticing_drop
 from retrieval.store.sql.database import Database
 
 _BEAT_SECONDS = 0.5

@@ -17,7 +17,7 @@ from retrieval.documents import Json
 from retrieval.errors import Conflict
 from retrieval.search.samples import shuffled
 from retrieval.store import collections, models
-from retrieval.store.drop_guard import noticing_drop
+from retrieval.store.collections import noticing_drop
 from retrieval.writes import pretrained
 
 

@@ -1,6 +1,6 @@
 """Adding, reading and updating documents, with the vectors and suggestions that follow each write."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from retrieval.admin import lifecycle, spaces
@@ -15,12 +15,14 @@ from retrieval.errors import Conflict, Unavailable
 from retrieval.search.view import Index
 from retrieval.store import collections, imports, vectors
 from retrieval.store.changes import changing
-from retrieval.store.collections import State
-from retrieval.store.drop_guard import noticing_drop
+from retrieval.store.collections import State, noticing_drop
 from retrieval.store.sql.database import Database
-from retrieval.writes import edits, history, import_log
+from retrieval.writes import account, edits, history
 from retrieval.writes.imports import Import
 from retrieval.writes.upsert import Caller, Rules
+
+Cache = Callable[[], ClassifierCache]
+"""Gives the collection's own, which is made when it is first needed."""
 
 
 class UndoRequest(Request):
@@ -33,7 +35,7 @@ def add(
     database: Database,
     name: str,
     index: Index,
-    cache: ClassifierCache,
+    cache: Cache,
     documents: Any,
     rules: Rules,
     language: str | None,
@@ -45,28 +47,31 @@ def add(
     items = reading.items_for(_target(database, name, rules, progress)) if reading else items_of(documents)
     if rules.dry_run:
         return Import(database, name, rules, sources).run(items, progress) | {"number": None}
-    if language or not index.exists():
+    if language:
         lifecycle.create(database, name, index, language)
+    elif not index.exists():
+        with database.writing() as connection:
+            collections.create(connection, name)
     with noticing_drop(database, name):
         # Only before the sequence moves on can a cache that is ahead of its database be noticed.
         before = index.view(progress).state
         # Records with no source, as programs send all day, get no account.
         number = rules.part_of or (_open_account(database, name, names) if names else 0)
-        with import_log.noting_failure(database, name, number):
+        with account.noting_failure(database, name, number):
             summary = Import(database, name, rules, sources, number).run(items, progress)
             summary["notices"] += _follow_up(database, index, cache, before, progress)
         if rules.unattended and number and index.state().sequence == before.sequence:
-            import_log.discard(database, name, number)
+            account.discard(database, name, number)
             number = 0
         if reading and (number or reading.choices):
-            import_log.record(database, name, number, summary, reading.uploaded, reading.choices)
+            account.record(database, name, number, summary, reading.uploaded, reading.choices)
         return summary | {"number": number or None}
 
 
 def _target(database: Database, name: str, rules: Rules, progress: Progress) -> Target:
     with database.reading() as connection:
         state = collections.find(connection, name)
-    announced = [] if rules.part_of is None else import_log.announced(database, name, rules.part_of)
+    announced = [] if rules.part_of is None else account.announced(database, name, rules.part_of)
     rereads = rules.replace or rules.overwrite_labels
     return Target(database, state.key if state else -1, rereads, not rules.no_originals, announced, progress)
 
@@ -74,14 +79,14 @@ def _target(database: Database, name: str, rules: Rules, progress: Progress) -> 
 def _open_account(database: Database, name: str, sources: Sequence[str]) -> int:
     with changing(database, name) as change:
         history.expire(change)
-        return imports.add(change.connection, change.state.key, import_log.blank(sources))
+        return imports.add(change.connection, change.state.key, account.blank(sources))
 
 
 def undo_import(
     database: Database,
     name: str,
     index: Index,
-    cache: ClassifierCache,
+    cache: Cache,
     number: int,
     request: UndoRequest,
     key_name: str | None,
@@ -92,13 +97,16 @@ def undo_import(
 
 
 def _follow_up(
-    database: Database, index: Index, cache: ClassifierCache, before: State, progress: Progress
+    database: Database, index: Index, cache: Cache, before: State, progress: Progress
 ) -> list[str]:
     """Encode, classify and index what was stored since a state. Return notices."""
     notices = []
     try:
-        notices += spaces.encode_new(database, index, before, progress)
-        suggest_for_new(index, cache, progress)
+        state = index.state()
+        if state.stored_spaces:
+            notices += spaces.encode_new(database, index, before, progress)
+        if state.suggesting:
+            suggest_for_new(index, cache(), progress)
         index.view(progress)
     except Unavailable as error:
         raise Unavailable(f"The documents are stored, but not yet indexed. {error}", error.code) from error
@@ -118,7 +126,7 @@ def update(
     database: Database,
     name: str,
     index: Index,
-    cache: ClassifierCache,
+    cache: Cache,
     id: str | int,
     changes: Mapping[str, Any],
     caller: Caller,
@@ -127,7 +135,7 @@ def update(
     updated = edits.update(database, name, id, changes, caller)
     spaces.encode_new(database, index, before)
     if updated.suggested is None and index.state().suggesting:
-        suggest_for_new(index, cache)
+        suggest_for_new(index, cache())
         return get(database, name, index, id)
     return updated.to_json() | _supplied(database, index, updated.key)
 

@@ -9,7 +9,7 @@ from retrieval.engine.tree import Not, OneOf
 from retrieval.search.view import View
 from retrieval.spaces.model import Model
 from retrieval.spaces.space import MAPS
-from retrieval.store import collections, models, skips
+from retrieval.store import collections, imports, models
 from retrieval.store.revisions import revision_of
 from retrieval.store.sql.database import Database
 
@@ -22,7 +22,7 @@ _FEWEST_NEW = 20
 def describe(view: View, behind: int) -> Json:
     state = view.state
     with view.database.reading() as connection:
-        skipped = skips.count(connection, state.key)
+        skipped = imports.count_skips(connection, state.key)
         sample = models.sample(connection, state.key, view.version) if view.version else None
     drift = _drift(view, view.model, sample.next_key) if view.model and sample else None
     return describe_part(view, behind) | {
@@ -92,4 +92,4 @@ def _advice(name: str, size: int, drift: Json | None) -> str | None:
 
 def skipped(database: Database, name: str) -> list[Json]:
     with database.reading() as connection:
-        return skips.every(connection, collections.get(connection, name).key)
+        return imports.every_skip(connection, collections.get(connection, name).key)

@@ -50,8 +50,6 @@ def suggest_for_all(index: Index, cache: ClassifierCache, progress: Progress) ->
 
 def suggest_for_new(index: Index, cache: ClassifierCache, progress: Progress = silent) -> None:
     """The first call looks at every document, in case a writer was killed before it got this far."""
-    if not index.state().suggesting:
-        return
     view = index.view(progress)
     state = view.state
     with view.database.reading() as connection:

@@ -15,9 +15,8 @@ from retrieval.base.progress import Progress
 from retrieval.documents import Json
 from retrieval.errors import Conflict, InvalidInput, Unavailable
 from retrieval.store import access_keys, collections, integrity, tasks, transfer
-from retrieval.store.sql.database import Database
+from retrieval.store.sql.database import Database, is_current, upgrade
 from retrieval.store.sql.sqlite import damaged
-from retrieval.store.sql.upgrade import is_current, upgrade
 
 _SQLITE_HEADER = b"SQLite format 3\0"
 _COMPANIONS = ("-wal", "-shm")

@@ -3,15 +3,17 @@
 import json
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from retrieval.documents.vectors import PRETRAINED
-from retrieval.errors import NotFound
+from retrieval.errors import Dropped, NearfoldError, NotFound, Unavailable
 from retrieval.store.schema import collections
+from retrieval.store.sql.database import Database
 from retrieval.text.analyzer import VERSION, Analyzer
 
 
@@ -127,3 +129,17 @@ def note_erasure(connection: sa.Connection, collection: int) -> None:
 
 def drop(connection: sa.Connection, collection: int) -> None:
     connection.execute(collections.delete().where(collections.c.key == collection))
+
+
+@contextmanager
+def noticing_drop(database: Database, name: str) -> Iterator[None]:
+    """A drop takes rows, files and leases away, so work fails in many ways. Each is given its true cause."""
+    with database.reading() as connection:
+        get(connection, name)
+    try:
+        yield
+    except (NearfoldError, OSError) as error:
+        with suppress(Unavailable), database.reading() as connection:
+            if find(connection, name) is None:
+                raise Dropped.of(name) from error
+        raise

@@ -7,7 +7,7 @@ from retrieval.documents import Entry, Json, digest
 from retrieval.documents.checks import storable_ids
 from retrieval.documents.records import Place
 from retrieval.errors import InvalidInput
-from retrieval.store import collections, documents, events, files, imports, originals, traces, versions
+from retrieval.store import collections, documents, events, imports, originals, traces, versions
 from retrieval.store.changes import Change, changing
 from retrieval.store.sql.database import Database
 from retrieval.writes import history, judgements
@@ -135,7 +135,7 @@ def purge(database: Database, name: str) -> int:
 def _forget_files(change: Change, gone: set[str]) -> list[Place]:
     """Return the files that have no document left. The others forget the ids that they have lost."""
     connection, collection = change.connection, change.state.key
-    known = [one for one in files.every(connection, collection) if one.ids or one.dropped]
+    known = [one for one in imports.every_file(connection, collection) if one.ids or one.dropped]
     living = documents.sequences(
         connection, collection, [id for one in known for id in (*one.ids, *one.dropped)]
     )
@@ -147,8 +147,8 @@ def _forget_files(change: Change, gone: set[str]) -> list[Place]:
             emptied.append(one.place)
         elif len(ids) + len(dropped) < len(one.ids) + len(one.dropped):
             thinned.append(one._replace(ids=ids, dropped=dropped, options="", remarks=[]))
-    files.forget(connection, collection, emptied)
-    files.save(connection, collection, thinned)
+    imports.forget_files(connection, collection, emptied)
+    imports.save_files(connection, collection, thinned)
     traces.forget_skips(connection, collection, emptied)
     return emptied
 

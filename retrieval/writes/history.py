@@ -15,7 +15,6 @@ from retrieval.store import (
     collections,
     documents,
     events,
-    files,
     imports,
     labellings,
     reviews,
@@ -345,11 +344,11 @@ def _take_back_steps(change: Change, steps: list[Step]) -> None:
         written = {Place(source, file): before for source, file, before in step.body.get("files", ())}
         newer = {
             one.place
-            for one in files.at(connection, collection, list(written))
+            for one in imports.files_at(connection, collection, list(written))
             if one.sequence > step.body["sequence"]
         }
-        files.forget(connection, collection, [place for place in written if place not in newer])
-        files.save(
+        imports.forget_files(connection, collection, [place for place in written if place not in newer])
+        imports.save_files(
             connection,
             collection,
             [Imported(*one) for place, one in written.items() if one and place not in newer],

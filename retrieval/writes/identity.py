@@ -18,7 +18,7 @@ import sqlalchemy as sa
 from retrieval.documents import Json, Stored, digest
 from retrieval.documents.records import FileStart, Notice, Origin, Place, Scope, Skip, numbered
 from retrieval.settings import limits
-from retrieval.store import documents, files
+from retrieval.store import documents, imports
 from retrieval.text.likeness import edition_share, only_adds
 from retrieval.writes.upsert import Incoming
 
@@ -320,7 +320,7 @@ class Identity:
         self._places.add(Place(start.source, start.file))
 
     def _is_free(self, place: Place) -> bool:
-        return place not in self._places and not files.at(self._connection, self._collection, [place])
+        return place not in self._places and not imports.files_at(self._connection, self._collection, [place])
 
     def _placed(self, origin: Origin) -> Origin:
         start, given = self._file.start, self._file.given

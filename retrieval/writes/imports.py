@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
@@ -38,26 +39,30 @@ class Import:
         self._database, self._name, self._rules, self._number = database, name, rules, number
         with database.reading() as connection:
             state = collections.find(connection, name)
-            self._lengths = Lengths(connection, state)
         # A dry run on a collection that does not exist reads rows that no collection owns.
         self.collection, first_new_key = (state.key, state.next_key) if state else (-1, 0)
         self._identity = Identity(self.collection, first_new_key, rules.replace, rules.dry_run)
-        self._twins = Twins(self.collection, first_new_key)
+        self._twins = Twins(self.collection, first_new_key) if first_new_key else None
         self._account = Account(sources)
         self._outcomes: dict[str, str] = {}
         self._edited: list[str] = []
         self._edit_clashes: dict[Place, Json] = {}
 
+    @cached_property
+    def _lengths(self) -> Lengths:
+        with self._database.reading() as connection:
+            return Lengths(connection, collections.find(connection, self._name))
+
     def run(self, items: Iterable[object], progress: Progress) -> Json:
         for batch in _batches(self._checked(items)):
             with self._database.reading() as connection:
                 records = self._accounted(self._identity.resolve(connection, batch))
-                ready = self._twins.sift(connection, records)
+                ready = self._twins.sift(connection, records) if self._twins else records
             self._write(ready)
             progress(Step(STAGE, len(self._outcomes), 0))
         self._account.begin(None)
         with self._database.reading() as connection:
-            held_back = self._twins.settle(connection, self._outcomes)
+            held_back = self._twins.settle(connection, self._outcomes) if self._twins else []
         for batch in _batches(held_back):
             self._write(batch)
         self._write([])

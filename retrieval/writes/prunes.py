@@ -9,10 +9,10 @@ from retrieval.documents import Entry, Json
 from retrieval.documents.checks import checked_string
 from retrieval.documents.records import Place, is_within
 from retrieval.errors import Conflict, NotFound
-from retrieval.store import collections, documents, files, imports, skips
+from retrieval.store import collections, documents, imports
 from retrieval.store.changes import changing
 from retrieval.store.sql.database import Database
-from retrieval.writes import history, import_log
+from retrieval.writes import account, history
 
 LARGEST_SHARE = 0.2
 
@@ -67,7 +67,10 @@ def prune(
         connection, key, number = change.connection, change.state.key, None
         if not source or not any(one[0] == source for one in documents.sources(connection, key)):
             raise NotFound(f"No document came from {source!r}. List the sources.", "source_not_found")
-        known, old = files.of_source(connection, key, source), skips.of_source(connection, key, source)
+        known, old = (
+            imports.files_of_source(connection, key, source),
+            imports.skips_of_source(connection, key, source),
+        )
         kept |= {one.file for one in known if one.given_path.partition("/")[2] in kept}
         has_skips = {
             one.file for one in known if any(is_within(file, (one.file,)) for _, file in old) if one.dropped
@@ -82,10 +85,10 @@ def prune(
         if not dry_run:
             if missing:
                 number = imports.add(
-                    connection, key, import_log.blank([source]) | {"finished": True, "pruned": pruned}
+                    connection, key, account.blank([source]) | {"finished": True, "pruned": pruned}
                 )
                 history.prune(change, number, missing, key_name)
-            skips.forget(connection, [own for own, file in old if not is_within(file, kept)])
+            imports.forget_skips(connection, [own for own, file in old if not is_within(file, kept)])
     return {"pruned": pruned, "doubt": why, "dry_run": dry_run, "number": number}
 
 

@@ -39,8 +39,6 @@ def rethread(change: Change, written: Sequence[Stored]) -> None:
     """Thread the messages just written, with all stored ones that they may join. Attachments follow their message."""
     connection, collection = change.connection, change.state.key
     families = {document.family for document in written if document.family}
-    if not families:
-        return
     new = [one for one in written if is_message(one)]
     has_old_links = False
     while 0 < len(new) <= _FEW and not new[0].thread:

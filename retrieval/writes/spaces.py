@@ -38,8 +38,6 @@ class Lengths:
 
 def supply(change: Change, rows: Mapping[int, Vectors]) -> None:
     """Store users' vectors by key, and define the spaces that are new."""
-    if not rows:
-        return
     lengths, defined = Lengths(change.connection, change.state), change.state.stored_spaces
     for own in rows.values():
         lengths.check(own)

@@ -67,7 +67,7 @@ class Twins:
 
     def sift(self, connection: sa.Connection, batch: list[Incoming]) -> list[Incoming]:
         """Return the records that can be written now."""
-        made = [one for one in batch if one.draft.id is None] if self._first_new_key else []
+        made = [one for one in batch if one.draft.id is None]
         if not made:
             return batch
         texts = [_digest(one.draft) for one in made]

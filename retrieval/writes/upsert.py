@@ -112,20 +112,23 @@ class Plan:
     """The ids that get the caller's opinion instead, by its label and verdict."""
 
     def apply(self, change: Change) -> None:
-        judgements.clear(
-            change, self.overwritten, "An import overwrote the document's labels.", None, self.guarded
-        )
-        judgements.outdate(change, self.outdated)
+        if self.overwritten:
+            cause = "An import overwrote the document's labels."
+            judgements.clear(change, self.overwritten, cause, None, self.guarded)
+        if self.outdated:
+            judgements.outdate(change, self.outdated)
         change.remove(self.replaced)
         languages.assign(change, self.inserts)
         change.insert(self.inserts)
         change.update(self.updates)
         change.trace(self.traced)
-        spaces.supply(change, {self.documents[id].key: own for id, own in self.vectors.items()})
+        if self.vectors:
+            spaces.supply(change, {self.documents[id].key: own for id, own in self.vectors.items()})
         originals.keep(change.connection, change.state.key, self.originals)
         originals.mark_edited(change.connection, change.state.key, self.outdated_tables)
         change.released |= self.released
-        relations.rethread(change, [*self.inserts, *self.updates])
+        if members := [one for one in (*self.inserts, *self.updates) if one.family]:
+            relations.rethread(change, members)
         for (label, verdict), ids in self.opinions.items():
             entries = documents.entries(change.connection, change.state.key, "id", ids)
             judgements.Labelling(self.caller.judging({label: verdict}), "filter").write(change, entries)
@@ -136,7 +139,8 @@ def plan(connection: sa.Connection, collection: int, batch: list[Incoming], rule
     before = {old.id: old for old in documents.stored(connection, collection, "id", ids)}
     after = dict(before)
     result = Plan(documents=after, before=before, caller=rules.caller)
-    if names := reviews.renamed(connection, collection):
+    is_labelled = any(one.draft.labels or one.draft.review for one in batch)
+    if is_labelled and (names := reviews.renamed(connection, collection)):
         for incoming in batch:
             _follow_renames(incoming.draft, names)
     taken = []
@@ -171,7 +175,8 @@ def plan(connection: sa.Connection, collection: int, batch: list[Incoming], rule
     result.overwritten = [id for id in ids if id in relabelled and id in before and before[id].review]
     if any(rules.caller):
         _guard_reviews(connection, collection, result)
-    relations.set_families(connection, collection, after)
+    if any("file_type" in one.metadata for one in after.values()):
+        relations.set_families(connection, collection, after)
     offered = {one.original.checksum: one.original for one in batch if one.original}
     result.originals = [offered[used] for used in {new.original for new in after.values()} if used in offered]
     for id in ids:
@@ -247,7 +252,8 @@ def _plan_vectors(
         if incoming.draft.vectors:
             given.setdefault(incoming.id, {}).update(incoming.draft.vectors)
     rewritten = {new.id for new in result.inserts if new.id in before}
-    ids = [*given, *(rewritten - given.keys())]
+    if not (ids := [*given, *(rewritten - given.keys())]):
+        return
     held = vectors.of_keys(connection, collection, None, [before[id].key for id in ids if id in before])
     for id in ids:
         old = held.get(before[id].key, {}) if id in before else {}

@@ -7,7 +7,7 @@ from retrieval.base.requests import Request
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.store.access_keys import Grant
-from retrieval.writes.import_log import Announcement, ImportsPage
+from retrieval.writes.account import Announcement, ImportsPage
 from server.api.routes import COLLECTION, route
 from server.schemas.import_log import (
     Announced,

@@ -12,6 +12,26 @@ from indexer.cli.main import main
 main(sys.argv[1:], standalone_mode=False)
 print(json.dumps(list(sys.modules)))
 """
+CALLED = """
+import json, sys, threading
+from indexer.cli.main import main
+called = set()
+
+def note(frame, event, _):
+    name = frame.f_globals.get("__name__", "")
+    if event == "call" and name not in called and name.startswith(("indexer", "retrieval")):
+        while frame.f_code.co_name != "<module>" and frame.f_back:
+            frame = frame.f_back
+        if frame.f_globals["__name__"] in ("__main__", "threading"):
+            called.add(name)
+
+threading.setprofile(note)
+sys.setprofile(note)
+main(sys.argv[1:], standalone_mode=False)
+sys.setprofile(None)
+print(json.dumps(sorted(called)))
+"""
+MOST_FOR_A_TABLE = 65
 
 
 def reported(program, *words):
@@ -28,6 +48,14 @@ def test_a_search_imports_nothing_that_only_other_commands_need(library, collect
         *(f"retrieval.{name}" for name in ("admin", "classify", "productions", "review", "writes")),
     )
     assert [name for name in loaded if name.startswith(others)] == []
+
+
+def test_a_table_is_imported_by_few_modules(tmp_path):
+    """What runs only while a module is being imported does not count."""
+    rows = (f"{row},Pump {row},The pump leaks at the seal and that is all,{2000 + row}" for row in range(300))
+    (tmp_path / "a.csv").write_text("\n".join(["id,title,text,year", *rows]))
+    called = reported(CALLED, "add", "notes", tmp_path / "a.csv", "--data", tmp_path / "data")
+    assert "retrieval.writes.upsert" in called and len(called) <= MOST_FOR_A_TABLE, called
 
 
 def test_every_module_that_is_imported_late_exists():

@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from indexer.readers.options import ReadOptions
+from indexer.readers.entry import ReadOptions
 from indexer.readers.sources import read_path
 from retrieval.documents.records import Notice, Record, Skip
 from retrieval.settings import limits

@@ -8,7 +8,7 @@ from email.message import EmailMessage
 import docx
 import pytest
 
-from indexer.readers.options import ReadOptions
+from indexer.readers.entry import ReadOptions
 from indexer.readers.sources import read_path, read_stream
 from retrieval.base.executor import spread_by
 

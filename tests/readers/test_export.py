@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from indexer.export.formats import csv_lines, jsonl_lines
-from indexer.readers.options import ReadOptions
+from indexer.readers.entry import ReadOptions
 from indexer.readers.sources import read_stream
 from retrieval.documents.records import Notice
 

@@ -8,7 +8,7 @@ import types
 import pytest
 
 from indexer import read
-from indexer.readers.options import ReadOptions
+from indexer.readers.entry import ReadOptions
 from indexer.readers.sources import read_path, read_stream
 from retrieval.documents.records import Origin, Record, Skip
 from retrieval.errors import InvalidInput, NotFound

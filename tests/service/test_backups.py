@@ -7,7 +7,7 @@ from indexer.tasks.kinds import enqueue
 from retrieval import Library
 from retrieval.errors import Conflict, InvalidInput, NearfoldError, Unavailable
 from retrieval.store import tasks
-from retrieval.store.sql import upgrade
+from retrieval.store.sql import database
 from tests import corpus
 from tests.helpers import NOTES
 from tests.service.helpers import answers, disk_space, files_holding, run_sql
@@ -128,13 +128,13 @@ def test_a_bad_backup_changes_nothing(trained_library, trained, backup, message)
 
 @pytest.mark.sqlite
 def test_an_older_backup_is_upgraded_as_a_copy(backup, other, tmp_path, monkeypatch):
-    scripts = shutil.copytree(upgrade._migrations(), tmp_path / "migrations")
+    scripts = shutil.copytree(database._migrations(), tmp_path / "migrations")
     (scripts / "versions" / "next.py").write_text(
-        f"from alembic import op\nrevision, down_revision = '9000', '{upgrade.REVISION}'\n"
+        f"from alembic import op\nrevision, down_revision = '9000', '{database.REVISION}'\n"
         "def upgrade(): op.execute(\"UPDATE collections SET name = 'upgraded'\")\n"
     )
-    monkeypatch.setattr(upgrade, "_migrations", lambda: scripts)
-    monkeypatch.setattr(upgrade, "REVISION", "9000")
+    monkeypatch.setattr(database, "_migrations", lambda: scripts)
+    monkeypatch.setattr(database, "REVISION", "9000")
     before = backup.read_bytes()
     assert [found["name"] for found in other.restore(backup)["collections"]] == ["upgraded"]
     assert backup.read_bytes() == before and not list(other.path.glob(".*"))

@@ -6,7 +6,7 @@ import pytest
 
 from retrieval import Library, NearfoldError
 from retrieval.store.schema import REVISION
-from retrieval.store.sql import upgrade
+from retrieval.store.sql import database
 from tests import corpus
 
 MIGRATION = """
@@ -32,10 +32,10 @@ def upgraded(library, collection, tmp_path, monkeypatch):
     library.close()
 
     def opened(body):
-        folder = shutil.copytree(upgrade._migrations(), tmp_path / "migrations")
+        folder = shutil.copytree(database._migrations(), tmp_path / "migrations")
         (folder / "versions" / "9000_new.py").write_text(MIGRATION.format(previous=REVISION, body=body))
-        monkeypatch.setattr(upgrade, "_migrations", lambda: folder)
-        monkeypatch.setattr(upgrade, "REVISION", "9000")
+        monkeypatch.setattr(database, "_migrations", lambda: folder)
+        monkeypatch.setattr(database, "REVISION", "9000")
         return Library(library.path, library.url)
 
     return opened

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from indexer.readers.charsets import tidy
 from indexer.readers.documents.items import Extracted
 from indexer.readers.entry import Entry, fit_id, join
 from indexer.readers.mail.headers import addresses_in
+from indexer.readers.streams import tidy
 from retrieval.documents.records import Record
 
 

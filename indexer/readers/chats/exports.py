@@ -9,12 +9,12 @@ from datetime import UTC, datetime, timedelta, timezone
 from functools import lru_cache
 from typing import Any
 
-from indexer.readers.charsets import decode, tidy
 from indexer.readers.chats.days import Conversation, Post, as_one, records
-from indexer.readers.detect import SLACK_LISTS, WHATSAPP_LINE
 from indexer.readers.documents.items import document_items
 from indexer.readers.entry import Entry, Read, Unreadable, folder_of
-from indexer.readers.tables.dates import parse_date
+from indexer.readers.formats import SLACK_LISTS, WHATSAPP_LINE
+from indexer.readers.streams import decode, tidy
+from indexer.readers.tables.cells import parse_date
 from retrieval.documents.records import Notice
 
 _SLACK_MARKUP = re.compile(r"<([@#!]?)([^<>|]*)(?:\|([^<>]*))?>")

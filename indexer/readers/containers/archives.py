@@ -18,11 +18,10 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from indexer.processes import streamed
-from indexer.readers.charsets import guess_encoding
 from indexer.readers.containers.folders import HIDDEN, hidden_part, parts_of_volumes
 from indexer.readers.entry import Entry, Found, Missing, Unreadable, clean_name, skip_for
 from indexer.readers.neighbours import Neighbours
-from indexer.readers.streams import CHUNK, chunks_of, stream_of
+from indexer.readers.streams import CHUNK, chunks_of, guess_encoding, stream_of
 from retrieval.documents.records import Notice, Skip
 
 _OPENERS: dict[str, Callable[[IO[bytes]], io.BufferedIOBase]] = {

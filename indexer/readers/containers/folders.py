@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.readers.detect import is_load_file
 from indexer.readers.entry import MAILDIR_MESSAGE, Unreadable, clean_name, join, skip_for
+from indexer.readers.formats import is_load_file
 from indexer.readers.neighbours import Neighbours
 from retrieval.documents.records import Notice, Origin, Skip
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from indexer.processes import isolated
-from indexer.readers.charsets import decode
 from indexer.readers.entry import Entry, Found, Unreadable
+from indexer.readers.streams import decode
 
 OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 ENCRYPTED = "It is encrypted. Save a copy without its password."

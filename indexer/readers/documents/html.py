@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from indexer.readers.charsets import decode, tidy
 from indexer.readers.documents.items import Extracted
+from indexer.readers.streams import decode, tidy
 
 _CHARSET = re.compile(
     rb"""<(?:meta[^>]{0,200}charset|\?xml[^>]{0,60}encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE

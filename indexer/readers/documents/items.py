@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from indexer.readers.entry import Entry, Read, clean_name, fit_id
 from indexer.readers.streams import original_of
-from indexer.readers.tables.names import made_unique
+from indexer.readers.tables.header import made_unique
 from retrieval.documents import MAIL_TYPES
 from retrieval.documents.records import PAGE_END, Notice, Record, Skip
 

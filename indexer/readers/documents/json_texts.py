@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from indexer.readers.charsets import decode, tidy
 from indexer.readers.documents import html, markdown, plain
 from indexer.readers.documents.items import Extracted
+from indexer.readers.streams import decode, tidy
 
 
 def extract(data: bytes, encoding: str | None) -> Extracted:

@@ -12,10 +12,9 @@ from itertools import groupby
 from typing import Any
 
 from indexer.processes import TimedOut, isolated
-from indexer.readers.charsets import tidy
 from indexer.readers.documents.items import Extracted, Scan, document_items
-from indexer.readers.entry import Entry, Missing, Read, may_pass, past_limit, reason_for
-from indexer.readers.options import ReadOptions
+from indexer.readers.entry import Entry, Missing, Read, ReadOptions, may_pass, past_limit, reason_for
+from indexer.readers.streams import tidy
 from retrieval.settings import limits
 
 _NOTHING = "OCR found no text there."

@@ -8,11 +8,11 @@ from contextlib import closing, suppress
 from itertools import islice
 from typing import Any, cast
 
-from indexer.readers.charsets import tidy
 from indexer.readers.documents.items import Box, Extracted, Scan
 from indexer.readers.documents.text_layers import is_gibberish, page_text
 from indexer.readers.documents.word_repairs import mended
 from indexer.readers.entry import Unreadable
+from indexer.readers.streams import tidy
 
 SIGNATURE = re.compile(rb"(?s:.{0,1000}?)%PDF-\d")
 _DATE = re.compile(r"(?:D:)?(\d{4})(0[1-9]|1[0-2])([0-3]\d)")

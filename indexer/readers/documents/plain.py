@@ -1,8 +1,8 @@
 """Plain text."""
 
-from indexer.readers.charsets import decode, tidy
 from indexer.readers.documents.items import Extracted
 from indexer.readers.entry import Unreadable
+from indexer.readers.streams import decode, tidy
 
 
 def extract(data: bytes, encoding: str | None) -> Extracted:

@@ -4,9 +4,9 @@ import re
 from html.entities import entitydefs
 from xml.etree.ElementTree import Element, ParseError, XMLParser, fromstring
 
-from indexer.readers.charsets import decode, tidy
 from indexer.readers.documents import html
 from indexer.readers.documents.items import Extracted
+from indexer.readers.streams import decode, tidy
 
 _DECLARATION = re.compile(r"\A[\s\ufeff]*(?:<\?xml\s[^>]*>)?")
 _ENCODING = re.compile(rb"""<\?xml[^>]{0,60}encoding\s*=\s*["']([\w-]+)""")

@@ -8,7 +8,7 @@ from email.message import Message
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from indexer.readers.charsets import decode, tidy
+from indexer.readers.streams import decode, tidy
 
 # How a message travelled and was encoded, and flags that change when it is merely opened.
 _PLUMBING = re.compile(

@@ -21,9 +21,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from indexer.readers.charsets import decode
 from indexer.readers.entry import Missing, Unreadable, join, reason_for
 from indexer.readers.mail.headers import addresses_in, header_text, mailboxes
+from indexer.readers.streams import decode
 
 
 class _Utf8Headers(Compat32):

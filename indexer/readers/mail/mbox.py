@@ -7,11 +7,10 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import IO
 
-from indexer.readers.charsets import MARKS, Decoder
-from indexer.readers.detect import SEPARATOR
 from indexer.readers.entry import Abandoned, Entry, Found, Unreadable, past_limit, skip_for
+from indexer.readers.formats import SEPARATOR
 from indexer.readers.mail.message import read_message
-from indexer.readers.streams import chunks_of, numbered_lines, stream_of
+from indexer.readers.streams import MARKS, Decoder, chunks_of, numbered_lines, stream_of
 from retrieval.errors import NearfoldError
 from retrieval.settings import limits
 

@@ -12,7 +12,6 @@ from email.message import Message
 from email.policy import Compat32
 
 from indexer.processes import isolated
-from indexer.readers.charsets import MARKS, decode, tidy
 from indexer.readers.containers.wrappers import signed_content
 from indexer.readers.documents import html
 from indexer.readers.documents.items import Extracted, attached, document_items
@@ -20,6 +19,7 @@ from indexer.readers.entry import Entry, Found, Unreadable, join, may_pass, reas
 from indexer.readers.mail import bodies, mapi
 from indexer.readers.mail.headers import described, header_text, headers_of
 from indexer.readers.office import rtf
+from indexer.readers.streams import MARKS, decode, tidy
 from retrieval.documents.records import Notice
 from retrieval.errors import NearfoldError
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from indexer.readers.charsets import tidy
 from indexer.readers.containers.wrappers import ENCRYPTED, embedded_objects, unwrapped
 from indexer.readers.documents.items import Extracted
 from indexer.readers.entry import Missing, Unreadable
@@ -19,6 +18,7 @@ from indexer.readers.office.leftovers import set_aside, with_leftovers, words_in
 from indexer.readers.office.open_xml import extract_docx
 from indexer.readers.office.properties import describe_compound
 from indexer.readers.office.records import Record, records, shape_texts
+from indexer.readers.streams import tidy
 from retrieval.settings import limits
 
 _WORD_97, _IS_ENCRYPTED = 0xA5EC, 0x100

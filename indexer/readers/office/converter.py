@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from indexer.readers.charsets import tidy
 from indexer.readers.containers.wrappers import ENCRYPTED, unwrapped
 from indexer.readers.documents.items import Extracted
 from indexer.readers.documents.pictures import add_pictures
 from indexer.readers.entry import Unreadable
 from indexer.readers.office.leftovers import with_leftovers
 from indexer.readers.office.numbers import numeral
+from indexer.readers.streams import tidy
 
 _MARKERS = {"decimal": "1", "lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
 

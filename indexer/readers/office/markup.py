@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from xml.etree.ElementTree import Element
 
-from indexer.readers.charsets import tidy
 from indexer.readers.office.fields import field_parts
 from indexer.readers.office.numbers import attribute, integer, numeral
+from indexer.readers.streams import tidy
 
 _BREAKS = {"br": "\n", "cr": "\n", "tab": "\t", "ptab": "\t", "noBreakHyphen": "-"}
 # Formatting, positions and formulas; the second copy of a text box; and what is read as a picture or a property.

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
 
-from indexer.readers.charsets import tidy
 from indexer.readers.containers.wrappers import ENCRYPTED
 from indexer.readers.documents.items import Extracted
 from indexer.readers.entry import Unreadable
@@ -12,6 +11,7 @@ from indexer.readers.office.leftovers import set_aside, with_leftovers
 from indexer.readers.office.markup import local
 from indexer.readers.office.numbers import attribute, integer, numeral
 from indexer.readers.office.package import Package
+from indexer.readers.streams import tidy
 
 _PARAGRAPHS = frozenset({"p", "h", "title", "desc", "header-decl", "footer-decl", "date-time-decl"})
 _BREAKS = {"line-break": "\n", "tab": "\t", "s": " "} | dict.fromkeys(_PARAGRAPHS, "\n")

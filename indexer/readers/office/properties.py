@@ -8,8 +8,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from indexer.readers.charsets import decode, tidy
 from indexer.readers.documents.items import Extracted
+from indexer.readers.streams import decode, tidy
 
 Pairs = Iterable[tuple[str, str]]
 # For each key of the metadata, its names in the formats, the best first.

@@ -8,10 +8,10 @@ from datetime import UTC, date, datetime
 from typing import Any
 
 from indexer.processes import isolated
-from indexer.readers.charsets import decode, tidy
 from indexer.readers.documents import html
 from indexer.readers.documents.items import Extracted, attached, document_items
 from indexer.readers.entry import Entry, Found, Unreadable, fit_id
+from indexer.readers.streams import decode, tidy
 from retrieval.documents.records import Notice, Record, Skip
 
 Cards = tuple[list[tuple[str, Extracted]], list[str], list[str]]

@@ -13,10 +13,9 @@ from typing import Any
 from urllib.parse import unquote
 from xml.etree.ElementTree import XMLPullParser
 
-from indexer.readers.charsets import Decoder, tidy
 from indexer.readers.entry import Entry, Read, Unreadable, fit_id, join, record_limit
-from indexer.readers.streams import chunks_of, numbered_lines, stream_of
-from indexer.readers.tables.names import fold
+from indexer.readers.streams import Decoder, chunks_of, numbered_lines, stream_of, tidy
+from indexer.readers.tables.header import fold
 from retrieval.documents.records import Notice, Record, Skip
 
 Tags = dict[str, list[str]]

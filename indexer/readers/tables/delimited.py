@@ -8,12 +8,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
-from indexer.readers.charsets import Decoder
 from indexer.readers.entry import Entry, Read, Unreadable, past_limit, record_limit
-from indexer.readers.streams import chunks_of, numbered_lines, stream_of
+from indexer.readers.streams import Decoder, chunks_of, numbered_lines, stream_of
 from indexer.readers.tables.cells import EXPORT_HEADER
-from indexer.readers.tables.header import Row
-from indexer.readers.tables.names import citation_columns, role_of
+from indexer.readers.tables.header import Row, citation_columns, role_of
 from indexer.readers.tables.table import Table, read_table
 from retrieval.documents.records import Notice
 

@@ -9,8 +9,7 @@ from itertools import chain
 from typing import Any
 
 from indexer.readers.entry import Entry, Read
-from indexer.readers.tables.conventions import Evidence, choose_parsers
-from indexer.readers.tables.dates import parse_date
+from indexer.readers.tables.cells import Evidence, choose_parsers, parse_date
 from retrieval.documents.checks import FIELDS
 from retrieval.documents.records import Notice, Record
 

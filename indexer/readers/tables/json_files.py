@@ -7,13 +7,12 @@ from typing import Any
 
 import orjson
 
-from indexer.readers.charsets import Decoder
 from indexer.readers.entry import Entry, Read, Unreadable, record_limit
-from indexer.readers.streams import chunks_of, numbered_lines, stream_of
+from indexer.readers.streams import Decoder, chunks_of, numbered_lines, stream_of
+from indexer.readers.tables.header import listed, role_of
 from indexer.readers.tables.json_dates import with_dates
 from indexer.readers.tables.json_keys import KeyMapper
 from indexer.readers.tables.json_scanner import ExactDecoder, Scanner, TooLong, invalid_json
-from indexer.readers.tables.names import listed, role_of
 from retrieval.documents.records import Notice, Origin, Skip
 
 _DIGITS = bytes.maketrans(b"123456789", b"0" * 9)

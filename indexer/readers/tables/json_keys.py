@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from indexer.readers.entry import Read
-from indexer.readers.options import ReadOptions
+from indexer.readers.entry import Read, ReadOptions
 from indexer.readers.tables.cells import row_digest
-from indexer.readers.tables.names import FLAGS, OPTIONS, find_name, fold, listed, text_guess, usual_matches
+from indexer.readers.tables.header import FLAGS, OPTIONS, find_name, fold, listed, text_guess, usual_matches
 from retrieval.documents.checks import FIELDS
 from retrieval.documents.records import Notice, Origin, Record, Skip, TableRow
 

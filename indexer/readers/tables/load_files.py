@@ -13,13 +13,12 @@ from dataclasses import replace
 from typing import Any
 
 from indexer.processes import isolated
-from indexer.readers.charsets import decode, tidy
 from indexer.readers.entry import Entry, Found, Unreadable, fit_id, reason_for
 from indexer.readers.mail.headers import addresses_in
 from indexer.readers.neighbours import Neighbours
-from indexer.readers.streams import original_of
-from indexer.readers.tables.conventions import Evidence, choose_parsers
-from indexer.readers.tables.names import fold, made_unique
+from indexer.readers.streams import decode, original_of, tidy
+from indexer.readers.tables.cells import Evidence, choose_parsers
+from indexer.readers.tables.header import fold, made_unique
 from retrieval.documents.records import PAGE_END, Notice, Record, Skip
 
 OUR_COLUMNS = (

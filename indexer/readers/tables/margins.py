@@ -10,7 +10,6 @@ from functools import partial
 from typing import IO
 from xml.etree.ElementTree import Element, fromstring
 
-from indexer.readers.charsets import tidy
 from indexer.readers.containers.wrappers import OLE, embedded_objects
 from indexer.readers.documents.items import Extracted
 from indexer.readers.documents.pictures import may_hold_words
@@ -21,6 +20,7 @@ from indexer.readers.office.open_document import OpenText
 from indexer.readers.office.package import Package
 from indexer.readers.office.properties import describe_compound
 from indexer.readers.office.records import records, shape_texts
+from indexer.readers.streams import tidy
 
 _UNCALCULATED = re.compile(rb'(?<!t="str")><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _CELLS_START = re.compile(rb"<(?:\w+:)?sheetData\b")

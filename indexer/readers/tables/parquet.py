@@ -10,8 +10,7 @@ import orjson
 
 from indexer.processes import streamed
 from indexer.readers.entry import Entry, Missing, Read, Unreadable
-from indexer.readers.tables.header import Row
-from indexer.readers.tables.names import listed
+from indexer.readers.tables.header import Row, listed
 from indexer.readers.tables.table import Table, read_table
 from retrieval.documents.records import Notice
 

@@ -10,22 +10,27 @@ from typing import IO, Any, cast
 
 import orjson
 
-from indexer.readers.entry import NoTable, Read, Unreadable
-from indexer.readers.options import ReadOptions, header_name
-from indexer.readers.tables.cells import row_digest, unprotect
+from indexer.readers.entry import NoTable, Read, ReadOptions, Unreadable, header_name
+from indexer.readers.tables.cells import Parser, choose_parsers, parse_day_number, row_digest, unprotect
 from indexer.readers.tables.columns import (
     Column,
     Roles,
+    RowReader,
     complete_roles,
     describe,
     roles_by_name,
     unread_prose,
 )
-from indexer.readers.tables.conventions import Parser, choose_parsers
-from indexer.readers.tables.dates import parse_day_number
-from indexer.readers.tables.header import Row, column_names, filled, find_header, is_total
-from indexer.readers.tables.names import citation_columns, listed, text_guess
-from indexer.readers.tables.rows import RowReader
+from indexer.readers.tables.header import (
+    Row,
+    citation_columns,
+    column_names,
+    filled,
+    find_header,
+    is_total,
+    listed,
+    text_guess,
+)
 from retrieval.documents.records import Notice, Origin, Record, Skip, TableRow
 
 _FIRST_ROWS = 60

@@ -12,15 +12,13 @@ from typing import IO, Any
 import orjson
 
 from indexer.processes import isolated, streamed
-from indexer.readers.charsets import tidy
 from indexer.readers.documents.items import Extracted, attached, document_items
 from indexer.readers.documents.ocr import Scanned
-from indexer.readers.entry import Entry, Found, NoTable, Read, Unreadable
+from indexer.readers.entry import Entry, Found, NoTable, Read, ReadOptions, Unreadable
 from indexer.readers.office.leftovers import set_aside, with_leftovers
-from indexer.readers.options import ReadOptions
-from indexer.readers.tables.header import Row, filled
+from indexer.readers.streams import tidy
+from indexer.readers.tables.header import Row, filled, find_name, listed, role_of
 from indexer.readers.tables.margins import Margin, Margins, margins_of
-from indexer.readers.tables.names import find_name, listed, role_of
 from indexer.readers.tables.sheets import Sheet, opened
 from indexer.readers.tables.substitutes import substitute_for
 from indexer.readers.tables.table import Table, read_table
