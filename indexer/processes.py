@@ -26,6 +26,8 @@ Function = str | Callable[..., Any]
 """A name of the form `module:function` spares the parent the module's imports."""
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
+# An idle thread spins for work. On a busy machine it then takes the core from the thread that it is waiting for.
+_BRIEF_WAITS = {"GOMP_SPINCOUNT": "3000", "OPENBLAS_THREAD_TIMEOUT": "18"}
 # Ctrl-C reaches only the parent, which then ends the child.
 _APART: dict[str, Any] = {"start_new_session": True}
 if sys.platform == "win32":
@@ -53,7 +55,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
-            env=os.environ | {"PYTHONPATH": path} | (_ONE_THREAD if one_thread else {}),
+            env=_BRIEF_WAITS | os.environ | {"PYTHONPATH": path} | (_ONE_THREAD if one_thread else {}),
             **_APART,
         )
         self.parent = os.getpid()

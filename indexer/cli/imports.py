@@ -83,7 +83,7 @@ _adding_options = options(
     ),
     click.option("--prune", is_flag=True, help="Remove documents that have gone from these paths."),
     click.option(
-        "--force", is_flag=True, help="Prune even labelled or edited documents, or more than a fifth."
+        "--force", is_flag=True, help="Prune whatever has gone; with --replace, discard every edit."
     ),
     click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing."),
     scheduler_option,

@@ -22,7 +22,7 @@ else:
     from backports import zstd
 
 _PART_BYTES = 4_000_000
-_LEVEL = 1
+_LEVEL = 3
 
 
 def keep(connection: sa.Connection, collection: int, offered: Iterable[Original]) -> None:

@@ -45,7 +45,8 @@ class Import:
         self._twins = Twins(self.collection, first_new_key) if first_new_key else None
         self._account = Account(sources)
         self._outcomes: dict[str, str] = {}
-        self._edited: list[str] = []
+        self._spared: list[str] = []
+        self._discarded: list[str] = []
         self._edit_clashes: dict[Place, Json] = {}
 
     @cached_property
@@ -67,8 +68,12 @@ class Import:
             self._write(batch)
         self._write([])
         pruned = self._prune() if self._rules.prune else []
-        if self._edited:
-            self._notify(_edits_notice(self._edited, self._rules.replace))
+        for ids, fate in (
+            (self._spared, "keep their edits"),
+            (self._discarded, "were replaced from their files"),
+        ):
+            if ids:
+                self._notify(f"Edited documents {fate}: {len(ids):,}, such as {ids[0]!r}.")
         counts, account = Counter(self._outcomes.values()), self._account.to_json()
         if not self._rules.keep_both:
             account["notices"] += map(_advice, self._identity.clashes[:20])
@@ -166,7 +171,8 @@ class Import:
                 prints[incoming.id] = file.digests[incoming.id] = fingerprint(document)
                 file.used_ocr |= "ocr" in document.metadata
                 file.unwritten -= 1
-        self._edited += planned.edited
+        self._spared += planned.spared
+        self._discarded += planned.discarded
         for incoming, kept_as in planned.clashes:
             self._report_clash(incoming, kept_as)
         for column in planned.remarks:
@@ -245,13 +251,6 @@ class Import:
             message = f"{doubt} The import is stored, and nothing was removed. Add --force to remove them."
             raise Conflict(message, "prune_needs_force")
         self._notify(f"{doubt} That takes --force.")
-
-
-def _edits_notice(ids: list[str], are_replaced: bool) -> str:
-    some = f"{len(ids):,}, such as {ids[0]!r}"
-    if are_replaced:
-        return f"Edited documents were replaced by what their files say: {some}."
-    return f"Edited documents keep their edits: {some}. Add a file with --replace to discard those."
 
 
 def _advice(clash: Json) -> str:

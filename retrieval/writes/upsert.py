@@ -93,8 +93,9 @@ class Plan:
     """Each document as it stood."""
     shadowed: list[Stored] = field(default_factory=list)
     """Texts that a later record of the same batch replaced."""
-    edited: list[str] = field(default_factory=list)
-    """Documents whose edits differ from their records. The edits stay, unless the rules say to replace."""
+    spared: list[str] = field(default_factory=list)
+    discarded: list[str] = field(default_factory=list)
+    """These two list the documents whose edits differ from their records, by what becomes of the edits."""
     clashes: list[tuple[Incoming, str | None]] = field(default_factory=list)
     """Records that change what a user has edited too, each with the id that it takes instead, if any."""
     outdated: list[str] = field(default_factory=list)
@@ -205,11 +206,12 @@ def _beside_edits(
     """
     checksums = {incoming.origin.checksum, incoming.original.checksum if incoming.original else ""} - {""}
     kept = overrides.spared(old, read, incoming.draft)
-    clashes = kept.is_news and not rules.replace and checksums.isdisjoint((old.checksum, old.original))
-    if kept.differs and not clashes:
-        result.edited.append(old.id)
-    if rules.replace:
+    clashes = kept.is_news and checksums.isdisjoint((old.checksum, old.original))
+    if rules.replace and (clashes or rules.force):
+        result.discarded += [old.id] * kept.differs
         return replace(read, overrides=None if incoming.draft.text is not None else old.overrides), False
+    if kept.differs and not clashes:
+        result.spared.append(old.id)
     new = merged(old, replace(incoming, draft=kept.draft), rules.overwrite_labels)
     new.overrides, new.edited = kept.overrides, new.edited or bool(new.original and _loses(read, new))
     return new, clashes

@@ -58,9 +58,11 @@ def test_an_unchanged_record_leaves_an_edit_alone(add, collection, monkeypatch, 
     assert (again["added"], again["updated"], again["skipped"]) == (0, 0, [])
     assert any("keep their edits" in notice for notice in again["notices"])
     monkeypatch.setattr("indexer.known.READERS", 1000)
-    assert add(name, door=door, overwrite_labels=True)["updated"] == 0
+    assert add(name, door=door, overwrite_labels=True, replace=True)["updated"] == 0
     assert add(name, other=f"{OTHER} So it goes.", door=door)["skipped"] == []
     assert texts(collection) == [REDACTED] and collection.search("Lee", mode="keyword")["total"] == 0
+    add(name, door=door, replace=True, force=True)
+    assert texts(collection) == [SECRET]
 
 
 @every_door
