@@ -100,3 +100,17 @@ def test_completions_are_words_and_phrases_of_living_documents(collection, searc
     assert completed("constr") == {"constructive": 1}
     collection.add([{"text": "图书馆今天关门"}, {"text": "图书馆"}])
     assert completed("图书") == {"图书馆": 2}
+
+
+def test_one_foreign_document_does_not_take_a_words_place_from_its_neighbours_in_spelling(trained):
+    trained.create(language="auto")
+    trained.add(
+        [
+            {"id": "planet", "text": "The glimmerite planet and the other planet that it turns about"},
+            {"id": "planer", "text": "The glimmerite planer and the other planer that it turns about"},
+            {"id": "fr", "text": "Le conseil municipal a décidé de fermer la bibliothèque pendant les travaux."},
+        ]
+    )
+    assert len(trained.index.view().languages) == 2
+    for word in ("planet", "planer"):
+        assert ids(trained.search(f"glimmerite {word}", typos=True))[0] == word
