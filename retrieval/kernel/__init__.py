@@ -23,7 +23,7 @@ from retrieval.base.arrays import Array, DocIds, Floats, Mask
 from retrieval.errors import Unavailable
 
 TERM_BITS, PLACE_BITS = 12, 28
-WORD_FEATURES = 9
+WORD_FEATURES, MOST_EDITS = 9, 30
 SPAN, WEIGHT = 2, 4
 """Columns of `measures`."""
 _SHAPE, _TALLY, _MEASURE, _SCRATCH_NUMBERS = 4, 6, 5, 20

@@ -1,7 +1,8 @@
-// BM25, a window of documents at a time, by MaxScore (Turtle and Flood 1995).
+// BM25, a window of documents at a time.
 //
-// Once there are enough hits, the lightest words cannot together lift a document among them. Those words then only
-// count toward the total, and are looked up for the few documents that the other words have brought near enough.
+// Each word has a bound on what it can earn. The bounds of the words that a document holds are summed first, coarsely
+// and for 64 documents at once, and that also gives the exact total. Gains are then worked out only where the sum
+// reaches the worst hit so far, heaviest word first, and a document is dropped once the other words cannot lift it.
 // Gains are floats that are summed as doubles, which is exact, so no score depends on the order or on what was skipped.
 
 static const float K1 = 1.2f, B = 0.75f;
@@ -41,7 +42,7 @@ typedef struct {
 typedef struct {
     List list;
     const Slice *within;
-    float weight;
+    float weight, bound;
     int32_t is_constant, place;
 } Source;
 
@@ -55,7 +56,7 @@ typedef struct {
     Int pairs;
 } Group;
 
-enum { SLICES = 64, WINDOW = 64 * SLICES, SCRATCH_BYTES = 160 };
+enum { SLICES = 64, WINDOW = 64 * SLICES, SCRATCH_BYTES = 160, DIGITS = 4 };
 _Static_assert(sizeof(Source) + sizeof(Group) + sizeof(Hit) <= SCRATCH_BYTES, "Python allows so much for each source.");
 
 typedef struct {
@@ -68,9 +69,11 @@ typedef struct {
     // The groups' numbers, the phrases' and then the heaviest first.
     Hit *order;
     Int group_count;
-    // The window, in slices. The arrays are by place in it, and all but the sets are zero between windows.
+    // The window, in slices. The arrays are by place in it, and `held` and those after `sums` are zero between windows.
     Int first, past;
     Slice matched[SLICES], earning[SLICES], held[SLICES];
+    // The binary digits of each document's summed bounds, in sixteenths of the worst hit's score.
+    Slice sums[DIGITS][SLICES];
     double scores[WINDOW];
     float best[WINDOW];
     uint8_t after[WINDOW], pairs[WINDOW];
@@ -97,7 +100,7 @@ static Source *open_clause(const Scorer *scorer, const Part *own, const Clause *
     return next;
 }
 
-// Find the lists of one segment of texts, and order their groups by what each can earn for the work that it takes.
+// Find the lists of one segment of texts, and order their groups by what each can earn.
 static void open_part(Scorer *scorer, const Part *part) {
     const Clause *clause = scorer->keywords->clauses.at, *end = clause + scorer->keywords->clauses.count;
     const float most_gain = scorer->is_long ? 1 + LONG_SHARE / (K1 + 1) : 1;
@@ -106,17 +109,15 @@ static void open_part(Scorer *scorer, const Part *part) {
     Int count = 0;
     while (clause < end) {
         Group group = {.first = next};
-        Int kind = clause->kind, clauses = 0, postings = 1;
+        Int kind = clause->kind, clauses = 0;
         do next = open_clause(scorer, part, clause++, &lines, next), clauses++;
         while (clause < end && clause->place);
         if ((group.past = next) == group.first) continue;
-        for (const Source *own = group.first; own < next; own++) {
-            group.bound = larger(group.bound, own->is_constant ? own->weight : own->weight * most_gain);
-            postings += own->list.segment ? own->list.count : part->segment->docs.count / 32;
-        }
+        for (Source *own = group.first; own < next; own++)
+            group.bound = larger(group.bound, own->bound = own->is_constant ? own->weight : own->weight * most_gain);
         group.is_single = next - group.first == 1 && kind < TITLE, group.pairs = kind == PHRASE ? clauses - 1 : 0;
         if (kind == PHRASE && !group.pairs) continue;
-        scorer->order[count] = hit_of(group.pairs ? __FLT_MAX__ : group.bound / postings, count);
+        scorer->order[count] = hit_of(group.pairs ? __FLT_MAX__ : group.bound, count);
         scorer->groups[count++] = group;
     }
     sort_best_first(scorer->order, scorer->group_count = count);
@@ -134,38 +135,65 @@ INLINE void earn(Scorer *scorer, const Source *source, Int doc, Int at, int take
         gain *= scorer->is_long && holds(scorer->is_long, doc) ? share + LONG_SHARE / (K1 + 1) : share;
     }
     Int place = doc - 64 * scorer->first;
-    if (takes_best) scorer->best[place] = larger(gain, scorer->best[place]);
+    if (takes_best) scorer->best[place] = larger(gain, scorer->best[place]), scorer->held[place >> 6] |= bit_of(place);
     else scorer->scores[place] += gain;
 }
 
-// Add a source's documents to `marked`, and give their gains to those that are wanted.
-INLINE void add_source(Scorer *scorer, Source *given, const Slice *wanted, Slice *marked, int takes_best) {
+// Add so many sixteenths to the sums of some documents of a slice. Those that reach one are `earning`.
+INLINE void add_bound(Scorer *scorer, Int slice, Slice docs, Int units) {
+    Slice carry = 0;
+    for (Int digit = 0; digit < DIGITS; digit++) {
+        const Slice sum = scorer->sums[digit][slice], added = docs & -(Slice)(units >> digit & 1);
+        scorer->sums[digit][slice] = sum ^ added ^ carry;
+        carry = (sum & added) | (carry & (sum ^ added));
+    }
+    scorer->matched[slice] |= docs;
+    scorer->earning[slice] |= carry | (docs & -(Slice)(units >> DIGITS));
+}
+
+INLINE void mark_source(Scorer *scorer, Source *source, double floor) {
     const Int first = scorer->first, past = scorer->past;
-    skip_to(&given->list, first);
+    const double share = source->bound * SLACK * (1 << DIGITS);
+    const Int units = share < floor * ((1 << DIGITS) - 1) ? (Int)(share / floor) + 1 : 1 << DIGITS;
+    skip_to(&source->list, first);
+    const List list = source->list;
+    const Slice *within = source->within;
+    if (list.set) {
+        Slice own[SLICES];
+        const Int from = list.slice, count = fewer(past, list.past_slice) - from;
+        for (Int at = 0; at < count; at++) own[at] = list.set[from - list.first_slice + at];
+        for (Int at = 0; within && at < count; at++) own[at] &= within[from + at];
+        for (Int at = 0; at < count; at++) add_bound(scorer, from - first + at, own[at], units);
+        return;
+    }
+    for (Int at = list.at, doc; at < list.count && (doc = doc_at(&list, at)) < 64 * past; at++)
+        add_bound(scorer, (doc >> 6) - first, within ? bit_of(doc) & within[doc >> 6] : bit_of(doc), units);
+}
+
+// Give a source's gains to the `earning` documents. With `takes_best`, also add those to `held`.
+INLINE void add_source(Scorer *scorer, Source *given, int takes_best) {
+    const Int first = scorer->first, past = scorer->past;
     const Source source = *given;
     const List *list = &source.list;
     Int at = list->at, slice = list->slice;
     if (list->set) {
         for (Int end = fewer(past, list->past_slice); slice < end; slice++) {
-            Slice own = list->set[slice - list->first_slice], kept = source.within ? own & source.within[slice] : own;
-            marked[slice - first] |= kept;
-            for (kept &= wanted[slice - first]; kept; kept &= kept - 1)
+            Slice own = list->set[slice - list->first_slice], kept = own & scorer->earning[slice - first];
+            for (kept = source.within ? kept & source.within[slice] : kept; kept; kept &= kept - 1)
                 earn(scorer, &source, 64 * slice + lowest(kept), place_in(own, kept, at), takes_best);
             at += size_of(own);
         }
     } else {
-        for (Int doc; at < list->count && (doc = doc_at(list, at)) < 64 * past; at++) {
-            Slice kept = source.within ? bit_of(doc) & source.within[doc >> 6] : bit_of(doc);
-            marked[(doc >> 6) - first] |= kept;
-            if (kept & wanted[(doc >> 6) - first]) earn(scorer, &source, doc, at, takes_best);
-        }
+        for (Int doc; at < list->count && (doc = doc_at(list, at)) < 64 * past; at++)
+            if (holds(scorer->earning, doc - 64 * first) && (!source.within || holds(source.within, doc)))
+                earn(scorer, &source, doc, at, takes_best);
     }
     given->list.at = at, given->list.slice = slice;
 }
 
-#define EACH_PLACE(set, place)                                                  \
-    for (Int slice = 0; slice < scorer->past - scorer->first; slice++)           \
-        for (Slice left = (set), place; left && (place = 64 * slice + lowest(left), 1); left &= left - 1)
+#define EACH_SLICE for (Int slice = 0, slices = scorer->past - scorer->first; slice < slices; slice++)
+#define EACH_PLACE(set, place) \
+    EACH_SLICE for (Slice left = (set), place; left && (place = 64 * slice + lowest(left), 1); left &= left - 1)
 
 // Runs its body for each time that a title of the window has a term of one of a phrase's words.
 #define EACH_IN_TITLES(word)                                                                          \
@@ -181,47 +209,56 @@ static void add_phrase(Scorer *scorer, const Group *group, const Slice *wanted) 
     for (Source *word = group->first, *next = word; word < group->past; word = next) {
         while (next < group->past && next->place == word->place) next++;
         if (next == group->past || next->place != word->place + 1) continue;
-        EACH_IN_TITLES(word) after[place] = own->list.segment->title_places.at[own->list.counts + at] + 1;
+        Int marks = 0;
+        EACH_IN_TITLES(word) after[place] = own->list.segment->title_places.at[own->list.counts + at] + 1, marks++;
+        if (!marks) continue;
         EACH_IN_TITLES(next) {
             if (!after[place] || after[place] != own->list.segment->title_places.at[own->list.counts + at]) continue;
             pairs[place]++, after[place] = 0, scorer->held[place >> 6] |= bit_of(place);
         }
-        __builtin_memset(after, 0, width);
+        if (marks > 32) __builtin_memset(after, 0, width);
+        else EACH_IN_TITLES(word) after[place] = 0;
     }
     EACH_PLACE(scorer->held[slice], place) {
         double share = (double)pairs[place] / group->pairs;
         if (holds(wanted, place)) scorer->scores[place] += (float)(group->first->weight * (share * share) * (share * share));
         pairs[place] = 0;
     }
-    for (Int slice = 0; slice < scorer->past - scorer->first; slice++)
-        scorer->earning[slice] |= scorer->held[slice] & wanted[slice], scorer->held[slice] = 0;
+    EACH_SLICE scorer->earning[slice] |= scorer->held[slice] & wanted[slice], scorer->held[slice] = 0;
 }
 
-INLINE void add_group(Scorer *scorer, const Group *group, const Slice *wanted) {
-    if (group->pairs) return add_phrase(scorer, group, wanted);
-    if (group->is_single) return add_source(scorer, group->first, wanted, scorer->matched, 0);
-    for (Source *source = group->first; source < group->past; source++) add_source(scorer, source, wanted, scorer->held, 1);
-    EACH_PLACE(scorer->held[slice] & wanted[slice], place) scorer->scores[place] += scorer->best[place], scorer->best[place] = 0;
-    for (Int slice = 0; slice < scorer->past - scorer->first; slice++) scorer->matched[slice] |= scorer->held[slice], scorer->held[slice] = 0;
+INLINE void add_group(Scorer *scorer, const Group *group) {
+    if (group->is_single) return add_source(scorer, group->first, 0);
+    for (Source *source = group->first; source < group->past; source++) add_source(scorer, source, 1);
+    EACH_PLACE(scorer->held[slice], place) scorer->scores[place] += scorer->best[place], scorer->best[place] = 0;
+    EACH_SLICE scorer->held[slice] = 0;
 }
 
 // Fill `matched`, and leave in `earning` the allowed documents that may reach the `floor`, with their scores.
 INLINE void score_window(Scorer *scorer, const Slice *allowed, double floor) {
-    Int slices = scorer->past - scorer->first, is_open = 1;
-    for (Int slice = 0; slice < slices; slice++) scorer->matched[slice] = scorer->earning[slice] = 0;
-    for (Int at = 0; at <= scorer->group_count; at++) {
-        const Group *group = at < scorer->group_count ? scorer->groups + doc_of(scorer->order[at]) : NULL;
-        if (is_open && (!group || group->with_lighter < floor)) {
-            for (Int slice = 0; slice < slices; slice++) scorer->earning[slice] |= scorer->matched[slice] & allowed[slice];
-            is_open = 0;
+    const Group *groups = scorer->groups, *end = groups + scorer->group_count;
+    Slice any = 0;
+    EACH_SLICE scorer->matched[slice] = scorer->earning[slice] = 0;
+    for (Int digit = 0; digit < DIGITS; digit++) EACH_SLICE scorer->sums[digit][slice] = 0;
+    for (const Group *group = groups; group < end; group++) {
+        if (group->pairs && group->with_lighter >= floor) add_phrase(scorer, group, allowed);
+        for (Source *source = group->first; !group->pairs && source < group->past; source++) mark_source(scorer, source, floor);
+    }
+    EACH_SLICE any |= scorer->earning[slice] &= allowed[slice];
+    EACH_PLACE(scorer->earning[slice], place) __builtin_prefetch(scorer->index->lengths.at + 64 * scorer->first + place);
+    for (Int at = 0; any && at < scorer->group_count; at++) {
+        const Group *group = groups + doc_of(scorer->order[at]);
+        if (group->pairs) continue;
+        if (group->with_lighter < floor) {
+            EACH_PLACE(scorer->earning[slice], place) {
+                int is_near = scorer->scores[place] * SLACK + group->with_lighter >= floor;
+                scorer->scores[place] = is_near ? scorer->scores[place] : 0;
+                scorer->earning[slice] ^= (Slice)!is_near << (place & 63);
+            }
+            any = 0;
+            EACH_SLICE any |= scorer->earning[slice];
         }
-        if (!group) break;
-        if (!is_open) EACH_PLACE(scorer->earning[slice], place) {
-            int is_near = scorer->scores[place] * SLACK + group->with_lighter >= floor;
-            scorer->scores[place] = is_near ? scorer->scores[place] : 0;
-            scorer->earning[slice] ^= (Slice)!is_near << (place & 63);
-        }
-        add_group(scorer, group, is_open ? allowed : scorer->earning);
+        if (any) add_group(scorer, group);
     }
 }
 
@@ -243,10 +280,10 @@ INLINE Int rank_part(Scorer *scorer, const Part *part, const Slice *allowed, Hea
         int is_full = found->count == found->capacity;
         score_window(scorer, own, !is_full ? 0 : found->count ? score_of(found->hits[0]) : __DBL_MAX__);
         EACH_PLACE(scorer->earning[slice], place) {
-            if (holds(scorer->matched, place)) offer(found, hit_of(scorer->scores[place], 64 * scorer->first + place));
+            if (found->capacity && holds(scorer->matched, place)) offer(found, hit_of(scorer->scores[place], 64 * scorer->first + place));
             scorer->scores[place] = 0;
         }
-        for (Int slice = 0; slice < scorer->past - scorer->first; slice++) {
+        EACH_SLICE {
             total += size_of(scorer->matched[slice] & own[slice]);
             if (matches) matches[scorer->first + slice] |= scorer->matched[slice] & own[slice];
         }

@@ -67,29 +67,38 @@ static Int past_prefix(const Dictionary *dictionary, Int number, Int bytes, Int 
     return low + 1;
 }
 
+enum { MOST_EDITS = 30 };
+
+// An automaton for the words near one (Wu and Manber 1992), in which a swap of neighbours is one edit. After so many
+// characters are read, a bit says that they are within so many edits of a start of the wanted word. Only starts of
+// nearly the same length can be, so the bits count from `most` characters short of it.
 typedef struct {
-    Int length;
-    uint32_t wanted[LONGEST + 1], read[LONGEST + 1];
-    // By characters read, then by characters wanted: the edits between them. A swap of neighbours is one.
-    uint8_t edits[LONGEST + 2][LONGEST + 2];
+    Int length, most;
+    // The wanted characters come after `MOST_EDITS + 1` zeros.
+    uint32_t wanted[LONGEST + 3 * MOST_EDITS + 4], read[LONGEST + 1];
+    uint64_t equal[LONGEST + 2], within[LONGEST + 2][MOST_EDITS + 1];
 } Speller;
 
-// Fill in the row for the character that was read at `depth`, and return its least entry. An entry that is more than
-// `most` off the diagonal is too large anyway, so only the two that the next row reads are set.
-static Int extend(Speller *speller, Int depth, Int most) {
-    const uint32_t *wanted = speller->wanted, *read = speller->read;
-    uint8_t *above = speller->edits[depth], *row = speller->edits[depth + 1];
-    Int first = depth > most ? depth - most : 0, end = fewer(speller->length, depth + most + 1);
-    Int least = row[0] = depth + 1;
-    row[speller->length] = row[fewer(end + 1, speller->length)] = most + 1;
-    if (first) row[fewer(first, speller->length)] = most + 1;
-    for (Int at = first; at < end; at++) {
-        Int edits = fewer(fewer(above[at + 1], row[at]) + 1, above[at] + (wanted[at] != read[depth]));
-        if (at && depth && wanted[at] == read[depth - 1] && wanted[at - 1] == read[depth])
-            edits = fewer(edits, speller->edits[depth - 1][at - 1] + 1);
-        least = fewer(least, row[at + 1] = edits);
+// Take in the character that was read at `depth`. Return whether any word that goes on from there can be near enough.
+INLINE int extend(Speller *speller, Int depth, Int most) {
+    const uint32_t *wanted = speller->wanted + MOST_EDITS + 1 + depth - most;
+    const uint64_t *before = speller->within[depth];
+    uint64_t equal = 0, *after = speller->within[depth + 1];
+    for (Int at = 0; at <= 2 * most; at++) equal |= (uint64_t)(wanted[at] == speller->read[depth]) << at;
+    const uint64_t swapped = depth ? equal << 1 & speller->equal[depth - 1] >> 1 : 0;
+    const Int longest = fewer(speller->length - depth - 1 + most, 2 * most);
+    const uint64_t real = longest < 0 ? 0 : ((uint64_t)2 << longest) - 1;
+    speller->equal[depth] = equal, after[0] = before[0] & equal;
+    for (Int edits = 1; edits <= most; edits++) {
+        const uint64_t edited = before[edits - 1] | before[edits - 1] >> 1 | after[edits - 1] << 1;
+        after[edits] = ((before[edits] & equal) | edited | (depth ? speller->within[depth - 1][edits - 1] & swapped : 0)) & real;
     }
-    return least;
+    return after[most] != 0;
+}
+
+INLINE int is_whole_at(const Speller *speller, Int depth) {
+    const Int bit = speller->length - depth + speller->most;
+    return bit >= 0 && bit <= 2 * speller->most && speller->within[depth][speller->most] >> bit & 1;
 }
 
 // The words within `edits` of one, or with `as_prefix` those that have such a start.
@@ -100,7 +109,8 @@ typedef struct {
 } Pattern;
 
 INLINE int is_sound_pattern(const Pattern *own) {
-    return ends_a_line(own->word.at, own->word.count) && own->shared >= 0 && own->shared < own->word.count && own->edits >= 0;
+    return ends_a_line(own->word.at, own->word.count) && own->shared >= 0 && own->shared < own->word.count &&
+           own->edits >= 0 && own->edits <= MOST_EDITS;
 }
 
 // An overlay, which is a whole identifier or a pair of characters, is no word of the text.
@@ -115,30 +125,36 @@ static Int forms_like(const Segment *segment, const Pattern *pattern, Int *found
     const Dictionary *forms = &segment->forms;
     const uint8_t *word = pattern->word.at;
     const Int first = first_from(forms, word, pattern->shared, 0), end = first_from(forms, word, pattern->shared, 1);
-    const Int most = fewer(pattern->edits, LONGEST), as_prefix = pattern->as_prefix;
+    const Int most = pattern->edits, as_prefix = pattern->as_prefix;
     Int count = 0, known = 0;
     if (as_prefix && !most && pattern->shared == pattern->word.count - 1) {
         for (Int number = first; number < end; number++) found[count] = number, count += is_word(forms, number);
         return count;
     }
+    for (Int number = first; pattern->shared && number < end; number += 8) __builtin_prefetch(forms->heads.at + number);
     Speller speller;
-    for (speller.length = 0; *word != '\n' && speller.length < LONGEST; speller.length++)
-        speller.wanted[speller.length] = next_character(&word);
-    for (Int at = 0; at <= speller.length; at++) speller.edits[0][at] = at;
+    __builtin_memset(speller.wanted, 0, sizeof speller.wanted);
+    for (speller.length = 0, speller.most = most; *word != '\n' && speller.length < LONGEST; speller.length++)
+        speller.wanted[MOST_EDITS + 1 + speller.length] = next_character(&word);
+    for (Int edits = 0; edits <= most; edits++) speller.within[0][edits] = (((uint64_t)2 << fewer(edits, speller.length)) - 1) << most;
     for (Int number = first; number < end;) {
-        const uint8_t *start = forms->data.at + forms->starts.at[number], *at = start;
+        // Most forms are left within their first letters, which `heads` has in far less memory.
+        uint8_t head[HEAD_BYTES];
+        for (Int byte = 0; byte < HEAD_BYTES; byte++) head[byte] = forms->heads.at[number] >> 8 * (HEAD_BYTES - 1 - byte);
+        const uint8_t *start = forms->heads.at[number] & 0x8080808080808080 ? forms->data.at + forms->starts.at[number] : head, *at = start;
         Int depth = 0, is_near = 0, is_far = 0;
         while (*at != '\t' && !is_far && !is_near && depth < LONGEST) {
+            if (at == head + HEAD_BYTES - 1) at = (start = forms->data.at + forms->starts.at[number]) + HEAD_BYTES - 1;
             uint32_t character = next_character(&at);
             if (depth >= known || character != speller.read[depth]) {
                 speller.read[depth] = character;
-                is_far = extend(&speller, depth, most) > most;
+                is_far = !(most == 1 ? extend(&speller, depth, 1) : most == 2 ? extend(&speller, depth, 2) : extend(&speller, depth, most));
                 known = depth + !is_far;
             }
             depth++;
-            is_near = as_prefix && speller.edits[depth][speller.length] <= most;
+            is_near = as_prefix && is_whole_at(&speller, depth);
         }
-        if (!is_far && (is_near || speller.edits[depth][speller.length] <= most) && is_word(forms, number)) found[count++] = number;
+        if (!is_far && is_whole_at(&speller, depth) && is_word(forms, number)) found[count++] = number;
         number = is_far ? past_prefix(forms, number, at - start, end) : number + 1;
     }
     return count;

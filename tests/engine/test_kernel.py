@@ -250,7 +250,7 @@ def test_spellings_are_those_within_the_edits(segment):
         if not form.endswith(forms.OVERLAY)
     ]
     for word in [*(word for _, word in random.Random(0).sample(held, 25)), "x", "домк", "strase", "a" * 128]:
-        for edits in (0, 1, 2, 5):
+        for edits in (0, 1, 2, 5, kernel.MOST_EDITS):
             assert list(segment.forms_of(Fuzzy(word, edits))) == [
                 at for at, own in held if OSA.distance(word, own) <= edits
             ]

@@ -108,7 +108,10 @@ def test_one_foreign_document_does_not_take_a_words_place_from_its_neighbours_in
         [
             {"id": "planet", "text": "The glimmerite planet and the other planet that it turns about"},
             {"id": "planer", "text": "The glimmerite planer and the other planer that it turns about"},
-            {"id": "fr", "text": "Le conseil municipal a décidé de fermer la bibliothèque pendant les travaux."},
+            {
+                "id": "fr",
+                "text": "Le conseil municipal a décidé de fermer la bibliothèque pendant les travaux.",
+            },
         ]
     )
     assert len(trained.index.view().languages) == 2

@@ -27,7 +27,7 @@ _TRAINING_ROWS_A_LIST = 32
 _MARGIN = 0.33
 """An approximate search reads each list whose centre is within this cosine of the nearest centre's. So it reads little
 where the codes form tight groups, and much where they do not."""
-_READ_ROWS = 12_000
+_READ_ROWS = 10_000
 """It also reads at least so many of the rows that are allowed."""
 _NARROW_FILTER = 2000
 _NOISE = 2 * 10.0**-DECIMALS

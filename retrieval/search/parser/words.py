@@ -7,6 +7,7 @@ import regex
 
 from retrieval.engine.tree import Exact, Fuzzy, Near, Pattern, Phrase, Slot, Wildcard, phrase_of
 from retrieval.errors import BadQuery
+from retrieval.kernel import MOST_EDITS
 from retrieval.search.parser.grammar import Syntax, is_operator
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.words import UNSPACED
@@ -67,6 +68,10 @@ def words_node(analyzer: Analyzer, leaf: Syntax) -> Phrase | Near:
     phrase = _phrase(analyzer, text, leaf)
     if phrase.length > 1 or not isinstance(pattern := phrase.slots[0].pattern, Exact):
         raise BadQuery("A ~ goes after one word without wildcards, as in lavorato~1.", leaf.position)
+    if number > MOST_EDITS:
+        raise BadQuery(
+            f"After a word, ~ takes the number of letters that may differ, up to {MOST_EDITS}.", leaf.position
+        )
     return Phrase((Slot(0, Fuzzy(pattern.word, number)),), 1)
 
 
