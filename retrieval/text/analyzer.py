@@ -224,7 +224,6 @@ class _Lexicon:
         self._is_stop_word = languages.stop_word_test(language)
         self._local = threading.local()
         self.term_of = _Memo(self._term)
-        self._form_of = _Memo(lambda word: forms.of_word(word, self._term(word)))
         self.forms = _Memo(self._forms)
         self.content = _Memo(self.content_of)
         self.placed = _Memo(lambda chunk: kernel.packed_tokens(self._placed(chunk)), _SHOWN_CHUNKS)
@@ -248,7 +247,10 @@ class _Lexicon:
         return found
 
     def content_of(self, chunk: bytes) -> tuple[str, ...]:
-        return tuple([term for term in map(forms.term, self._forms(chunk)) if term[0] != STOP])
+        if chunk.isalnum():
+            term = self.term_of[chunk.decode()][: forms.LONGEST]
+            return () if term[0] == STOP else (term,)
+        return tuple([term for term in forms.terms(self._forms(chunk)) if term[0] != STOP])
 
     def candidates(self, chunk: bytes, wanted: Set[str]) -> list[Match]:
         """Some of a long chunk's tokens, with all that are wanted among them."""
@@ -269,8 +271,10 @@ class _Lexicon:
         return tuple(found)
 
     def _forms(self, chunk: bytes) -> tuple[str, ...]:
+        if chunk.isalnum():
+            return (forms.of_word(word := chunk.decode(), self._term(word)),)
         if parts := _plain_parts(chunk):
-            return tuple(map(self._form_of.__getitem__, filter(None, parts)))
+            return tuple([self.forms[part.encode()][0] for part in parts if part])
         if _NUMBER.fullmatch(chunk):
             return forms.of_number(chunk.decode())
         found: list[str] = []
@@ -285,6 +289,8 @@ class _Lexicon:
         return self.term_of[word.spelling] if word.kind is Kind.WORD else without_accents(word.spelling)
 
     def _term(self, word: str) -> str:
+        if self._language == "en" and word.isascii() and word.isalpha():
+            return STOP + word if self._is_stop_word(word) else self._stem(word)
         if self._language in languages.UNSPACED or (self._language in languages.NOT_LATIN and word.isascii()):
             return _lexicon("en")._term(word)
         if "'" in word:

@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from retrieval.store.sql.direct import Direct
+from retrieval.store.sql.database import Direct
 
 COUNTING = (
     "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) SELECT count(*) FROM n"

@@ -1,9 +1,9 @@
 """The columns of a chain's segments. A segment's column is made when it is first asked for."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, tzinfo
-from typing import cast
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 from zoneinfo import ZoneInfo
 
@@ -17,6 +17,7 @@ from retrieval.engine.local.term_reader import Part
 from retrieval.store.sql import json_text
 
 _KEPT_FIELDS = 32
+_PARSED_TOGETHER = 200
 _Pairs = WeakKeyDictionary[FieldSegment, tuple[DocIds, Array]]
 
 
@@ -63,12 +64,31 @@ class Columns:
 
 def _pairs(segment: FieldSegment, field: str, values: Values) -> tuple[DocIds, Array]:
     name, path = ("metadata", field.removeprefix(METADATA)) if field.startswith(METADATA) else (field, None)
-    keys, numbers = [], []
-    if path is None or field in segment.fields:
-        # Few documents have most of our own fields, and a look for the name is far quicker than parsing.
-        rows, mark = zip(segment.keys.tolist(), segment.rows.every(), strict=True), f'"{name}"'
-        for key, row in ((key, json_text.loads(text)) for key, text in rows if mark in text):
-            for value in dict.fromkeys(map(typed, items_at(row.get(name), path))):
-                keys.append(key)
-                numbers.append(values.number(value))
+    keys, numbers, known = [], [], dict[tuple[type, Any], int]()
+    for key, held in _held(segment, name) if path is None or field in segment.fields else ():
+        own = held if path is None else held.get(path, held)
+        # Most values are scalars that many documents share.
+        if isinstance(own, str | int | float):
+            if (number := known.get((type(own), own))) is None:
+                number = known[type(own), own] = values.number(typed(own))
+            keys.append(key)
+            numbers.append(number)
+            continue
+        for value in dict.fromkeys(map(typed, items_at(held, path))):
+            keys.append(key)
+            numbers.append(values.number(value))
     return np.array(keys, dtype=np.int64), np.array(numbers, dtype=np.int32)
+
+
+def _held(segment: FieldSegment, name: str) -> Iterator[tuple[int, Any]]:
+    """Yield the documents that have one of `field_values`, each with its value."""
+    for start in range(0, len(segment.keys), _PARSED_TOGETHER):
+        text = ",".join(segment.rows.between(range(start, min(start + _PARSED_TOGETHER, len(segment.keys)))))
+        # Few documents have most of our own fields, and a look for the name is far quicker than parsing.
+        if f'"{name}"' in text:
+            rows = zip(
+                segment.keys[start : start + _PARSED_TOGETHER].tolist(),
+                json_text.loads(f"[{text}]"),
+                strict=True,
+            )
+            yield from [(key, row[name]) for key, row in rows if name in row]
