@@ -20,7 +20,8 @@ from retrieval.documents.records import FileStart, Notice, Origin, Place, Scope,
 from retrieval.settings import limits
 from retrieval.store import documents, imports
 from retrieval.text.likeness import edition_share, only_adds
-from retrieval.writes.upsert import Incoming
+from retrieval.writes.overrides import had_text
+from retrieval.writes.upsert import Incoming, Rules
 
 _SAMPLE = 200
 _OWN = 2.0
@@ -36,6 +37,7 @@ class _Holder(NamedTuple):
     """What is compared. It is empty for a document that has only labels or metadata."""
     checksum: str
     message_id: object
+    overrides: str | None = None
 
 
 class _Option(NamedTuple):
@@ -61,9 +63,9 @@ class _File:
 
 
 class Identity:
-    def __init__(self, collection: int, first_new_key: int, replaces: bool, is_dry: bool) -> None:
+    def __init__(self, collection: int, first_new_key: int, rules: Rules) -> None:
         self._collection, self._first_new_key = collection, first_new_key
-        self._replaces, self._is_dry = replaces, is_dry
+        self._replaces, self._keeps_both, self._is_dry = rules.replace, rules.keep_both, rules.dry_run
         self._file = _File()
         self._places: set[Place] = set()
         self._unwritten: dict[str, Incoming] = {}
@@ -233,11 +235,16 @@ class Identity:
 
     def _likeness(self, table: str | None, met: list[tuple[Incoming, _Holder]]) -> float:
         """Return how far records are an edition of the documents that have their ids, or zero if they are not."""
-        pairs = []
+        start, pairs = self._file.start, []
+        are_on_disk = table is None and start and start.path and _is_on_disk(met[0][1].place)
         for row, holder in met[:: len(met) // _SAMPLE + 1]:
             draft = row.draft
-            if holder.checksum and holder.checksum == row.origin.checksum:
+            was_this = had_text(holder.overrides, draft.text) if holder.overrides else None
+            if was_this or (holder.checksum and holder.checksum == row.origin.checksum):
                 pairs.append((row.id, holder.content, holder.content))
+            elif was_this is False and not (are_on_disk or self._keeps_both):
+                # A redacted text cannot tell whether a record is its edition, so the user is asked.
+                continue
             elif holder.content and (
                 draft.text is not None or (draft.title is not None and holder.content[0] == "\0")
             ):
@@ -246,8 +253,7 @@ class Identity:
                 )
                 new = _content(draft.title or "", draft.text or "", row.origin.checksum)
                 pairs.append((row.id, holder.content, "" if is_other_message else new))
-        start = self._file.start
-        if table is None and start and start.path and _is_on_disk(met[0][1].place):
+        if are_on_disk:
             # Two files that both exist are not one file, however alike, as last year's report and this year's are.
             return float(all(only_adds(old, new) for _, old, new in pairs))
         return edition_share(pairs)
@@ -268,9 +274,8 @@ class Identity:
         if (one := self._stored[id]) is None:
             return None
         content, is_new = _content(one.title, one.text, one.checksum), one.key >= self._first_new_key
-        return _Holder(
-            Place(one.source, one.file), is_new, content, one.checksum, one.metadata.get("message_id")
-        )
+        place, message_id = Place(one.source, one.file), one.metadata.get("message_id")
+        return _Holder(place, is_new, content, one.checksum, message_id, one.overrides)
 
     def _report(self, table: str | None, rows: list[Incoming], option: _Option, base: str) -> None:
         (id, place), origin = option.rivals[0], rows[0].origin

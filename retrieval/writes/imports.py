@@ -41,7 +41,7 @@ class Import:
             state = collections.find(connection, name)
         # A dry run on a collection that does not exist reads rows that no collection owns.
         self.collection, first_new_key = (state.key, state.next_key) if state else (-1, 0)
-        self._identity = Identity(self.collection, first_new_key, rules.replace, rules.dry_run)
+        self._identity = Identity(self.collection, first_new_key, rules)
         self._twins = Twins(self.collection, first_new_key) if first_new_key else None
         self._account = Account(sources)
         self._outcomes: dict[str, str] = {}

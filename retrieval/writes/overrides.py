@@ -34,7 +34,11 @@ def _fields(title: str | None, text: str | None, metadata: Json) -> Json:
 
 def _hashes(document: Stored) -> Hashes:
     fields = _fields(document.title, document.text, document.metadata)
-    return {name: digest(name, json.dumps(value, sort_keys=True)) for name, value in fields.items()}
+    return {name: _hash(name, value) for name, value in fields.items()}
+
+
+def _hash(name: str, value: object) -> int:
+    return digest(name, json.dumps(value, sort_keys=True))
 
 
 def _differing(own: Hashes, other: Hashes) -> Hashes:
@@ -43,6 +47,12 @@ def _differing(own: Hashes, other: Hashes) -> Hashes:
 
 def _stored(replaced: Hashes) -> str | None:
     return json.dumps(replaced, sort_keys=True) if replaced else None
+
+
+def had_text(overrides: str, text: str | None) -> bool | None:
+    """Whether a document had this text before it was edited. None if only its other fields were."""
+    replaced = json.loads(overrides)
+    return None if "text" not in replaced else bool(replaced["text"] == _hash("text", text))
 
 
 def after_edit(old: Stored, new: Stored) -> str | None:

@@ -183,8 +183,11 @@ def _same_texts(
     by_text: dict[int, tuple[dict[str, Incoming], dict[str, Entry]]] = defaultdict(lambda: ({}, {}))
     for id, one in rows.items():
         by_text[_digest(one.draft)][0][id] = one
-    for entry in (entry for entry in free.values() if entry.digest in by_text):
-        by_text[entry.digest][1][entry.id] = entry
+    for entry in free.values():
+        # A user may have edited the text past recognition, but the id still starts with the digest that it had.
+        made_from = int.from_bytes(bytes.fromhex(entry.id[:16]), signed=True) if entry.overrides else None
+        if texts := [text for text in (entry.digest, made_from) if text is not None and text in by_text]:
+            by_text[texts[0]][1][entry.id] = entry
     for own, twins in by_text.values():
         for id, twin_id in _candidates(own, twins):
             row, twin = own.get(id), twins.get(twin_id)

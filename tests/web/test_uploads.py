@@ -184,3 +184,19 @@ def test_two_columns_like_labels_can_stay_metadata(page, visit, site_library):
     expect(page.get_by_text("2 documents added.")).to_be_visible()
     stored = site_library.collection("likes").get("1")
     assert (stored["labels"], stored["metadata"]) == ([], {"label": "open", "category": "pumps"})
+
+
+def test_a_changed_file_asks_before_it_replaces_an_edit(page, visit, site_library):
+    desk = site_library.collection("struck")
+    desk.create()
+    visit("overview", "struck")
+    page.locator("#files").set_input_files(upload("memo.txt", "Ann Lee knows that the pump leaks."))
+    expect(page.locator("#uploaded")).to_contain_text("1 read")
+    desk.update("memo.txt", {"text": "[withheld]"})
+    page.locator("#files").set_input_files(upload("memo.txt", "Ann Lee knows that the pump still leaks."))
+    expect(page.get_by_text("edited here since the file was added")).to_be_visible()
+    assert desk.get("memo.txt")["text"] == "[withheld]"
+    page.get_by_label("Replace what is stored").check()
+    page.get_by_role("button", name="Add 1 file").click()
+    expect(page.locator("#uploaded")).to_contain_text("Edited documents were replaced")
+    assert [one["text"] for one in desk.export()] == ["Ann Lee knows that the pump still leaks."]

@@ -85,6 +85,30 @@ def test_a_change_on_both_sides_is_skipped_until_it_is_settled(add, collection, 
     assert add(name, door=door)["skipped"] == [] and texts(collection) == [REDACTED]
 
 
+@pytest.mark.parametrize("struck", ["[withheld]", ""])
+def test_an_upload_is_compared_with_the_text_from_before_the_edit(library, collection, tmp_path, struck):
+    def upload(text, hall="north"):
+        table = write_all(tmp_path, {"a.csv": f'id,text,hall\n1,"{text}",{hall}\n'}) / "a.csv"
+        return add_by("http", library, table)
+
+    upload(SECRET)
+    collection.update(1, {"text": struck})
+    assert upload(SECRET, "south")["updated"] == 1
+    assert len(upload(LONGER)["skipped"]) == 1
+    assert [(one["text"], one["metadata"]) for one in collection.export()] == [(struck, {"hall": "south"})]
+
+
+def test_a_row_without_an_id_keeps_its_edit_when_its_other_cells_change(library, collection, tmp_path):
+    def add_rows(hall):
+        table = f'text,hall\n"{SECRET}",{hall}\n"{OTHER}",east\nThe valve has stuck open again,west\n'
+        return add_by("python", library, write_all(tmp_path, {"a.csv": table}) / "a.csv")
+
+    add_rows("north")
+    collection.update(id := redact(collection), {"text": "[withheld]"})
+    assert add_rows("south")["added"] == 0
+    assert (collection.get(id)["text"], collection.get(id)["metadata"]) == ("[withheld]", {"hall": "south"})
+
+
 def test_fields_that_nobody_edited_follow_the_file(library, collection, tmp_path):
     def add_rows(hall, owner="Ann"):
         table = f'id,text,hall,owner\n1,"{SECRET}",{hall},{owner}\n'
