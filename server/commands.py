@@ -8,7 +8,7 @@ import click
 
 from indexer.cli import output
 from indexer.cli.main import checked_scheduler, command, location, open_library, options, scheduler_option
-from retrieval.base.cores import usable_cores
+from retrieval.base.executor import usable_cores
 
 _serving_options = options(
     click.option("--host", default="127.0.0.1", show_default=True, help="Anything but loopback needs a key."),

@@ -8,8 +8,7 @@ from itertools import chain, cycle, islice, starmap
 from typing import Any
 
 from indexer.processes import Child, Crashed
-from retrieval.base.cores import usable_cores
-from retrieval.base.executor import is_spread, spread_by
+from retrieval.base.executor import is_spread, spread_by, usable_cores
 
 logger = logging.getLogger("nearfold")
 # Starting a process takes about as long as two batches.

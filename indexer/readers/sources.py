@@ -33,8 +33,7 @@ from indexer.readers.entry import (
 from indexer.readers.formats import read_entry, stamped
 from indexer.readers.neighbours import Neighbours, Opener
 from indexer.readers.streams import chunks_of, stream_of
-from retrieval.base.cores import usable_cores
-from retrieval.base.executor import is_spread, spread
+from retrieval.base.executor import is_spread, spread, usable_cores
 from retrieval.base.progress import Progress, Step, silent
 from retrieval.documents.records import Notice, Origin, Record, Scope, Skip, condensed
 from retrieval.errors import NotFound

@@ -1,5 +1,7 @@
 """Where batches of extraction, analysis and encoding run: in this process, unless others are lent."""
 
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -29,3 +31,10 @@ def spread_by(mapper: Mapper) -> Iterator[None]:
         yield
     finally:
         _mapper.reset(token)
+
+
+def usable_cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    else:  # noqa: RET505 (mypy skips a branch for another platform, but not what follows one)
+        return os.cpu_count() or 1

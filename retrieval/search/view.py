@@ -44,7 +44,7 @@ class Lexicon(dict[str, Statistics]):
 
     def __init__(self, searcher: Searcher, within: Node = EVERYTHING) -> None:
         self._searcher, self.within = searcher, within
-        self.size = searcher.size if within == EVERYTHING else searcher.count(within)
+        self.size = searcher.size if within is EVERYTHING else searcher.count(within)
 
     def __missing__(self, term: str) -> Statistics:
         return self._asked([term])[0]

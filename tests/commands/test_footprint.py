@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from retrieval import collection as face
 
 LOADED = """
@@ -61,3 +63,15 @@ def test_a_table_is_imported_by_few_modules(tmp_path):
 def test_every_module_that_is_imported_late_exists():
     late = [one for one in vars(face).values() if isinstance(one, face._Deferred)]
     assert len(late) > 30 and all(one.__name__.startswith("retrieval.") for one in late)
+
+
+@pytest.mark.sqlite
+def test_a_hybrid_search_runs_in_few_modules(trained):
+    trained.search("honey")
+    called = set()
+    sys.setprofile(lambda frame, event, _: event == "call" and called.add(frame.f_globals["__name__"]))
+    try:
+        assert trained.search("queen report pump")["mode"] == "hybrid"
+    finally:
+        sys.setprofile(None)
+    assert 10 < len(own := {name for name in called if name.startswith("retrieval")}) <= 30, own

@@ -86,8 +86,8 @@ def without_a_row(array):
     ("kind", "names", "harm", "finding"),
     [
         ("terms", ["keys"], lambda keys: np.where(keys == 7, 8, keys), "lacked 1"),
-        ("terms", ["positions"], shifted, "other words"),
-        ("terms", ["posting_counts"], shifted, "postings"),
+        ("terms", ["lows"], shifted, "other words"),
+        ("terms", ["counts"], shifted, "postings"),
         ("fields", ["keys"], shifted, "other fields"),
         ("vectors", ["detail.flat"], with_last_codes_shifted, "detail codes"),
         ("vectors", ["hash.flat"], with_last_codes_shifted, "hash codes"),

@@ -16,12 +16,13 @@ from retrieval.engine.columns import Column, Values, grouped_by
 from retrieval.engine.facets import facet
 from retrieval.engine.fields import METADATA, OWN_FIELDS, TOPIC_FIELDS, typed
 from retrieval.engine.local import order as orders
+from retrieval.engine.local.chain import live_masks
 from retrieval.engine.local.column_cache import Columns
 from retrieval.engine.local.fields import FieldSegment
 from retrieval.engine.local.matcher import matches, parts_in, stem_holders
 from retrieval.engine.local.segment import Segment
 from retrieval.engine.local.term_reader import Bm25, TermReader
-from retrieval.engine.local.term_segment import compiled_pattern
+from retrieval.engine.local.term_segment import TermSegment, compiled_pattern
 from retrieval.engine.local.vectors import VectorReader
 from retrieval.engine.protocol import (
     DECIMALS,
@@ -65,23 +66,36 @@ class LocalSearcher:
     state: State
     alive: Mask
     """By key. Every mask of this searcher is as long."""
-    terms: TermReader
-    """The words of titles and texts."""
-    fields: TermReader
-    """The words of metadata."""
+    text_segments: Sequence[TermSegment]
+    field_segments: Sequence[FieldSegment]
     readers: Mapping[str, VectorReader]
     model: Model | None
     version: int | None
     lacking: int
     """How many of the state's changes it does not hold."""
-    columns: Columns
-    finder: CopyFinder
+    columns: Callable[[], Columns]
+    finder: Callable[[], CopyFinder]
+    """These two outlast a searcher. Like the readers, they are not made for an import, which never searches."""
     segments: Sequence[Segment]
     _results: dict[Hashable, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.size, self.doc_limit = int(np.count_nonzero(self.alive)), len(self.alive)
-        self._bm25, self._living = Bm25(self.terms, self.fields), kernel.set_of(self.alive)
+        self._living = kernel.set_of(self.alive)
+
+    @cached_property
+    def terms(self) -> TermReader:
+        """The words of titles and texts."""
+        return TermReader(self.text_segments, [self.alive] * len(self.text_segments), self.alive)
+
+    @cached_property
+    def fields(self) -> TermReader:
+        """The words of metadata."""
+        return TermReader(self.field_segments, live_masks(self.field_segments, self.alive), self.alive)
+
+    @cached_property
+    def _bm25(self) -> Bm25:
+        return Bm25(self.terms, self.fields)
 
     @property
     def mean_length(self) -> float:
@@ -269,7 +283,7 @@ class LocalSearcher:
         keys, parts = self.doc_ids(list(split)), np.zeros(self.doc_limit, dtype=np.int64)
         parts[keys[keys >= 0]] = np.array(list(split.values()))[keys >= 0]
         names = [name.removeprefix(METADATA) for name in self.field_names()]
-        return self.finder.groups(
+        return self.finder().groups(
             lambda: [part.segment.sketches for part in self.terms.parts],
             self.alive,
             names,
@@ -299,13 +313,13 @@ class LocalSearcher:
         full = name if name in OWN_FIELDS or name.startswith(METADATA) else METADATA + name
         own = self.remembered(
             ("column", full),
-            lambda: self.columns.get(full, self.fields.parts, self.doc_limit, self.state.time_zone),
+            lambda: self.columns().get(full, self.fields.parts, self.doc_limit, self.state.time_zone),
         )
         return self.column(f"_{name}") if name in ("topic", "suggested") and not len(own.keys) else own
 
     def titles(self) -> Column:
         with self.database.reading() as connection:
-            return self.columns.titles(self.alive, partial(documents.titles, connection, self.state.key))
+            return self.columns().titles(self.alive, partial(documents.titles, connection, self.state.key))
 
     def _fullest_copies(self) -> Column:
         groups, values = self.copies(), Values()

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,11 +17,10 @@ from retrieval.copies.groups import CopyFinder
 from retrieval.documents import Json
 from retrieval.engine.follower import is_same_index
 from retrieval.engine.local import chain
-from retrieval.engine.local.chain import Chain, Target, live_masks
+from retrieval.engine.local.chain import Chain, Target
 from retrieval.engine.local.column_cache import Columns
 from retrieval.engine.local.fields import FieldChain
 from retrieval.engine.local.searcher import LocalSearcher
-from retrieval.engine.local.term_reader import TermReader
 from retrieval.engine.local.term_segment import TermChain, TermSegment
 from retrieval.engine.local.vector_chains import CodeChain, StoredChain, shared_weights
 from retrieval.store import collections, documents, models
@@ -45,7 +44,7 @@ class IndexWriter:
         self.vectors: CodeChain | None = None
         self.stored: dict[str, StoredChain] = {}
         self._coming: tuple[CodeChain, threading.Thread] | None = None
-        self._columns, self._copies = Columns(), CopyFinder()
+        self._columns, self._copies = cache(Columns), cache(CopyFinder)
         self._alive: Mask = np.ones(0, dtype=bool)
         self._sequence = 0
 
@@ -128,8 +127,8 @@ class IndexWriter:
             self._database,
             state,
             alive,
-            TermReader(terms, [alive] * len(terms), alive),
-            TermReader(fields, live_masks(fields, alive), alive),
+            terms,
+            fields,
             (vectors.readers(alive) if vectors else {})
             | {name: one.reader(alive) for name, one in self.stored.items()},
             vectors.model if vectors else None,
