@@ -179,6 +179,8 @@ def main() -> None:
     # On Windows, redirected output has a legacy encoding that lacks most characters.
     if sys.platform == "win32" and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
+    # Pydantic would read the metadata of every installed package, to look for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # Imports and batches make many objects and few cycles; at Python's default, collecting takes a tenth of the time.
     gc.set_threshold(50_000)
     # Nor need it walk them all several times while the process ends.
