@@ -1,6 +1,7 @@
 """Running the application on granian, with a task worker beside it."""
 
 import atexit
+import ctypes
 import gc
 import logging
 import multiprocessing
@@ -29,6 +30,7 @@ from server.origins import checked_origin
 # A worker takes this many connections, and each may have a thread. So no client that reads or sends slowly, and no
 # search that waits for an index, can keep another request from one. Threads start on demand and end when idle.
 _CONNECTIONS = 512
+_M_ARENA_MAX = -8
 _DRAIN_SECONDS = 20
 _RESPAWN_SECONDS = 1
 _LISTEN_SECONDS = 0.02
@@ -87,6 +89,7 @@ def run_server(
         # prometheus_client reads this when it is imported.
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = counters
         if can_fork:
+            _share_one_heap()
             import_module("server.app")
             gc.freeze()
         with _beside(run_tasks, place):
@@ -95,6 +98,12 @@ def run_server(
                 _once_listening, address, port, Path(counters, "announced"), partial(announce, url)
             )
             server.serve(target_loader=partial(_load, *place, public, origins, ready), wrap_loader=False)
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap of its own, though Python's threads seldom allocate at the same time."""
+    if tune := getattr(ctypes.CDLL(None), "mallopt", None):
+        tune(_M_ARENA_MAX, 1)
 
 
 def _once_listening(address: str, port: int, mark: Path, announce: Callable[[], None]) -> None:

@@ -29,8 +29,8 @@ SPAN, WEIGHT = 2, 4
 _SHAPE, _TALLY, _MEASURE, _SCRATCH_NUMBERS = 4, 6, 5, 20
 _LONG_WORK = 20_000_000
 """Terms times documents. A ranking of more lets go of the GIL, which costs more than a short one takes."""
-# Laid over an array, it gives the address in a fifth of the time that NumPy takes.
-_NO_BYTES = c_char * 0
+# An empty C array that is laid over one of NumPy's gives the address in a fifth of the time that NumPy takes.
+_laid_over: Any = (c_char * 0).from_buffer
 _CLAUSE, _SENSE, _TOKEN = map(struct.Struct, ("qqdqPq", "PqPqPqdq", "iiq"))
 _BYTE, _U16, _I32, _U32, _I64, _U64, _F32, _F64 = map(
     np.dtype, ("u1", "u2", "i4", "u4", "i8", "u8", "f4", "f8")
@@ -110,7 +110,7 @@ def _buffer(array: Array | None, kind: np.dtype[Any] | None = None) -> tuple[int
         return 0, 0
     if kind is None or array.dtype is kind or array.dtype == kind:
         try:
-            return addressof(_NO_BYTES.from_buffer(array)), array.size  # type: ignore[arg-type]
+            return addressof(_laid_over(array)), array.size
         except TypeError:  # It is read-only, or it has gaps.
             if array.flags.c_contiguous:
                 return array.ctypes.data, array.size
@@ -138,7 +138,7 @@ class Record:
         self._memory = bytearray(
             members if isinstance(members, bytes) else struct.pack(f"{len(members)}q", *members)
         )
-        self.address, self.count, self._kept = addressof(_NO_BYTES.from_buffer(self._memory)), count, kept
+        self.address, self.count, self._kept = addressof(_laid_over(self._memory)), count, kept
 
 
 # Sets of documents
@@ -164,7 +164,7 @@ _DICTIONARY = {"data": _BYTE, "starts": _I64, "heads": _U64}
 _ARRAYS = {
     "count_starts": _U32, "doc_starts": _U32, "counts": None, "listed": None, "sets": _U64,
     "title_starts": _U32, "title_docs": None, "title_places": _BYTE,
-    "position_starts": _U32, "high_starts": _U32, "lows": _U16, "highs": _U16, "runs": _U32,
+    "position_starts": _U32, "low_starts": _U32, "high_starts": _U32, "lows": _U16, "highs": _U16, "runs": _U32,
     "passage_of": _I32, "passage_rows": _I32, "form_terms": _I32, "term_forms": _I32, "term_form_starts": _U32,
     "docs": _I64, "row_starts": _U32, "shapes": _F32,
 }  # fmt: skip
@@ -210,7 +210,7 @@ def pattern(word: str, shared: str, edits: int, as_prefix: bool) -> Record:
     line = bytearray(_lines([word])[0])
     return Record(
         [
-            addressof(_NO_BYTES.from_buffer(line)),
+            addressof(_laid_over(line)),
             len(line),
             len(shared.encode(errors="replace")),
             edits,
@@ -317,7 +317,7 @@ class Keywords:
         terms = list(chain.from_iterable(map(itemgetter(1), clauses)))
         lines, length = _lines(terms)
         self._lists = len(terms) + list(map(itemgetter(0), clauses)).count(Kind.FIELD) * index.field_parts
-        start = addressof(_NO_BYTES.from_buffer(data := bytearray().join([*packed, lines])))
+        start = addressof(_laid_over(data := bytearray().join([*packed, lines])))
         members = [start, len(clauses), start + len(data) - length, length, favours_long]
         self._index, self._own = index, Record(members, (data, clauses))
 
@@ -518,15 +518,18 @@ def postings(
     return arrays, lengths
 
 
-def placed(tokens: Array, own: Array, forms: int, position_limit: int) -> dict[str, Array]:
-    """Return a segment's arrays for the positions of some tokens."""
-    kernel, sizes = library().unlocked, np.empty(2, _I64)
+def placed(tokens: Array, own: Array, is_last: Mask, position_limit: int) -> dict[str, Array]:
+    """Return a segment's arrays for the positions of some tokens. By form, some come last in `lows`."""
+    kernel, sizes, forms = library().unlocked, np.empty(2, _I64), len(is_last)
     arrays = {"position_starts": np.empty(forms + 1, _U32), "high_starts": np.empty(forms, _U32)}
     _fitted(
         kernel.count_positions(
             *_buffer(tokens, _I32), position_limit, *_each(arrays.values()), *_buffer(sizes)
         )
     )
+    order, arrays["low_starts"] = is_last.argsort(kind="stable"), np.empty(forms, _U32)
+    counts = np.diff(arrays["position_starts"])[order]
+    arrays["low_starts"][order] = counts.cumsum() - counts
     arrays |= {
         "lows": np.zeros(len(tokens), _U16),
         "highs": np.zeros(sizes[0], _U16),

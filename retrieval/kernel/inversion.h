@@ -82,7 +82,7 @@ EXPORT Int write_postings(const Stream *own, Seen *seen, Int seen_numbers, const
     return 0;
 }
 
-// Write where each form's low and high bits start, and in `sizes` how many high bits and how many run starts there are.
+// Write `position_starts` and `high_starts`, and in `sizes` how many high bits and how many run starts there are.
 EXPORT Int count_positions(const int32_t *tokens, Int count, Int position_limit, uint32_t *starts, Int room, uint32_t *high_starts,
                            Int forms, Int *sizes, Int size_count) {
     const Int runs = runs_below(position_limit);
@@ -102,7 +102,7 @@ EXPORT Int count_positions(const int32_t *tokens, Int count, Int position_limit,
 }
 
 typedef struct {
-    Starts starts, high_starts;
+    Starts starts, high_starts, low_starts;
     // These are zeroed. `filled` is scratch space, by form.
     BUFFER(uint16_t) lows, highs;
     BUFFER(uint32_t) runs, filled;
@@ -113,10 +113,10 @@ EXPORT Int write_positions(const int32_t *tokens, Int count, const uint32_t *pos
                            const Positions *out) {
     const Int runs = runs_below(position_limit), forms = out->high_starts.count;
     const uint32_t *starts = out->starts.at;
-    if (position_count != count || out->starts.count != forms + 1 || out->filled.count != forms) return MISFIT;
+    if (position_count != count || out->starts.count != forms + 1 || out->filled.count != forms || out->low_starts.count != forms) return MISFIT;
     for (Int form = 0; form < forms; form++) {
         Int size = (Int)starts[form + 1] - starts[form], is_common = is_common_form(size, runs);
-        if (size < 0 || starts[form + 1] > out->lows.count) return MISFIT;
+        if (size < 0 || out->low_starts.at[form] + size > out->lows.count) return MISFIT;
         if (out->high_starts.at[form] + (is_common ? runs + 1 : size) > (is_common ? out->runs.count : out->highs.count)) return MISFIT;
     }
     for (Int at = 0; at < count; at++) {
@@ -124,7 +124,7 @@ EXPORT Int write_positions(const int32_t *tokens, Int count, const uint32_t *pos
         if (form < 0 || form >= forms || high >= runs) return MISFIT;
         const Int size = starts[form + 1] - starts[form], place = out->filled.at[form]++;
         if (place >= size) return MISFIT;
-        out->lows.at[starts[form] + place] = positions[at];
+        out->lows.at[out->low_starts.at[form] + place] = positions[at];
         if (is_common_form(size, runs)) out->runs.at[out->high_starts.at[form] + high + 1] = place + 1;
         else out->highs.at[out->high_starts.at[form] + place] = high;
     }

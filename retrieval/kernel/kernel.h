@@ -44,8 +44,9 @@ typedef struct {
     Starts title_starts;
     BUFFER(const void) title_docs;
     Bytes title_places;
-    // By form, `position_starts` is into `lows`. `high_starts` is into `runs` for a common form, and else into `highs`.
-    Starts position_starts, high_starts;
+    // By form, `position_starts` counts the positions of the forms before it, and `low_starts` is into `lows`.
+    // `high_starts` is into `runs` for a common form, and else into `highs`.
+    Starts position_starts, low_starts, high_starts;
     BUFFER(const uint16_t) lows, highs;
     Starts runs;
     Numbers passage_of, passage_rows, form_terms, term_forms;

@@ -15,7 +15,7 @@ typedef struct {
 } Walk;
 
 INLINE Walk walk_of(const Segment *segment, Int form) {
-    Int first = segment->position_starts.at[form], count = segment->position_starts.at[form + 1] - first;
+    Int first = segment->low_starts.at[form], count = segment->position_starts.at[form + 1] - segment->position_starts.at[form];
     Int high = segment->high_starts.at[form], runs = runs_below(STRIDE * segment->passage_of.count);
     return is_common_form(count, runs) ? (Walk){segment->lows.at + first, NULL, segment->runs.at + high, count, 0, 0}
                                        : (Walk){segment->lows.at + first, segment->highs.at + high, NULL, count, 0, 0};

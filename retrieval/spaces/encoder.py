@@ -37,9 +37,11 @@ class Encoder:
     network: Network
 
     @cached_property
-    def places(self) -> dict[int | None, int]:
-        """By column of the vocabulary, its place among those that it reads."""
-        return {column: place for place, column in enumerate(self.columns.tolist())}
+    def places(self) -> memoryview:
+        """By column of the vocabulary, up to the last that it reads: its place among those, or -1."""
+        places = np.full(self.columns.max(initial=-1) + 1, -1, np.int32)
+        places[self.columns] = np.arange(len(self.columns))
+        return places.data
 
     def inputs(self, counts: Sparse) -> Sparse:
         own = counts if len(self.columns) == counts.shape[1] else counts[:, self.columns]

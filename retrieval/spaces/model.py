@@ -214,7 +214,7 @@ class LearnedSpace:
         """For one short row, building SciPy matrices costs more than the network."""
         encoder, counts = self.encoder, dict[int, int]()
         for column in map(self.model.vocabulary.columns.get, self.model.analyzer.terms(text)):
-            if (place := encoder.places.get(column)) is not None:
+            if column is not None and column < len(encoder.places) and (place := encoder.places[column]) >= 0:
                 counts[place] = counts.get(place, 0) + 1
         if not counts:
             return np.zeros((1, encoder.network.sizes[-1]), dtype=np.float32)

@@ -307,7 +307,7 @@ def test_a_buffer_that_is_too_short_is_an_error(segment):
         ),
         lambda: kernel.number_chunks(b"a b ", np.array([4])),
         lambda: kernel.expand_chunks(tokens, docs, np.array([3])),
-        lambda: kernel.placed(tokens, np.arange(3, dtype=np.uint32), 2, 16),
+        lambda: kernel.placed(tokens, np.arange(3, dtype=np.uint32), np.ones(2, bool), 16),
         lambda: kernel.postings(tokens, tokens, np.ones(9, bool), docs, docs, docs + 1),
         lambda: kernel.forms_like(segment.compiled, kernel.pattern("ob", "object", 1, False)),
         lambda: kernel.word_features(places, shapes[:5], np.ones((2, 2), "f"), np.ones((2, 3), "f"), 10),

@@ -13,6 +13,7 @@ from retrieval.base.arrays import Array, DocIds, Mask, passes
 from retrieval.engine.columns import Column, Values
 from retrieval.engine.fields import METADATA, items_at, typed
 from retrieval.engine.local.fields import FieldSegment
+from retrieval.engine.local.segment import let_go
 from retrieval.engine.local.term_reader import Part
 from retrieval.store.sql import json_text
 
@@ -55,6 +56,7 @@ class Columns:
                 segment = cast(FieldSegment, part.segment)
                 if segment not in by_segment:
                     by_segment[segment] = _pairs(segment, field, values)
+                    let_go(segment.mapped)
                 own_keys, own_numbers = by_segment[segment]
                 kept = slice(None) if part.is_whole else part.live[own_keys]
                 keys.append(own_keys[kept])

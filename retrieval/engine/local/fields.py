@@ -14,7 +14,7 @@ from retrieval.base.executor import spread
 from retrieval.documents import Entry
 from retrieval.engine.fields import field_values, searchable_texts
 from retrieval.engine.local.chain import Chain, Target
-from retrieval.engine.local.segment import Strings, pack_strings
+from retrieval.engine.local.segment import Strings, let_go, pack_strings
 from retrieval.engine.local.term_segment import TermSegment
 from retrieval.store import documents
 from retrieval.store.collections import State
@@ -61,6 +61,7 @@ class FieldSegment(TermSegment):
             likely = self.rows.containing(json_text.dumps({"_language": language})[1:-1])
             rows = [row for row in likely if json_text.loads(self.rows[row]).get("_language") == language]
             self._by_language[language] = self.keys[rows]
+            let_go(self.mapped)
         return self._by_language[language]
 
     @staticmethod

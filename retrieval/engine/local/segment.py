@@ -7,6 +7,7 @@ import json
 import mmap
 import os
 import re
+import sys
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
@@ -50,7 +51,7 @@ class Segment(ABC):
     def __init__(
         self, start: int, end: int, arrays: Mapping[str, Array], mapped: mmap.mmap | None = None
     ) -> None:
-        self.start, self.end, self.arrays, self._mapped = start, end, arrays, mapped
+        self.start, self.end, self.arrays, self.mapped = start, end, arrays, mapped
         self.keys: DocIds = arrays["keys"]
         self.weight = int(arrays["weight"][0])
 
@@ -58,7 +59,7 @@ class Segment(ABC):
     def of(cls, start: int, end: int, blocks: Sequence[Any]) -> Self:
         keys = np.concatenate([block.keys for block in blocks])
         weight = np.array([sum(block.weight for block in blocks)])
-        return cls(start, end, cls.build(blocks) | {"keys": keys, "weight": weight})
+        return cls(start, end, {"keys": keys, "weight": weight} | cls.build(blocks))
 
     @staticmethod
     @abstractmethod
@@ -84,7 +85,7 @@ class Segment(ABC):
 
     def is_intact(self) -> bool:
         """Whether the file is as long as its map. Reading past a shorter one's end would kill the process."""
-        return self._mapped is None or self._mapped.size() >= len(self._mapped)
+        return self.mapped is None or self.mapped.size() >= len(self.mapped)
 
     def write(self, path: Path) -> None:
         """There is no fsync: after a power cut the checksum fails, and the segment is built again."""
@@ -116,6 +117,12 @@ class Segment(ABC):
             arrays[name] = np.ndarray(shape, dtype, data, offset)
             offset += arrays[name].nbytes
         return cls(header["start"], header["end"], arrays, mapped)
+
+
+def let_go(mapped: mmap.mmap | None) -> None:
+    """Stop holding the pages that one pass has read. The system's cache keeps them for as long as it has room."""
+    if mapped and sys.platform != "win32":
+        mapped.madvise(mmap.MADV_DONTNEED)
 
 
 def index_of(docs: DocIds) -> slice | DocIds:

@@ -148,15 +148,28 @@ class TermSegment(Segment):
     def build(blocks: Sequence[Analysed]) -> dict[str, Array]:
         whole = joined(blocks)
         places = places_of(whole)
-        return {
+        by_term = _by_term(whole, places)
+        is_stop_word = ~by_term.pop("is_content").take(by_term["form_terms"])
+        arrays = {
             **pack_dictionary("forms", whole.forms),
+            **by_term,
+            **kernel.placed(whole.tokens, places.positions, is_stop_word, STRIDE * int(places.strides.sum())),
+            "is_long": whole.is_long,
+            "row_starts": places.row_starts,
+            "advances": places.advances,
             "fields": np.frombuffer("\0".join([*whole.fields, ""]).encode(), np.uint8),
             "passage_fields": whole.passage_fields,
             "passage_rows": whole.passage_rows.astype(np.int32),
-            "is_long": whole.is_long,
-            **_by_term(whole, places),
-            **_by_form(whole, places),
+            "passage_sizes": whole.passage_sizes.astype(np.int32),
+            "passage_of": np.repeat(np.arange(len(places.widths), dtype=np.int32), places.strides),
         }
+        # What a plain search never reads lies together, so that it takes no memory. Stop words come last in `lows`.
+        return dict(
+            sorted(
+                arrays.items(),
+                key=lambda pair: (pair[0] == "lows") + 2 * pair[0].startswith(("title", "passage")),
+            )
+        )
 
     def block(self, kept: Mask) -> Analysed:
         arrays, rows = self.arrays, kept[self.keys]
@@ -227,6 +240,7 @@ def _by_term(whole: Analysed, places: Places) -> dict[str, Array]:
         "title_docs": (titles["title_docs"] - first).astype(width),
         "doc_range": np.array([first, limit]),
         "form_terms": form_terms,
+        "is_content": is_content,
         "term_forms": form_terms.argsort(kind="stable").astype(np.int32),
         "term_form_starts": np.concatenate([[0], np.bincount(form_terms).cumsum()]).astype(np.uint32),
         "shapes": shapes_of(whole, places, *lengths[order.argsort()].T),
@@ -248,14 +262,4 @@ def _of_titles(whole: Analysed, form_terms: Array, terms: int) -> dict[str, Arra
         ),
         "title_docs": np.repeat(whole.keys[whole.passage_rows[titles]], sizes)[order],
         "title_places": np.minimum(places[order], _LAST_PLACE).astype(np.uint8),
-    }
-
-
-def _by_form(whole: Analysed, places: Places) -> dict[str, Array]:
-    return {
-        **kernel.placed(whole.tokens, places.positions, len(whole.forms), STRIDE * int(places.strides.sum())),
-        "advances": places.advances,
-        "row_starts": places.row_starts,
-        "passage_of": np.repeat(np.arange(len(places.widths), dtype=np.int32), places.strides),
-        "passage_sizes": whole.passage_sizes.astype(np.int32),
     }

@@ -4,8 +4,9 @@ Every table has a flat index. A large one that proposes candidates also has inve
 one is read in place from the segment's mapped file, so that the processes of a server share one copy.
 """
 
-from collections.abc import Mapping, Sequence
-from functools import cache, cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from retrieval import kernel
 from retrieval.base import budget
 from retrieval.base.arrays import Array, DocIds, Floats, Mask
 from retrieval.engine.codes import Encoded, Table
-from retrieval.engine.local.segment import Segment, index_of
+from retrieval.engine.local.segment import Segment, index_of, let_go
 from retrieval.engine.protocol import DECIMALS, NO_HITS, Hits, Nearest
 from retrieval.spaces.space import PASSAGES, WHOLE
 
@@ -77,10 +78,19 @@ class Lists(NamedTuple):
     cosines: Floats
 
 
+class Found(NamedTuple):
+    docs: DocIds
+    rough: Floats | None
+    """Their cosines by the lists' codes, if they came from those."""
+    floor: float
+    """A cosine that no other row passes."""
+
+
 class CodeIndex:
     """One table of one segment."""
 
-    def __init__(self, name: str, arrays: Mapping[str, Array]) -> None:
+    def __init__(self, name: str, arrays: Mapping[str, Array], let_go: Callable[[], None]) -> None:
+        self._let_go = let_go
         self.keys: DocIds = arrays[f"{name}.keys"]
         self._flat_data, self._lists_data = arrays[f"{name}.flat"], arrays.get(f"{name}.lists")
         self._no_codes = arrays[f"{name}.none"]
@@ -104,7 +114,11 @@ class CodeIndex:
 
     @cached_property
     def lists(self) -> Any:
-        return None if self._lists_data is None else self._read(self._lists_data)
+        if self._lists_data is None:
+            return None
+        lists = self._read(self._lists_data)
+        self._let_go()  # FAISS has copied their codes.
+        return lists
 
     @cached_property
     def centres(self) -> Floats | None:
@@ -118,18 +132,13 @@ class CodeIndex:
         data = self._flat_data[len(self._flat_data) - size :]
         return data.view(self._no_codes.dtype).reshape(len(self), self._no_codes.shape[1])
 
-    def nearest(
-        self, vector: Array, depth: int, allowed: Mask | None, lists: Lists | None
-    ) -> tuple[Array, float]:
-        """Return the nearest `depth` rows, and a cosine that no other passes. With `lists` both are approximate.
-
-        `allowed` is by row.
-        """
+    def nearest(self, vector: Array, depth: int, allowed: Mask | None, lists: Lists | None) -> Found:
+        """Return the nearest `depth` rows, or with `lists` rows that are likely to be. `allowed` is by row."""
         available = len(self) if allowed is None else int(np.count_nonzero(allowed))
         if available <= (depth if allowed is None else max(depth, _NARROW_FILTER)):
-            return (np.arange(len(self)) if allowed is None else np.flatnonzero(allowed)), -np.inf
+            return Found(self.keys if allowed is None else self.keys[allowed], None, -np.inf)
         if lists is not None and not len(lists.numbers):
-            return lists.numbers, 1
+            return Found(lists.numbers, None, 1)
         faiss = _faiss()
         bitmap = None if allowed is None else np.packbits(allowed, bitorder="little")
         chosen = {} if bitmap is None else {"sel": faiss.IDSelectorBitmap(bitmap)}
@@ -141,10 +150,16 @@ class CodeIndex:
             options = faiss.SearchParametersIVF(nprobe=count, **chosen) if chosen else _probing(count)
             arrays = map(faiss.swig_ptr, (lists.numbers, lists.cosines, found, rows))
             self.lists.search_preassigned_c(1, faiss.swig_ptr(vector), depth, *arrays, False, options)
-        if rows[-1] < 0:
-            # The lists that were not read hold more.
-            return rows[rows >= 0], -np.inf if lists is None or len(lists.numbers) == self.lists.nlist else 1
-        return rows, 1 - found[-1] / (4 * len(vector)) if self._is_binary else found[-1]
+        rough = None if lists is None else found
+        if rows[-1] >= 0:
+            return Found(
+                self.keys.take(rows),
+                rough,
+                1 - found[-1] / (4 * len(vector)) if self._is_binary else found[-1],
+            )
+        # The lists that were not read hold more.
+        floor = -np.inf if lists is None or len(lists.numbers) == self.lists.nlist else 1
+        return Found(self.keys.take(rows[rows >= 0]), None if rough is None else rough[rows >= 0], floor)
 
 
 _Allowed = list[tuple[CodeIndex, Mask | None]]
@@ -157,7 +172,7 @@ class VectorSegment(Segment):
     @cached_property
     def tables(self) -> dict[str, CodeIndex]:
         names = [name.removesuffix(".flat") for name in self.arrays if name.endswith(".flat")]
-        return {name: CodeIndex(name, self.arrays) for name in names}
+        return {name: CodeIndex(name, self.arrays, partial(let_go, self.mapped)) for name in names}
 
     @staticmethod
     def build(blocks: Sequence[Encoded]) -> dict[str, Array]:
@@ -285,13 +300,16 @@ def _read(
     vector: Array, tables: _Allowed, lists: Mapping[CodeIndex, Lists], depth: int
 ) -> tuple[DocIds, float]:
     """Return the documents of each table's nearest rows, and a cosine that no row which was left out passes."""
-    found, floor = set[int](), -np.inf
+    every, docs = [], set[int]()
     for table, allowed in tables:
         budget.check()
-        rows, bound = table.nearest(vector, depth, allowed, lists.get(table))
-        found.update(table.keys.take(rows).tolist())
-        floor = max(floor, bound)
-    return np.fromiter(found, np.int64, len(found)), floor
+        every.append(table.nearest(vector, depth, allowed, lists.get(table)))
+    # Reading a row's whole code misses the cache, so only the best of all the lists are kept for that.
+    rough = sorted(chain.from_iterable([one.rough.tolist() for one in every if one.rough is not None]))
+    least = rough[-depth] if len(rough) > depth else -np.inf
+    for one in every:
+        docs.update((one.docs if one.rough is None else one.docs[one.rough >= least]).tolist())
+    return np.fromiter(docs, np.int64, len(docs)), max(least, *[one.floor for one in every])
 
 
 def _lists_to_read(vector: Floats, tables: _Allowed, depth: int, anchor: float) -> dict[CodeIndex, Lists]:

@@ -27,7 +27,7 @@ from retrieval.store import collections, documents, models
 from retrieval.store.collections import State
 from retrieval.store.sql.database import Database
 
-LAYOUT = 8
+LAYOUT = 9
 """Part of the folders' names, so that raising it rebuilds every index."""
 T = TypeVar("T")
 logger = logging.getLogger("nearfold")

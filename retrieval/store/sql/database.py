@@ -19,8 +19,6 @@ FILE_NAME = "nearfold.db"
 T = TypeVar("T")
 # Alembic keeps the migration in progress in global variables.
 _alembic = threading.Lock()
-_CACHE_KILOBYTES = 6000
-"""Enough for the pages that lead to the rows of 100,000 documents."""
 _KEPT_CONNECTIONS = 2
 """A burst of searches opens more, and each would hold its cache for good."""
 
@@ -170,9 +168,7 @@ class Direct:
         connection.close()
 
     def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self._file, timeout=0, check_same_thread=False)
-        connection.execute(f"PRAGMA cache_size=-{_CACHE_KILOBYTES}")
-        return connection
+        return sqlite3.connect(self._file, timeout=0, check_same_thread=False)
 
     def close(self) -> None:
         with self._lock:
