@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 from weakref import WeakValueDictionary
 
-from retrieval import engine
 from retrieval.base.progress import Progress, silent
 from retrieval.collection import Collection
 from retrieval.documents import Json
 from retrieval.documents.checks import checked_name
+from retrieval.engine import follower
 from retrieval.errors import InvalidInput, NotFound, Unavailable
 from retrieval.search.view import Index
 from retrieval.settings import limits
@@ -142,7 +142,7 @@ class Library:
 
     def sweep(self) -> None:
         """Removes from the cache what belongs to collections that were dropped or rebuilt elsewhere."""
-        engine.sweep(self.database, self.cache)
+        follower.sweep(self.database, self.cache)
 
     def tidy(self) -> None:
         """Drops expired versions, and rewrites the indexes that still hold the words of deleted documents."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from retrieval.spaces.topics import NAMING_PHRASES
 from retrieval.text import forms
 from retrieval.text.analyzer import Analyzer
-from retrieval.text.words import is_unspaced
+from retrieval.text.forms import is_unspaced
 
 NAMED_CHARACTERS = 700
 """Of each passage, which is enough to tell its subject."""

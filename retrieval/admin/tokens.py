@@ -16,7 +16,7 @@ from retrieval.documents.checks import checked_name
 from retrieval.errors import Forbidden, InvalidInput
 from retrieval.search.confinement import check_fit, confined_index
 from retrieval.store.access_keys import Grant
-from retrieval.store.rows import timestamp
+from retrieval.store.collections import timestamp
 
 _ALGORITHM = "HS256"
 # Common proxies refuse a header of 8 kB.

@@ -1,5 +1,6 @@
 """Names for the array types that cross module boundaries, and a few operations that NumPy lacks."""
 
+from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,12 +13,14 @@ DocIds: TypeAlias = NDArray[np.int64]
 """The numbers of texts within a collection. A new text takes a new one, and none is used twice."""
 Mask: TypeAlias = NDArray[np.bool_]
 Sparse: TypeAlias = Any
-"""A SciPy CSR matrix. SciPy ships no types.
-
-What a search imports says `import scipy`, which loads `scipy.sparse`, a quarter of a cold start, on first use.
-"""
+"""A SciPy CSR matrix. SciPy ships no types."""
 Matrix: TypeAlias = Any
 """A dense array or a SciPy sparse matrix, a row an example."""
+
+
+def sparse() -> Any:
+    """Return `scipy.sparse`. It would be a quarter of a cold start, and a search never needs it."""
+    return import_module("scipy.sparse")
 
 
 def ranges(starts: Array, sizes: Array) -> Array:

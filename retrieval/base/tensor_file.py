@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-import scipy
 
-from retrieval.base.arrays import Array, Sparse
+from retrieval.base.arrays import Array, Sparse, sparse
 
 _HEADER = "header.json"
 
@@ -32,4 +31,4 @@ def sparse_to_arrays(rows: Sparse, prefix: str) -> dict[str, Array]:
 
 def sparse_from_arrays(arrays: Mapping[str, Array], prefix: str) -> Sparse:
     parts = tuple(arrays[f"{prefix}.{name}"] for name in ("data", "indices", "indptr"))
-    return scipy.sparse.csr_matrix(parts, shape=tuple(arrays[f"{prefix}.shape"]))
+    return sparse().csr_matrix(parts, shape=tuple(arrays[f"{prefix}.shape"]))

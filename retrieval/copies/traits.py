@@ -10,7 +10,7 @@ import numpy as np
 from retrieval.base.arrays import Array, splitmix
 from retrieval.copies.sketches import hashed
 from retrieval.documents import MAIL_TYPES
-from retrieval.text.words import without_accents
+from retrieval.text.forms import without_accents
 
 _NAMES = {
     "doi": ("doi", "di", "do"),

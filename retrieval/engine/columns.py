@@ -25,7 +25,7 @@ from retrieval.engine.fields import (
 )
 from retrieval.engine.protocol import FieldValues, Hits
 from retrieval.engine.tree import Compare, Like, OneOf
-from retrieval.text.words import without_accents
+from retrieval.text.forms import without_accents
 
 NO_DATE = np.iinfo(np.int64).min
 _SPARSE = 5

@@ -1,4 +1,4 @@
-"""What engines share: handing out searchers that have reached the change sequence, and catching up when none has."""
+"""What engines share: being opened, and handing out searchers that have reached the change sequence."""
 
 import logging
 import shutil
@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 from retrieval.base.progress import Progress, silent
-from retrieval.settings import search_wait_seconds
+from retrieval.engine.protocol import Engine
+from retrieval.settings import engine_settings, search_wait_seconds
 from retrieval.store import collections, documents
 from retrieval.store.collections import State
 from retrieval.store.sql.database import Database
@@ -166,3 +167,29 @@ class Follower(ABC, Generic[S]):
             state = collections.get(connection, self._name, lock=True)
             collections.update(connection, state.key, epoch=collections.new_epoch())
         shutil.rmtree(self.folder(state), ignore_errors=True)
+
+
+def open_engine(database: Database, cache: Path, name: str, is_serving: Callable[[], bool] = bool) -> Engine:
+    """A process that is not serving others finishes its own first build, however long a search then waits."""
+    if settings := engine_settings():
+        from retrieval.engine.opensearch.cluster import connect
+        from retrieval.engine.opensearch.engine import OpenSearchEngine
+
+        return OpenSearchEngine(connect(settings), database, cache, name, is_serving)
+    from retrieval.engine.local.engine import LocalEngine
+
+    return LocalEngine(database, cache, name, is_serving)
+
+
+def sweep(database: Database, cache: Path) -> None:
+    """Remove the indexes of collections that were dropped, restored or rebuilt elsewhere."""
+    folders = [path for path in cache.glob("[0-9a-f]" * 16) if path.is_dir()]
+    with database.reading() as connection:
+        epochs = {state.epoch for state in collections.every(connection)}
+    for folder in folders:
+        if folder.name not in epochs:
+            shutil.rmtree(folder, ignore_errors=True)
+    if settings := engine_settings():
+        from retrieval.engine.opensearch import cluster, engine
+
+        engine.sweep(cluster.connect(settings), database)

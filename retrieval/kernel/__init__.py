@@ -160,7 +160,7 @@ def mask_from(own: Set, size: int) -> Mask:
 
 # Segments
 
-_DICTIONARY = {"data": _BYTE, "starts": _I64, "heads": _U64}
+_DICTIONARY = {"data": _BYTE, "starts": _U32, "heads": _U64}
 _ARRAYS = {
     "count_starts": _U32, "doc_starts": _U32, "counts": None, "listed": None, "sets": _U64,
     "title_starts": _U32, "title_docs": None, "title_places": _BYTE,

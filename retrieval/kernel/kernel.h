@@ -28,7 +28,7 @@ typedef BUFFER(const float) Floats;
 // Sorted strings, each followed by a line break. `heads` has the first bytes of each as a number.
 typedef struct {
     Bytes data;
-    Ints starts;
+    Starts starts;
     BUFFER(const uint64_t) heads;
 } Dictionary;
 

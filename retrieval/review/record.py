@@ -11,8 +11,8 @@ from retrieval.documents import Json
 from retrieval.review.judged import Judged, Ledger, Scope, checked_label
 from retrieval.search.view import View
 from retrieval.store import documents, events, reviews
+from retrieval.store.collections import timestamp
 from retrieval.store.events import Event
-from retrieval.store.rows import timestamp
 from retrieval.writes.consensus import voices
 
 _HIDDEN = {"decision": None, "note": None, "reason": None, "hidden": True}

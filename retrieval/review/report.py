@@ -15,7 +15,7 @@ from retrieval.review.recall import recall
 from retrieval.review.record import reason_of
 from retrieval.review.stopping_rule import StoppingRequest, stopping
 from retrieval.store import events, reviews
-from retrieval.store.rows import timestamp
+from retrieval.store.collections import timestamp
 
 
 def report(state: Judged, request: StoppingRequest) -> Json:

@@ -31,8 +31,8 @@ from retrieval.search.results.words import shared_topic_words
 from retrieval.search.view import Index, View
 from retrieval.settings import limits
 from retrieval.text.analyzer import Token
+from retrieval.text.forms import Kind
 from retrieval.text.passages import Passage
-from retrieval.text.words import Kind
 
 # A search that has waited this long for its turn is behind a slow one, and goes ahead.
 _PATIENCE_SECONDS = 0.05

@@ -9,7 +9,7 @@ from retrieval.documents import Json
 from retrieval.engine.tree import TEXT_FIELDS, Exact, InFields, Node, Phrase, Slot, Wildcard
 from retrieval.search.view import View
 from retrieval.text import forms
-from retrieval.text.words import is_unspaced
+from retrieval.text.forms import is_unspaced
 
 _SAMPLE = 40
 _SAMPLED_CHARACTERS = 20_000

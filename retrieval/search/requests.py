@@ -3,7 +3,7 @@
 from numbers import Integral
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from retrieval.base.requests import Request
 from retrieval.errors import InvalidInput, TooLarge
@@ -42,38 +42,51 @@ Id = Annotated[str, BeforeValidator(_id)]
 
 
 class Page(Request):
+    # Finding docstrings means parsing this file again for each class, which would slow every command.
+    model_config = ConfigDict(use_attribute_docstrings=False)
+
     limit: int = Field(10, ge=0)
     offset: int = Field(0, ge=0)
-    filter: dict[str, Any] | None = None
-    """Over `labels`, `id`, `suggested`, `topic` and metadata keys, applied before ranking."""
-    facets: Names = Field(default_factory=list)
-    """Fields whose values are counted over all `total` matches."""
-    sort: Names = Field(default_factory=list)
-    """Fields to order by, with `-` before one for descending. Missing values come last, and ties go by score."""
-    group_by: str | None = None
-    """Give only the first match for each value of this field, with its `group_size`."""
+    filter: dict[str, Any] | None = Field(
+        None,
+        description="Over `labels`, `id`, `suggested`, `topic` and metadata keys, applied before ranking.",
+    )
+    facets: Names = Field(
+        default_factory=list, description="Fields whose values are counted over all `total` matches."
+    )
+    sort: Names = Field(
+        default_factory=list,
+        description="Fields to order by, with `-` before one for descending. "
+        "Missing values come last, and ties go by score.",
+    )
+    group_by: str | None = Field(
+        None, description="Give only the first match for each value of this field, with its `group_size`."
+    )
 
 
 class Listing(Page):
-    distinct: bool = False
-    """Take one document of each group of copies: the fullest that passes the filter."""
+    distinct: bool = Field(
+        False, description="Take one document of each group of copies: the fullest that passes the filter."
+    )
 
 
 class Ranking(Page):
-    mode: Mode = "hybrid"
-    """`hybrid`, `keyword`, or the name of a space."""
-    vectors: dict[str, Any] = Field(default_factory=dict)
-    """The query's vector in each of some stored spaces."""
+    mode: Mode = Field("hybrid", description="`hybrid`, `keyword`, or the name of a space.")
+    vectors: dict[str, Any] = Field(
+        default_factory=dict, description="The query's vector in each of some stored spaces."
+    )
     min_score: float | None = None
-    fields: Annotated[list[HitField], BeforeValidator(_listed)] | None = None
-    """What each hit holds besides `id` and `score`."""
+    fields: Annotated[list[HitField], BeforeValidator(_listed)] | None = Field(
+        None, description="What each hit holds besides `id` and `score`."
+    )
     explain: bool = False
-    collapse: bool = False
-    """Show only the best of each set of near-duplicates."""
-    syntax: Syntax = None
-    """`boolean` for that grammar; true for "quotes" and -word alone; false for plain words; else detected."""
-    passages: int = Field(0, ge=0, le=100)
-    """Give each hit this many of its best passages."""
+    collapse: bool = Field(False, description="Show only the best of each set of near-duplicates.")
+    syntax: Syntax = Field(
+        None,
+        description='`boolean` for that grammar; true for "quotes" and -word alone; '
+        "false for plain words; else detected.",
+    )
+    passages: int = Field(0, ge=0, le=100, description="Give each hit this many of its best passages.")
     passage_length: int = Field(1000, ge=20, le=100_000)
 
     @property
@@ -96,12 +109,13 @@ class Ranking(Page):
 
 class Search(Ranking):
     q: str = ""
-    typos: bool = False
-    """Forgive one edit in a word of five letters, and two in one of nine."""
-    prefix: bool = False
-    """Take the last word for the start of one."""
-    rerank: bool = False
-    """Order the first 20 hits by a cross-encoder, which takes about a second."""
+    typos: bool = Field(
+        False, description="Forgive one edit in a word of five letters, and two in one of nine."
+    )
+    prefix: bool = Field(False, description="Take the last word for the start of one.")
+    rerank: bool = Field(
+        False, description="Order the first 20 hits by a cross-encoder, which takes about a second."
+    )
 
     @model_validator(mode="after")
     def _has_one_order(self) -> Self:
@@ -111,6 +125,8 @@ class Search(Ranking):
 
 
 class Example(Request):
+    model_config = Page.model_config
+
     id: Id | None = None
     text: str | None = None
 
@@ -127,8 +143,9 @@ class Example(Request):
 
 
 class Similar(Ranking):
-    q: str = ""
-    """One more positive example, whose phrases and excluded words hold as in a search."""
+    q: str = Field(
+        "", description="One more positive example, whose phrases and excluded words hold as in a search."
+    )
     positive: list[Example] = Field(default_factory=list, max_length=1000)
     negative: list[Example] = Field(default_factory=list, max_length=1000)
 

@@ -15,7 +15,7 @@ from retrieval.base.progress import Progress, silent
 from retrieval.documents import Entry, Stored
 from retrieval.documents.checks import storable_ids
 from retrieval.documents.vectors import PRETRAINED
-from retrieval.engine import open_engine
+from retrieval.engine.follower import open_engine
 from retrieval.engine.protocol import Query, Searcher, Statistics
 from retrieval.engine.tree import EVERYTHING, TEXT_FIELDS, Compound, HasVector, Node, Not, OneOf
 from retrieval.errors import Conflict, InvalidInput
@@ -27,8 +27,8 @@ from retrieval.store.collections import State
 from retrieval.store.sql.database import Database
 from retrieval.text import forms
 from retrieval.text.analyzer import Analyzer, Token
+from retrieval.text.forms import Kind
 from retrieval.text.languages import language_of
-from retrieval.text.words import Kind
 
 _KEPT_TERMS = 30_000
 _KEPT_FACTS = 20_000

@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import scipy
 from safetensors import SafetensorError
 
-from retrieval.base.arrays import Array, Floats, Sparse, unit
+from retrieval.base.arrays import Array, Floats, Sparse, sparse, unit
 from retrieval.base.network import ACTIVATIONS, Network
 from retrieval.base.tensor_file import pack, unpack
 from retrieval.errors import Conflict, InvalidInput
@@ -74,7 +73,7 @@ class Model:
 
     def _try_out(self) -> None:
         """Run every part once, so that a damaged file fails here and not in a search."""
-        codes = self.every_code(scipy.sparse.csr_matrix(np.ones((1, len(self.vocabulary)), dtype=np.float32)))
+        codes = self.every_code(sparse().csr_matrix(np.ones((1, len(self.vocabulary)), dtype=np.float32)))
         self.topics.subtopics.assign(self.topics.assign(codes["topic"]), codes["detail"])
         if not all(np.isfinite(own).all() for own in (*codes.values(), self.decoder(codes["topic"]))):
             raise ValueError("some weights are not finite")
@@ -110,7 +109,7 @@ class Model:
 
     def word_codes(self) -> Floats:
         """The unit `detail` code of each term alone."""
-        alone = scipy.sparse.identity(len(self.vocabulary), dtype=np.float32, format="csr")
+        alone = sparse().identity(len(self.vocabulary), dtype=np.float32, format="csr")
         return unit(self.encoders["detail"](alone))
 
     def __reduce__(self) -> tuple[Any, ...]:

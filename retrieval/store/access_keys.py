@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from retrieval.store.rows import as_json
+from retrieval.store.collections import as_json
 from retrieval.store.schema import access_keys, flags, revocations
 
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from retrieval.documents import digest
+from retrieval.store.collections import next_number
 from retrieval.store.documents import chunks
-from retrieval.store.rows import next_number
 from retrieval.store.schema import events, notes
 
 _PAGE = 5000

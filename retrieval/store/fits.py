@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from retrieval.store.rows import as_json, next_number
+from retrieval.store.collections import as_json, next_number
 from retrieval.store.schema import fits
 
 Kind = Literal["classifier", "tangents", "ranker"]

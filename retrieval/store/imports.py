@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from retrieval.documents import digest
 from retrieval.documents.records import Imported, Place
 from retrieval.errors import NotFound
+from retrieval.store.collections import as_json, next_number, numbered
 from retrieval.store.documents import chunks
-from retrieval.store.rows import as_json, next_number, numbered
 from retrieval.store.schema import files, imports, skips
 
 Account = dict[str, Any]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from retrieval.store.rows import as_json, next_number, numbered
+from retrieval.store.collections import as_json, next_number, numbered
 from retrieval.store.schema import labellings
 
 

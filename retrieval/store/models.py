@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from retrieval.base.arrays import Keys
 from retrieval.errors import NotFound
-from retrieval.store.rows import as_json, next_number, numbered
+from retrieval.store.collections import as_json, next_number, numbered
 from retrieval.store.schema import models
 
 _BLOBS = ("data", "seen", "held_out")

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from retrieval.documents import Json
 from retrieval.errors import NotFound
+from retrieval.store.collections import as_json, next_number, numbered
 from retrieval.store.documents import chunks
-from retrieval.store.rows import as_json, next_number, numbered
 from retrieval.store.schema import production_items, productions
 
 _ROWS = sa.select(productions.c.number, productions.c.created_at, productions.c.summary)

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from retrieval.errors import NotFound
-from retrieval.store.rows import as_json, numbered
+from retrieval.store.collections import as_json, numbered
 from retrieval.store.schema import reports
 
 _HEAD = (reports.c.id, reports.c.created_at, reports.c.kind, reports.c.verdict)

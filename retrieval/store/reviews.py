@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from retrieval.documents import digest
-from retrieval.store.rows import as_json, next_number
+from retrieval.store.collections import as_json, next_number
 from retrieval.store.schema import renames, reviews
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from retrieval.store.collections import as_json
 from retrieval.store.revisions import revision_of
-from retrieval.store.rows import as_json
 from retrieval.store.schema import searches
 
 

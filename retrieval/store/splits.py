@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
+from retrieval.store.collections import next_number
 from retrieval.store.documents import chunks
-from retrieval.store.rows import next_number
 from retrieval.store.schema import splits
 
 

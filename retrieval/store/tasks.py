@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from retrieval.errors import NotFound
 from retrieval.settings import lease_seconds
-from retrieval.store.rows import as_json, numbered
+from retrieval.store.collections import as_json, numbered
 from retrieval.store.schema import collections, dropped_tasks, tasks
 from retrieval.store.sql.clock import Now
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain, compress, count
+from itertools import accumulate, chain, compress, count, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,10 @@ import numpy as np
 from retrieval import kernel
 from retrieval.base.arrays import Array, DocIds, Mask, ranges
 from retrieval.text.analyzer import Analyzer, blanked_for_chunks
+from retrieval.text.forms import OVERLAY
 
 LONG_BYTES = 12_000
+STRIDE = 16
 
 
 class Source(NamedTuple):
@@ -137,3 +139,57 @@ def _united(parts: list[tuple[Sequence[str], Array]], only_used: bool) -> tuple[
     places[np.fromiter(map(arrivals.__getitem__, ordered), np.int64)] = np.arange(len(ordered))
     streams = [places[own].take(stream) for own, (_, stream) in zip(renumberings, parts, strict=True)]
     return ordered, np.concatenate(streams)
+
+
+class Places(NamedTuple):
+    """Where a block's tokens stand, which every engine counts in the same way.
+
+    Positions run through all the documents. Each passage starts at a multiple of `STRIDE` and is followed by a gap,
+    so no phrase crosses from one to the next, and a position's passage is found by one look-up.
+    """
+
+    advances: Mask
+    """For each form, whether it takes a position of its own."""
+    positions: Array
+    """Of each token."""
+    widths: Array
+    """How many positions each passage takes."""
+    row_starts: Array
+    """For each document and then for the end, the position at which its passages start."""
+
+    @property
+    def strides(self) -> Array:
+        return np.asarray(self.widths // STRIDE + 1)
+
+
+def places_of(block: Analysed) -> Places:
+    advances = ~np.fromiter(map(str.endswith, block.forms, repeat(OVERLAY)), bool, len(block.forms))
+    steps = advances.take(block.tokens)
+    widths = sums(steps, block.passage_sizes)
+    starts = STRIDE * np.concatenate([[0], (widths // STRIDE + 1).cumsum()])
+    positions = steps.cumsum(dtype=np.uint32)
+    positions -= steps
+    positions += np.repeat((starts[:-1] - (widths.cumsum() - widths)).astype(np.uint32), block.passage_sizes)
+    firsts = block.passage_rows.searchsorted(np.arange(len(block.keys) + 1))
+    return Places(advances, positions, widths, starts[firsts].astype(np.uint32))
+
+
+def sums(flags: Mask, sizes: Array) -> Array:
+    """Count the flags that are set in each of some runs."""
+    found, is_filled = np.zeros(len(sizes), dtype=np.int64), sizes > 0
+    found[is_filled] = np.add.reduceat(flags, (sizes.cumsum() - sizes)[is_filled], dtype=np.int32)
+    return found
+
+
+def shapes_of(block: Analysed, places: Places, lengths: Array, squares: Array) -> Array:
+    """Return `Occurrences.shapes`, given the sums of each document's counts and of the squares of 1 + their logs."""
+    size = len(block.keys)
+    is_title = np.array([name == "title" for name in block.fields], dtype=bool)[block.passage_fields]
+    titled = block.passage_rows[is_title]
+    columns = (
+        lengths,
+        np.sqrt(squares),
+        np.bincount(titled, places.widths[is_title], size),
+        np.bincount(titled, STRIDE * places.strides[is_title], size),
+    )
+    return np.column_stack(columns).astype(np.float32)

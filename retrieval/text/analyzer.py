@@ -9,7 +9,6 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import asdict, dataclass
 from functools import cache
-from importlib.metadata import version
 from itertools import chain, compress
 from typing import Any, NamedTuple, TypeVar
 
@@ -20,10 +19,10 @@ from retrieval import kernel
 from retrieval.base.arrays import Array
 from retrieval.errors import Conflict
 from retrieval.text import forms, languages
-from retrieval.text.forms import STOP
-from retrieval.text.words import (
+from retrieval.text.forms import (
     ELISION,
     PLAIN_RUN,
+    STOP,
     Kind,
     Word,
     in_one_form,
@@ -157,7 +156,7 @@ _analyzer = cache(Analyzer)
 
 @cache
 def _library_versions() -> list[str]:
-    return [*map(version, ("pystemmer", "regex")), unicodedata.unidata_version]
+    return [Stemmer.version(), regex.__version__, unicodedata.unidata_version]
 
 
 def _blanked(text: str) -> bytes:

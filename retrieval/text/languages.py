@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import regex
 
 from retrieval.errors import InvalidInput
-from retrieval.text.words import in_one_form
+from retrieval.text.forms import in_one_form
 
 AUTO = "auto"
 """Stands in for a language where each document is to have its own."""

@@ -9,11 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 import regex
-import scipy
 
-from retrieval.base.arrays import Floats, Sparse
+from retrieval.base.arrays import Floats, Sparse, sparse
 from retrieval.text.analyzer import VERSION, Analyzer
-from retrieval.text.words import normalise, without_accents
+from retrieval.text.forms import normalise, without_accents
 
 UNKNOWN = -1
 _CHANGED_SINCE_1 = regex.compile(r"[\p{scx=Arabic}\p{Default_Ignorable_Code_Point}[\p{Nd}--[0-9]]]", regex.V1)
@@ -73,7 +72,7 @@ def tally(rows: Sequence[bytes], width: int) -> Sparse:
         (cells % max(width, 1)).astype(np.int32),
         cells.searchsorted(row_starts),
     )
-    return scipy.sparse.csr_matrix(parts, shape=(len(rows), width))
+    return sparse().csr_matrix(parts, shape=(len(rows), width))
 
 
 def is_stem(term: str) -> bool:

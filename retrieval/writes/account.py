@@ -33,7 +33,7 @@ from retrieval.errors import Conflict, NearfoldError
 from retrieval.settings import limits
 from retrieval.store import collections, documents, imports, versions
 from retrieval.store.changes import Change
-from retrieval.store.rows import LARGEST_NUMBER
+from retrieval.store.collections import LARGEST_NUMBER
 from retrieval.store.sql import json_text
 from retrieval.store.sql.database import Database
 

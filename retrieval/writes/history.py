@@ -22,8 +22,8 @@ from retrieval.store import (
     versions,
 )
 from retrieval.store.changes import Change, changing, in_turns
+from retrieval.store.collections import timestamp
 from retrieval.store.events import Event
-from retrieval.store.rows import timestamp
 from retrieval.store.sql.database import Database
 from retrieval.store.versions import Step, Version
 from retrieval.text.likeness import is_edit

@@ -10,7 +10,7 @@ from retrieval.documents import Json
 from retrieval.errors import Forbidden
 from retrieval.library import Library
 from retrieval.store.access_keys import Grant
-from retrieval.store.rows import timestamp
+from retrieval.store.collections import timestamp
 from server import readiness, telemetry
 from server.api.openapi import describe_api
 from server.api.routes import route

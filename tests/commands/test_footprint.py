@@ -33,7 +33,7 @@ main(sys.argv[1:], standalone_mode=False)
 sys.setprofile(None)
 print(json.dumps(sorted(called)))
 """
-MOST_FOR_A_TABLE = 57
+MOST_FOR_A_TABLE = 50
 
 
 def reported(program, *words):

@@ -13,12 +13,12 @@ import kernel_build
 from retrieval import kernel
 from retrieval.base.arrays import mask_of, unit
 from retrieval.engine.local.term_segment import TermSegment
-from retrieval.engine.places import STRIDE, occurrences_in
+from retrieval.engine.places import occurrences_in
 from retrieval.engine.tree import Fuzzy, FuzzyPrefix
 from retrieval.errors import Unavailable
 from retrieval.kernel import Kind
 from retrieval.text import forms
-from retrieval.text.analysis import Source, analyse, analyse_texts
+from retrieval.text.analysis import STRIDE, Source, analyse, analyse_texts
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.snippets import highlights, page_snippets, snippet
 from tests import real_text

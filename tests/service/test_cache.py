@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from retrieval import Library
-from retrieval.engine.local import chain, engine, segment
+from retrieval.engine.local import chain, engine
 from retrieval.errors import Unavailable
 from retrieval.settings import Limits
 from retrieval.text import analyzer
@@ -28,7 +28,7 @@ HARMS = {
 
 @pytest.fixture(autouse=True)
 def _every_file_mapped(monkeypatch):
-    monkeypatch.setattr(segment, "MAPPED_BYTES", 0)
+    monkeypatch.setattr(chain, "MAPPED_BYTES", 0)
     monkeypatch.setattr(engine, "TRUST_SECONDS", 0)
 
 

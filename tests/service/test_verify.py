@@ -98,7 +98,11 @@ def without_a_row(array):
 def test_segments_with_good_checksums_are_compared_too(trained_library, trained, kind, names, harm, finding):
     before, path = answers(trained), next(trained_library.cache.rglob(f"{kind}-*/0-*"))
     sound = KINDS[kind].read(path)
-    harmed = {name: harm(array) if name in names else array.copy() for name, array in sound.arrays.items()}
+    harmed = {name: array.copy() for name, array in sound.arrays.items()}
+    harmed |= {
+        name: harm(sound.arrays.get(name, sound.keys) if name.endswith("keys") else harmed[name])
+        for name in names
+    }
     KINDS[kind](sound.start, sound.end, harmed).write(path.with_name("new"))
     path.with_name("new").replace(path)
     assert_repaired(trained_library, finding)

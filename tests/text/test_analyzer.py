@@ -12,10 +12,10 @@ from retrieval.errors import Conflict, InvalidInput
 from retrieval.text import forms
 from retrieval.text.analysis import Source, analyse, joined
 from retrieval.text.analyzer import Analyzer
+from retrieval.text.forms import Kind
 from retrieval.text.languages import NAMES, detect, stop_word_test
 from retrieval.text.snippets import snippet
 from retrieval.text.vocabulary import Vocabulary
-from retrieval.text.words import Kind
 from tests.text.oracle import WIDTH
 
 english = Analyzer()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from retrieval.engine.local.chain import Chain
 from retrieval.engine.local.fields import FieldSegment
 from retrieval.engine.local.searcher import LocalSearcher
 from retrieval.engine.local.vectors import Part
-from retrieval.engine.local.writer import IndexWriter
 from retrieval.spaces.model import Model
 from retrieval.spaces.space import PASSAGES
 from retrieval.store import collections, documents
@@ -24,13 +23,16 @@ from retrieval.store.sql import json_text
 from retrieval.text import forms
 from retrieval.text.analysis import Analysed, analyse_texts, joined
 
+if TYPE_CHECKING:
+    from retrieval.engine.local.engine import IndexWriter
+
 SAMPLE = 200
 # Sums come out a little differently in batches of another size, which can also flip a bit that is near zero.
 _TOLERANCE = 1e-3
 _FLIPPED_BITS = 2
 
 
-def file_faults(writer: IndexWriter, state: State) -> Iterator[str]:
+def file_faults(writer: "IndexWriter", state: State) -> Iterator[str]:
     chains: dict[str, Chain[Any]] = {"keyword index": writer.terms, "index of fields": writer.fields}
     if state.model is not None:
         chains[f"codes of model {state.model}"] = writer.open_vectors(state.model, list)

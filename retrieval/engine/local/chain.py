@@ -1,25 +1,149 @@
-"""A chain is one index's segments, end to end: those published in a folder, then a tail of small ones in memory.
+"""One index's segments, end to end: those published in a folder, then a tail of small ones in memory.
 
-Processes that share a cache share the published segments. Each indexes the few newest documents for itself.
+A segment is an immutable set of named arrays. Once published it is one checksummed file, which the processes that
+share a cache all map. Each indexes the few newest documents for itself.
 """
 
+import json
 import logging
+import mmap
+import os
 import re
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, BinaryIO, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 import sqlalchemy as sa
-from filelock import FileLock, Timeout
+import xxhash
 
-from retrieval.base.arrays import Mask
+from retrieval.base.arrays import Array, DocIds, Mask
 from retrieval.base.progress import Progress
-from retrieval.engine.local.segment import Block, DamagedSegment, Segment
 from retrieval.errors import Unavailable, is_disk_full
 from retrieval.store.collections import State
+
+# A map holds a file descriptor, so smaller files are read instead. A small collection then holds none.
+MAPPED_BYTES = 2_000_000
+_ALIGNMENT = 64
+_SUM_BYTES = 8
+
+
+class Block(Protocol):
+    """Documents on their way into a segment."""
+
+    @property
+    def keys(self) -> DocIds: ...
+
+    @property
+    def weight(self) -> int: ...
+
+
+class DamagedSegment(Exception):
+    pass
+
+
+class Segment(ABC):
+    """What one index holds for the changes from `start` up to `end`."""
+
+    MOST_WEIGHT: ClassVar[int]
+    """Merging stops here, which bounds its memory."""
+
+    def __init__(
+        self, start: int, end: int, arrays: Mapping[str, Array], mapped: mmap.mmap | None = None
+    ) -> None:
+        self.start, self.end, self.arrays, self.mapped = start, end, arrays, mapped
+        self.keys: DocIds = arrays["keys"]
+        self.weight = int(arrays["weight"][0])
+
+    @classmethod
+    def of(cls, start: int, end: int, blocks: Sequence[Any]) -> Self:
+        keys = np.concatenate([block.keys for block in blocks])
+        weight = np.array([sum(block.weight for block in blocks)])
+        return cls(start, end, {"keys": keys, "weight": weight} | cls.build(blocks))
+
+    @staticmethod
+    @abstractmethod
+    def build(blocks: Sequence[Any]) -> dict[str, Array]:
+        """Return the arrays for these documents."""
+
+    @abstractmethod
+    def block(self, kept: Mask) -> Block:
+        """Undo `build`, for the documents in a mask by key."""
+
+    @cached_property
+    def limit(self) -> int:
+        """Its doc ids are below this."""
+        return int(self.keys.max(initial=-1)) + 1
+
+    @cached_property
+    def where(self) -> slice | DocIds:
+        return index_of(self.keys)
+
+    @property
+    def name(self) -> str:
+        return f"{self.start}-{self.end}.{len(self.keys)}"
+
+    def is_intact(self) -> bool:
+        """Whether the file is as long as its map. Reading past a shorter one's end would kill the process."""
+        return self.mapped is None or self.mapped.size() >= len(self.mapped)
+
+    def write(self, path: Path) -> None:
+        """There is no fsync: after a power cut the checksum fails, and the segment is built again."""
+        layout = {name: (array.dtype.str, array.shape) for name, array in self.arrays.items()}
+        header = json.dumps({"start": self.start, "end": self.end, "arrays": layout}).encode() + b"\n"
+        checksum = xxhash.xxh3_64()
+        with path.open("wb") as stream:
+            pieces: list[Any] = [header, *(np.ravel(one).view(np.uint8).data for one in self.arrays.values())]
+            for data in pieces:
+                for part in (data, bytes(-len(data) % _ALIGNMENT)):
+                    checksum.update(part)
+                    stream.write(part)
+            stream.write(checksum.digest())
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Only a wrong checksum is damage. An error of the system is raised as it is."""
+        with path.open("rb") as stream:
+            size = os.fstat(stream.fileno()).st_size
+            if not _has_its_checksum(stream, size):
+                raise DamagedSegment(path)
+            stream.seek(0)
+            mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if size >= MAPPED_BYTES else None
+            data = stream.read() if mapped is None else mapped
+        offset = data.find(b"\n") + 1
+        header, arrays = json.loads(data[:offset]), {}
+        for name, (dtype, shape) in header["arrays"].items():
+            offset += -offset % _ALIGNMENT
+            arrays[name] = np.ndarray(shape, dtype, data, offset)
+            offset += arrays[name].nbytes
+        return cls(header["start"], header["end"], arrays, mapped)
+
+
+def let_go(mapped: mmap.mmap | None) -> None:
+    """Stop holding the pages that one pass has read. The system's cache keeps them for as long as it has room."""
+    if mapped and sys.platform != "win32":
+        mapped.madvise(mmap.MADV_DONTNEED)
+
+
+def index_of(docs: DocIds) -> slice | DocIds:
+    """Most segments' doc ids have no gap, and then a slice spares every write a pass over them."""
+    first = int(docs[0]) if len(docs) else 0
+    return (
+        slice(first, first + len(docs)) if np.array_equal(docs, np.arange(first, first + len(docs))) else docs
+    )
+
+
+def _has_its_checksum(stream: BinaryIO, size: int) -> bool:
+    checksum, left = xxhash.xxh3_64(), size - _SUM_BYTES
+    while left > 0 and (part := stream.read(min(left, 1 << 18))):
+        checksum.update(part)
+        left -= len(part)
+    return size > _SUM_BYTES and stream.read() == checksum.digest()
+
 
 PUBLISH_AT = 200
 """Documents. A tail is also published at this share of a full segment's weight:"""
@@ -198,6 +322,8 @@ class Chain(ABC, Generic[S]):
     @contextmanager
     def _locked(self) -> Iterator[None]:
         """One writer a folder. The system frees the lock of a process that dies."""
+        from filelock import FileLock, Timeout
+
         self.folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.folder / "lock")
         try:

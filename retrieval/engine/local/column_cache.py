@@ -12,8 +12,8 @@ import numpy as np
 from retrieval.base.arrays import Array, DocIds, Mask, passes
 from retrieval.engine.columns import Column, Values
 from retrieval.engine.fields import METADATA, items_at, typed
+from retrieval.engine.local.chain import let_go
 from retrieval.engine.local.fields import FieldSegment
-from retrieval.engine.local.segment import let_go
 from retrieval.engine.local.term_reader import Part
 from retrieval.store.sql import json_text
 

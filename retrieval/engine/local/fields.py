@@ -9,13 +9,14 @@ from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from retrieval.base.arrays import Array, DocIds, Mask
 from retrieval.base.executor import spread
 from retrieval.documents import Entry
 from retrieval.engine.fields import field_values, searchable_texts
 from retrieval.engine.local.chain import Chain, Target
-from retrieval.engine.local.segment import Strings, let_go, pack_strings
-from retrieval.engine.local.term_segment import TermSegment
+from retrieval.engine.local.term_segment import Strings, TermSegment, pack_strings
 from retrieval.store import documents
 from retrieval.store.collections import State
 from retrieval.store.sql import json_text
@@ -51,23 +52,19 @@ class FieldSegment(TermSegment):
     def rows(self) -> Strings:
         return Strings("rows", self.arrays)
 
-    @cached_property
-    def _by_language(self) -> dict[str, DocIds]:
-        return {}
-
     def keys_in(self, language: str) -> DocIds:
-        """Return the keys of one language. Reading every row for that would slow each process's start."""
-        if language not in self._by_language:
-            likely = self.rows.containing(json_text.dumps({"_language": language})[1:-1])
-            rows = [row for row in likely if json_text.loads(self.rows[row]).get("_language") == language]
-            self._by_language[language] = self.keys[rows]
-            let_go(self.mapped)
-        return self._by_language[language]
+        return np.asarray(self.keys[self.arrays["languages"] == language.encode()])
 
     @staticmethod
     def build(blocks: Sequence[FieldBlock]) -> dict[str, Array]:  # type: ignore[override]
         rows = [row for block in blocks for row in block.rows]
-        return TermSegment.build([block.words for block in blocks]) | pack_strings("rows", rows)
+        # Our own fields come before the metadata, and quotes in their strings are escaped.
+        languages = np.array([row.partition('"_language":"')[2].partition('"')[0] for row in rows], "S4")
+        return (
+            TermSegment.build([block.words for block in blocks])
+            | {"languages": languages}
+            | pack_strings("rows", rows)
+        )
 
     def block(self, kept: Mask) -> FieldBlock:  # type: ignore[override]
         return FieldBlock(super().block(kept), list(compress(self.rows.every(), kept[self.keys])))

@@ -16,11 +16,10 @@ from retrieval.engine.columns import Column, Values, grouped_by
 from retrieval.engine.facets import facet
 from retrieval.engine.fields import METADATA, OWN_FIELDS, TOPIC_FIELDS, typed
 from retrieval.engine.local import order as orders
-from retrieval.engine.local.chain import live_masks
+from retrieval.engine.local.chain import Segment, live_masks
 from retrieval.engine.local.column_cache import Columns
 from retrieval.engine.local.fields import FieldSegment
 from retrieval.engine.local.matcher import matches, parts_in, stem_holders
-from retrieval.engine.local.segment import Segment
 from retrieval.engine.local.term_reader import Bm25, TermReader
 from retrieval.engine.local.term_segment import TermSegment, compiled_pattern
 from retrieval.engine.local.vectors import VectorReader

@@ -1,23 +1,22 @@
 """The inverted index of some documents, kept up with the store: postings by term, and positions by form."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import count
 from mmap import mmap
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from retrieval import kernel
-from retrieval.base.arrays import Array, Mask, ranges
+from retrieval.base.arrays import Array, Mask
 from retrieval.base.executor import spread
 from retrieval.base.progress import Step
 from retrieval.copies.sketches import Sketches, sketch
-from retrieval.engine.local.chain import Chain, Target
-from retrieval.engine.local.segment import Dictionary, Segment, native, pack_dictionary
-from retrieval.engine.places import STRIDE, Places, places_of, shapes_of
+from retrieval.engine.local.chain import Chain, Segment, Target
 from retrieval.engine.tree import (
     SHORTEST_PART,
     Compound,
@@ -31,11 +30,96 @@ from retrieval.engine.tree import (
 )
 from retrieval.store import documents
 from retrieval.text import forms
-from retrieval.text.analysis import Analysed, analyse, analyse_texts, joined
+from retrieval.text.analysis import (
+    STRIDE,
+    Analysed,
+    Places,
+    analyse,
+    analyse_texts,
+    joined,
+    places_of,
+    shapes_of,
+)
 from retrieval.text.analyzer import Analyzer
 
+_HEAD_BYTES = 8
+_FORMATS: dict[tuple[str, int], Any] = {("i", 8): "q", ("u", 8): "Q", ("u", 4): "I"}
 _LAST_PLACE = 250
 _WILD = re.compile(r"[*?]+")
+
+
+def pack_strings(name: str, strings: Sequence[str]) -> dict[str, Array]:
+    """Return the arrays for `Strings`. None of the strings may hold a line break."""
+    data = np.frombuffer("\n".join([*strings, ""]).encode(), np.uint8)
+    return {f"{name}.data": data, f"{name}.starts": np.concatenate([[0], np.flatnonzero(data == 10) + 1])}
+
+
+def pack_dictionary(name: str, ordered: Sequence[str]) -> dict[str, Array]:
+    """Each string's first bytes are also kept as a number, which a binary search compares without Python."""
+    heads = np.array(list(map(str.encode, ordered)), dtype=f"S{_HEAD_BYTES}").view(">u8").astype(np.uint64)
+    arrays = pack_strings(name, ordered)
+    return arrays | {f"{name}.starts": arrays[f"{name}.starts"].astype(np.uint32), f"{name}.heads": heads}
+
+
+class Strings:
+    def __init__(self, name: str, arrays: Mapping[str, Array]) -> None:
+        self._data, self._starts = arrays[f"{name}.data"].data, native(arrays[f"{name}.starts"])
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    def __getitem__(self, number: int) -> str:
+        return self._encoded(number).decode()
+
+    def _encoded(self, number: int) -> bytes:
+        return self._data[self._starts[number] : self._starts[number + 1] - 1].tobytes()
+
+    def between(self, numbers: range) -> list[str]:
+        return str(self._data[self._starts[numbers.start] : self._starts[numbers.stop]], "utf-8").split("\n")[
+            :-1
+        ]
+
+    def containing(self, piece: str) -> Iterator[int]:
+        """The piece may end in a line break, which stands for the string's end."""
+        search = re.compile(re.escape(piece.encode(errors="replace"))).search
+        after = 0
+        while found := search(self._data, self._starts[after]):
+            after = bisect_left(self._starts, found.start() + 1)
+            yield after - 1
+
+    def every(self) -> list[str]:
+        return self.between(range(len(self)))
+
+
+class Dictionary(Strings):
+    """Sorted strings."""
+
+    def __init__(self, name: str, arrays: Mapping[str, Array]) -> None:
+        super().__init__(name, arrays)
+        self._heads = native(arrays[f"{name}.heads"])
+
+    def find(self, string: str) -> int | None:
+        wanted = string.encode(errors="replace")
+        number = self._first_from(wanted)
+        return number if number < len(self._heads) and self._encoded(number) == wanted else None
+
+    def starting(self, prefix: str) -> range:
+        wanted = prefix.encode(errors="replace")
+        # No UTF-8 text holds this byte, so it sorts after every continuation.
+        return range(self._first_from(wanted), self._first_from(wanted + b"\xff"))
+
+    def _first_from(self, wanted: bytes) -> int:
+        head = int.from_bytes(wanted[:_HEAD_BYTES].ljust(_HEAD_BYTES, b"\0"))
+        low = bisect_left(self._heads, head)
+        if len(wanted) <= _HEAD_BYTES:
+            return low
+        high = bisect_left(self._heads, head + 1, low)
+        return bisect_left(range(high), wanted, low, key=self._encoded)
+
+
+def native(numbers: Array) -> memoryview:
+    """A view that gives Python's own integers, several times faster than an array gives NumPy's."""
+    return numbers.data.cast("B").cast(_FORMATS[numbers.dtype.kind, numbers.itemsize])
 
 
 def is_prefix(wildcard: str) -> bool:
@@ -252,8 +336,9 @@ def _of_titles(whole: Analysed, form_terms: Array, terms: int) -> dict[str, Arra
         np.array([name == "title" for name in whole.fields], dtype=bool)[whole.passage_fields]
     )
     sizes = whole.passage_sizes[titles]
-    tokens = whole.tokens[ranges((whole.passage_sizes.cumsum() - whole.passage_sizes)[titles], sizes)]
-    own_terms, places = form_terms[tokens], ranges(np.zeros_like(sizes), sizes)
+    places = np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
+    starts = np.repeat((whole.passage_sizes.cumsum() - whole.passage_sizes)[titles], sizes)
+    own_terms = form_terms[whole.tokens[starts + places]]
     # A plain sort of two numbers in one is several times faster than an `argsort`.
     order = np.sort(own_terms.astype(np.int64) << 32 | np.arange(len(own_terms))) & 0xFFFFFFFF
     return {

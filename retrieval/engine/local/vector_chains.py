@@ -15,8 +15,7 @@ from retrieval.base.executor import spread
 from retrieval.base.progress import Step
 from retrieval.base.tensor_file import unpack
 from retrieval.engine.codes import Batch, Encoded, batches, encode, no_codes, stored_tables
-from retrieval.engine.local.chain import Chain, Target, live_masks
-from retrieval.engine.local.segment import MAPPED_BYTES, DamagedSegment, Segment
+from retrieval.engine.local.chain import MAPPED_BYTES, Chain, DamagedSegment, Segment, Target, live_masks
 from retrieval.engine.local.term_segment import TermSegment
 from retrieval.engine.local.vectors import VectorReader, VectorSegment
 from retrieval.spaces.model import Model

@@ -15,7 +15,7 @@ from retrieval import kernel
 from retrieval.base import budget
 from retrieval.base.arrays import Array, DocIds, Floats, Mask
 from retrieval.engine.codes import Encoded, Table
-from retrieval.engine.local.segment import Segment, index_of, let_go
+from retrieval.engine.local.chain import Segment, index_of, let_go
 from retrieval.engine.protocol import DECIMALS, NO_HITS, Hits, Nearest
 from retrieval.spaces.space import PASSAGES, WHOLE
 
@@ -91,7 +91,7 @@ class CodeIndex:
 
     def __init__(self, name: str, arrays: Mapping[str, Array], let_go: Callable[[], None]) -> None:
         self._let_go = let_go
-        self.keys: DocIds = arrays[f"{name}.keys"]
+        self.keys: DocIds = arrays.get(f"{name}.keys", arrays["keys"])
         self._flat_data, self._lists_data = arrays[f"{name}.flat"], arrays.get(f"{name}.lists")
         self._no_codes = arrays[f"{name}.none"]
         self._is_binary = self._no_codes.dtype == np.uint8
@@ -176,14 +176,15 @@ class VectorSegment(Segment):
 
     @staticmethod
     def build(blocks: Sequence[Encoded]) -> dict[str, Array]:
-        arrays: dict[str, Array] = {}
+        arrays, every = dict[str, Array](), np.concatenate([block.keys for block in blocks])
         for name in blocks[0].tables:
             keys, codes = map(np.concatenate, zip(*(block.tables[name] for block in blocks), strict=True))
             if (keys[1:] < keys[:-1]).any():
                 order = keys.argsort(kind="stable")
                 keys, codes = keys[order], codes[order]
+            # Most tables have a row for each of the segment's documents, and so need no list of them.
+            arrays |= {} if np.array_equal(keys, every) else {f"{name}.keys": keys}
             arrays |= {
-                f"{name}.keys": keys,
                 f"{name}.flat": _flat_bytes(codes),
                 f"{name}.none": codes[:0].copy(),
             }

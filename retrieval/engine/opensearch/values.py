@@ -17,7 +17,7 @@ from retrieval.documents import Json
 from retrieval.engine.fields import ADDRESS, OWN_FIELDS, Value, number_in, span_asked, span_of, typed
 from retrieval.engine.tree import Compare
 from retrieval.errors import InvalidInput
-from retrieval.text.words import without_accents
+from retrieval.text.forms import without_accents
 
 BUCKETS = 64
 LONGEST = 1000

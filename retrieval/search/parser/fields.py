@@ -23,7 +23,7 @@ from retrieval.search.parser.grammar import RANGE, Syntax
 from retrieval.search.parser.names import LABEL_FIELDS, field_names, labels_named, likely_fields
 from retrieval.search.parser.words import unquoted
 from retrieval.search.view import View
-from retrieval.text.words import is_unspaced, normalise, without_accents
+from retrieval.text.forms import is_unspaced, normalise, without_accents
 
 _ADDRESS = re.compile(r"<?([\w.+'-]+@[\w-]+(?:\.[\w-]+)+)>?")
 _ADVICE = {

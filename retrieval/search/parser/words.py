@@ -10,7 +10,7 @@ from retrieval.errors import BadQuery
 from retrieval.kernel import MOST_EDITS
 from retrieval.search.parser.grammar import Syntax, is_operator
 from retrieval.text.analyzer import Analyzer
-from retrieval.text.words import UNSPACED
+from retrieval.text.forms import UNSPACED
 
 FARTHEST = 1_000_000
 _TILDE = re.compile(r"(.*)~(\d*)", re.DOTALL)

@@ -18,9 +18,8 @@ from retrieval.search.parser.plain import PROSE_CHARACTERS, parse_plain
 from retrieval.search.requests import Example, Similar, check_length
 from retrieval.search.view import Lexicon, View, idf
 from retrieval.text.analyzer import Analyzer, Token
-from retrieval.text.forms import STOP
+from retrieval.text.forms import STOP, Kind
 from retrieval.text.languages import COMPOUNDING
-from retrieval.text.words import Kind
 
 FIELD_WEIGHT = 0.25
 """What a word in the metadata earns, beside one occurrence in a text of the usual length."""

@@ -12,7 +12,7 @@ from retrieval.search.ranker.intent import FIELD_WEIGHT, Intent
 from retrieval.search.view import View
 from retrieval.text import forms
 from retrieval.text.analyzer import Token
-from retrieval.text.words import Kind, as_typed, normalise
+from retrieval.text.forms import Kind, as_typed, normalise
 
 ONE_EDIT_FROM, TWO_EDITS_FROM = 5, 9
 # So low that the best match of a neighbour scores under a poor match of the word itself.

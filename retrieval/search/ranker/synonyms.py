@@ -10,7 +10,7 @@ from retrieval.engine.tree import TEXT_FIELDS, InFields, phrase_of
 from retrieval.search.ranker.intent import Intent
 from retrieval.search.view import View
 from retrieval.text.analyzer import Analyzer, Token
-from retrieval.text.words import Kind
+from retrieval.text.forms import Kind
 
 _WEIGHT = 0.7
 Terms = tuple[str, ...]

@@ -16,10 +16,9 @@ from retrieval.search.results.passages import best_passages
 from retrieval.search.results.places import matched_fields
 from retrieval.search.view import View
 from retrieval.text.analyzer import Match
-from retrieval.text.forms import STOP
+from retrieval.text.forms import STOP, as_typed, normalise
 from retrieval.text.passages import page_at
 from retrieval.text.snippets import highlights, page_snippets, snippet
-from retrieval.text.words import as_typed, normalise
 
 USUAL_FIELDS = ("title", "snippet", "highlights", "labels", "metadata")
 _SNIPPET_FIELDS = frozenset({"snippet", "highlights"})

@@ -2,27 +2,25 @@
 
 from collections.abc import Callable, Iterable
 
-from rapidfuzz.distance import OSA
-
 from retrieval.documents import Entry, Json
 from retrieval.engine.fields import METADATA, searchable_texts
 from retrieval.engine.tree import Exact, Fuzzy, Pattern, Wildcard, wildcard_expression
 from retrieval.search.ranker.intent import Intent
 from retrieval.text.analyzer import Analyzer
+from retrieval.text.forms import as_typed, normalise
 from retrieval.text.snippets import snippet
-from retrieval.text.words import as_typed, normalise
 
 _MOST_FIELDS = 5
 
 
 def matched_fields(analyzer: Analyzer, intent: Intent, document: Entry) -> list[Json]:
     """Return the name, a snippet and its highlights of each field that holds a word of the query."""
-    terms, is_wanted, found = intent.every_weight(), _test(intent.patterns), []
+    terms, is_wanted, found = intent.every_weight(), _test(intent.patterns) if intent.patterns else None, []
     for name, text in searchable_texts(document):
         matches = [
             (start, end, term)
             for start, end, term, _ in (analyzer.tokens(text) if text else ())
-            if (is_wanted(as_typed(normalise(text[start:end]))) if intent.patterns else term in terms)
+            if (is_wanted(as_typed(normalise(text[start:end]))) if is_wanted else term in terms)
         ]
         if matches:
             best = snippet(text, matches, {term: 1.0 for *_, term in matches})
@@ -35,6 +33,8 @@ def matched_fields(analyzer: Analyzer, intent: Intent, document: Entry) -> list[
 
 
 def _test(patterns: Iterable[Pattern]) -> Callable[[str], bool]:
+    from rapidfuzz.distance import OSA
+
     words = {one.word for one in patterns if isinstance(one, Exact)}
     wildcards = [wildcard_expression(one.text) for one in patterns if isinstance(one, Wildcard)]
     near = [one for one in patterns if isinstance(one, Fuzzy)]
