@@ -9,7 +9,7 @@ import torch
 from scipy.interpolate import CubicSpline
 from torch.nn.functional import grid_sample
 
-from retrieval.base.arrays import Array, Floats, Keys
+from retrieval.base.arrays import Array, Floats, Ints
 
 PEN_WIDTH = 0.8
 """The standard deviation, in pixels, of a curve's ink. The paper's is unpublished."""
@@ -31,7 +31,7 @@ def _read_idx(path: Path) -> Array:
     return np.frombuffer(content, dtype=np.uint8, offset=4 + 4 * dimensions).reshape(shape)
 
 
-def load_mnist(data: Path, part: str) -> tuple[Floats, Keys]:
+def load_mnist(data: Path, part: str) -> tuple[Floats, Ints]:
     """The "train" or "test" part of DATA/mnist: rows of 784 pixels in [0, 1], and their digits."""
     prefix = {"train": "train", "test": "t10k"}[part]
     images = _read_idx(data / "mnist" / f"{prefix}-images-idx3-ubyte.gz")
@@ -39,7 +39,7 @@ def load_mnist(data: Path, part: str) -> tuple[Floats, Keys]:
     return np.divide(images.reshape(len(images), -1), 255, dtype=np.float32), digits.astype(np.int64)
 
 
-def keep_labels(labels: Keys, count: int, seed: int) -> Keys:
+def keep_labels(labels: Ints, count: int, seed: int) -> Ints:
     """Keep `count` labels, shared equally among the classes, and mark the rest -1."""
     rng, classes = np.random.default_rng(seed), np.unique(labels)
     kept = np.full_like(labels, -1)

@@ -13,7 +13,7 @@ from benchmarks.images import load_mnist
 from benchmarks.papers.checkpoints import Checkpoints, pack_networks, unpack_networks
 from benchmarks.papers.command import new_parser
 from indexer.training.child import Packet
-from retrieval.base.arrays import Array, Floats, Keys, Matrix
+from retrieval.base.arrays import Array, Floats, Ints, Matrix
 from retrieval.base.network import Network
 from retrieval.networks import ContractiveAutoencoder
 
@@ -27,12 +27,12 @@ BLOCK = 5000
 @dataclass(frozen=True)
 class Split:
     rows: Floats
-    labels: Keys
+    labels: Ints
     held_rows: Floats
-    held_labels: Keys
+    held_labels: Ints
 
     @classmethod
-    def holding_out(cls, rows: Floats, labels: Keys, count: int) -> Self:
+    def holding_out(cls, rows: Floats, labels: Ints, count: int) -> Self:
         return cls(rows[:-count], labels[:-count], rows[-count:], labels[-count:])
 
     def labelled(self) -> Self:
@@ -103,7 +103,7 @@ def trained_halves(
 def error(name: str, model: BaseEstimator, split: Split, checkpoints: Checkpoints) -> float:
     """The percentage of held-out rows that the model gets wrong, once fitted to the others."""
 
-    def predict() -> Keys:
+    def predict() -> Ints:
         model.fit(split.rows, split.labels)
         blocks = np.array_split(split.held_rows, len(split.held_rows) // BLOCK + 1)
         return np.concatenate([model.predict(block) for block in blocks])

@@ -49,11 +49,11 @@ def _train(collection: Collection, chosen: TrainOptions, activate: bool, progres
 def _fit(collection: Collection, chosen: TrainOptions, progress: Progress) -> int:
     """Return the version of the stored model."""
     view = collection.index.view(progress)
-    keys, digests = shuffled(view, chosen.seed)
+    docs, digests = shuffled(view, chosen.seed)
     # Copies of a held-out text are held out with it.
-    held = np.isin(digests, digests[: round(chosen.holdout * len(keys))])
+    held = np.isin(digests, digests[: round(chosen.holdout * len(docs))])
     _, firsts = np.unique(digests[~held], return_index=True)
-    offered = keys[~held] if len(keys) <= SAMPLE_SIZE else keys[~held][np.sort(firsts)]
+    offered = docs[~held] if len(docs) <= SAMPLE_SIZE else docs[~held][np.sort(firsts)]
     seen: list[int] = []
 
     def texts() -> Iterator[str]:
@@ -62,7 +62,7 @@ def _fit(collection: Collection, chosen: TrainOptions, progress: Progress) -> in
             yield document.full_text
 
     model = fit_model(texts(), view.analyzer, chosen, progress)
-    model.info.update(documents=len(keys), held_out=int(held.sum()), spaces=list(model.encoders))
+    model.info.update(documents=len(docs), held_out=int(held.sum()), spaces=list(model.encoders))
     sample = models.Sample(view.state.next_key, np.array(seen, dtype=np.int64), digests[held])
     data = model.to_bytes()
     progress(Step("Storing the model", 0, 0))

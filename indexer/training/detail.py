@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from indexer.training.material import Material
-from retrieval.base.arrays import Keys
+from retrieval.base.arrays import Ints
 from retrieval.base.network import Network
 from retrieval.networks.neighbours import fragments, neighbour_loss
 from retrieval.networks.trainer import Run, train
@@ -31,7 +31,7 @@ def train_detail(material: Material, run: Run) -> Network:
     neighbours = material.graph.neighbours[:, :10]
     shares = (FEWEST_WORDS / np.maximum(own.getnnz(axis=1), 1)).clip(FRAGMENT, 0.5)
 
-    def loss(chosen: Keys) -> Tensor:
+    def loss(chosen: Ints) -> Tensor:
         count = len(chosen)
         others = neighbours[chosen, run.rng.integers(neighbours.shape[1], size=count)]
         answers = rows[np.where(run.rng.random(count) < NEIGHBOUR_SHARE, others, chosen)]

@@ -12,7 +12,7 @@ from indexer.training.passages import Sample, sample_passages
 from indexer.training.term_counts import Counted, count_terms
 from indexer.training.topic_names import NAMED_CHARACTERS
 from indexer.training.topics import NAMED_PASSAGES, named_topics
-from retrieval.base.arrays import Keys
+from retrieval.base.arrays import Ints
 from retrieval.base.network import Network
 from retrieval.base.progress import Progress, Step, silent
 from retrieval.base.tensor_file import sparse_to_arrays
@@ -92,7 +92,7 @@ def _request(counted: Counted, options: TrainOptions) -> Packet:
     return header, {"idf": vocabulary.idf, **columns, **counts}
 
 
-def _stems_first(terms: list[str]) -> Keys:
+def _stems_first(terms: list[str]) -> Ints:
     return np.argsort([not is_stem(term) for term in terms], kind="stable")
 
 
@@ -105,7 +105,7 @@ def _assemble(reply: Packet, analyzer: Analyzer, counted: Counted, info: dict[st
     topic, above = networks["topic"], networks["map"].layers
     reads = (header["weighting"], arrays["topic.columns"])
 
-    def encoder(network: Network, weighting: str, chosen: Keys | None = None) -> Encoder:
+    def encoder(network: Network, weighting: str, chosen: Ints | None = None) -> Encoder:
         columns = np.arange(network.sizes[0]) if chosen is None else chosen
         return Encoder(columns, vocabulary.idf[columns], weighting, network)
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from indexer.training.material import Material
-from retrieval.base.arrays import Keys
+from retrieval.base.arrays import Ints
 from retrieval.base.network import Layer, Network
 from retrieval.networks.layers import Dense, to_array
 from retrieval.networks.neighbours import fragments, neighbour_loss
@@ -23,7 +23,7 @@ def train_hash(material: Material, bits: int, run: Run) -> Network:
     mixing = Dense.random(len(words.bias), bits, "linear", run.generator)
     positions = torch.tensor(material.graph.positions, device=run.device)
 
-    def loss(chosen: Keys) -> Tensor:
+    def loss(chosen: Ints) -> Tensor:
         codes = mixing(words(run.batch(fragments(rows[chosen], 0.5, run.rng))))
         return neighbour_loss(
             torch.tanh(SHARPNESS * bits**0.5 * functional.normalize(codes)), positions[chosen]

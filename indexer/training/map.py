@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from indexer.training.material import Material
-from retrieval.base.arrays import Floats, Keys, unit
+from retrieval.base.arrays import Floats, Ints, unit
 from retrieval.base.network import Network
 from retrieval.networks.centres import CentredDense
 from retrieval.networks.layers import Dense, Stack
@@ -23,7 +23,7 @@ def train_map(material: Material, topic: Encoder, codes: Floats, run: Run) -> Ne
     hidden = CentredDense(Dense.load(layers[SHARED_LAYERS], run.device), features.mean(dim=0))
     head = Stack([hidden, Dense.random(len(hidden.bias), 2, "linear", run.generator)])
 
-    def loss(chosen: Keys) -> Tensor:
+    def loss(chosen: Ints) -> Tensor:
         return plane_loss(head(features[chosen]), wanted[chosen])
 
     train(head, loss, len(material), material.schedule(400, 60, 256, learning_rate=0.05), run, "Map")

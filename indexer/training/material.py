@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import torch
 
-from retrieval.base.arrays import Floats, Keys, Sparse, unit
+from retrieval.base.arrays import Floats, Ints, Sparse, unit
 from retrieval.networks.graph import Graph, neighbour_graph
 from retrieval.networks.layers import Dense
 from retrieval.networks.trainer import Run, Schedule
@@ -67,7 +67,7 @@ class Material:
         chance = float(np.square(codes.mean(axis=0)).sum())
         return codes, (near - chance) / max(1 - chance, 1e-6)
 
-    def topical_columns(self) -> Keys:
+    def topical_columns(self) -> Ints:
         """Every term, by how closely its passages lie together in the graph and how many they are."""
         present = self.own.sign().T.tocsr()
         pull = present @ (self.graph.positions - self.graph.positions.mean(axis=0))

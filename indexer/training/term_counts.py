@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from indexer.training.passages import Passage
-from retrieval.base.arrays import Keys, Sparse
+from retrieval.base.arrays import Ints, Sparse
 from retrieval.text.analyzer import Analyzer
 from retrieval.text.vocabulary import Vocabulary
 
@@ -61,7 +61,7 @@ def _count_everything(texts: Iterable[str], analyzer: Analyzer) -> tuple[list[st
     return list(columns), counts
 
 
-def _commonest(own: Sparse, whole: Sparse, most: int) -> Keys:
+def _commonest(own: Sparse, whole: Sparse, most: int) -> Ints:
     passages = own.getnnz(axis=0)
     usable = passages >= (1 if own.shape[0] < SMALL else 2)
     usable &= 5 * passages >= whole.getnnz(axis=0)  # Otherwise it is known mostly from boilerplate.

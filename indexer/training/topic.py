@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from indexer.training.material import Material
-from retrieval.base.arrays import Floats, Keys, Sparse
+from retrieval.base.arrays import Floats, Ints, Sparse
 from retrieval.base.network import Network
 from retrieval.networks.autoencoder import DeepAutoencoder
 from retrieval.networks.boltzmann import reconstruction_loss
@@ -53,7 +53,7 @@ def layer_sizes(passages: int, words: int, dimensions: int) -> list[int]:
     return [*(max(round(size * scale), dimensions, 16) for size in HIDDEN), dimensions]
 
 
-def train_paper(material: Material, columns: Keys, dimensions: int, seed: int, run: Run) -> TopicSpace:
+def train_paper(material: Material, columns: Ints, dimensions: int, seed: int, run: Run) -> TopicSpace:
     idf = material.idf[columns]
     autoencoder = DeepAutoencoder(
         layer_sizes(len(material), len(columns), dimensions),
@@ -87,7 +87,7 @@ def train_default(material: Material, words: int, dimensions: int, run: Run) -> 
     return TopicSpace(topic, decoder.export())
 
 
-def _pretrain(material: Material, columns: Keys, dimensions: int, run: Run) -> tuple[Stack, Stack]:
+def _pretrain(material: Material, columns: Ints, dimensions: int, run: Run) -> tuple[Stack, Stack]:
     first, *middle, top = layer_sizes(len(material), len(columns), dimensions)
     rbms = [
         RBM(first, visible="counts", steps=material.steps(400, 8, 100), initial_scale=0.03),
@@ -107,7 +107,7 @@ def _fine_tune(
         len(material) >= FEWEST_FOR_THEMES
     )
 
-    def loss(chosen: Keys) -> Tensor:
+    def loss(chosen: Ints) -> Tensor:
         shares = run.rng.choice(KEPT_WORDS, size=len(chosen))
         codes = encoder(run.batch(fragments(inputs[chosen], shares, run.rng) * LENGTH))
         logits = decoder.logits(codes[:RECONSTRUCTED_ROWS])
@@ -129,7 +129,7 @@ def _widen(decoder: Network, codes: Floats, targets: Sparse, material: Material,
     blank = features.new_zeros(features.shape[1], len(frequencies))
     layer = CentredDense(Dense(blank, frequencies, "softmax"), features.mean(dim=0))
 
-    def loss(chosen: Keys) -> Tensor:
+    def loss(chosen: Ints) -> Tensor:
         return reconstruction_loss(layer.logits(features[chosen]), run.batch(targets[chosen]), "counts")
 
     train(layer, loss, len(material), material.schedule(80, 2, 128, learning_rate=0.01), run, "Decoder")

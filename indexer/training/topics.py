@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from indexer.training.topic_names import Namer, runs_of
-from retrieval.base.arrays import Floats, Keys, unit
+from retrieval.base.arrays import Floats, Ints, unit
 from retrieval.spaces.model import Model
 from retrieval.spaces.topics import Subtopics, Topics
 
@@ -36,7 +36,7 @@ def named_topics(model: Model, texts: Sequence[str], seed: int) -> Topics:
     )
 
 
-def _split(details: Floats, rng: np.random.Generator) -> tuple[Floats, Keys]:
+def _split(details: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
     """Return the unit centres of k-means by cosine, the largest first, and each row's.
 
     Ten numbers say little inside one topic, so this reads `detail` codes. scikit-learn's k-means would load a second

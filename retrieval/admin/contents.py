@@ -119,7 +119,7 @@ def _follow_up(
 
 def get(database: Database, name: str, index: Index, id: str | int) -> Json:
     document = edits.find(database, name, id)
-    return document.with_origin(index.state().language) | _supplied(database, index, document.key)
+    return document.with_origin(index.state().language) | _supplied(database, index, document.doc_id)
 
 
 def update(
@@ -137,7 +137,7 @@ def update(
     if updated.suggested is None and index.state().suggesting:
         suggest_for_new(index, cache())
         return get(database, name, index, id)
-    return updated.to_json() | _supplied(database, index, updated.key)
+    return updated.to_json() | _supplied(database, index, updated.doc_id)
 
 
 def _supplied(database: Database, index: Index, key: int) -> Json:

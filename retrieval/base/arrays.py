@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float32]
-Keys: TypeAlias = NDArray[np.int64]
+Ints: TypeAlias = NDArray[np.int64]
 DocIds: TypeAlias = NDArray[np.int64]
 """The numbers of texts within a collection. A new text takes a new one, and none is used twice."""
 Mask: TypeAlias = NDArray[np.bool_]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from retrieval.base.arrays import Array, Floats, Keys, Matrix
+from retrieval.base.arrays import Array, Floats, Ints, Matrix
 from retrieval.base.network import ACTIVATIONS, Network
 from retrieval.base.progress import Progress, Step, silent
 from retrieval.errors import InvalidInput
@@ -116,14 +116,14 @@ class Atlas:
     """Points × tangents, largest first."""
 
     @property
-    def dimensions(self) -> Keys:
+    def dimensions(self) -> Ints:
         return np.asarray(np.count_nonzero(self.singular_values, axis=1), dtype=np.int64)
 
     def coordinates(self, chart: int, rows: Array) -> Floats:
         """Where rows fall in one point's chart, Bᵀ(row − point)."""
         return np.asarray((rows - self.points[chart]) @ self.tangents[chart].T, dtype=np.float32)
 
-    def distances(self, point: Floats, tangents: Floats, charts: Keys, stiffness: float = 0.0) -> Floats:
+    def distances(self, point: Floats, tangents: Floats, charts: Ints, stiffness: float = 0.0) -> Floats:
         """The least squared distance from a point's tangent plane to the plane of each chart.
 
         `stiffness` charges that much of each squared slide, since a plane only holds near its point.
@@ -140,7 +140,7 @@ class Atlas:
 
     def nearest(
         self, queries: "Atlas", count: int, candidates: int = 100, stiffness: float = 0.0
-    ) -> tuple[Floats, Keys]:
+    ) -> tuple[Floats, Ints]:
         """Each query's nearest charts by tangent distance, among its Euclidean `candidates`."""
         count = min(count, len(self.points))
         norms = (self.points * self.points).sum(axis=1)
@@ -203,7 +203,7 @@ class TangentNeighbours:
     two_sided: bool = True
     """Whether a query slides along its own tangents too."""
 
-    def nearest(self, rows: Matrix) -> tuple[Floats, Keys]:
+    def nearest(self, rows: Matrix) -> tuple[Floats, Ints]:
         """Squared tangent distances and chart numbers, rows × neighbours, nearest first."""
         found, tangents = [], self.atlas.tangents.shape[1] if self.two_sided else 0
         # The queries' tangents are many times their size, so only a few are held at once.

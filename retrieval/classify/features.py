@@ -79,7 +79,7 @@ def _vectors_of(view: View, space: StoredSpace, documents: Sequence[Stored]) -> 
     """What the index lacks is encoded now, by the model that the classifier was trained with."""
     rows = np.zeros((len(documents), space.definition["dimensions"]), dtype=np.float32)
     if view.state.stored_spaces.get(space.name, {}).get("token") == space.definition["token"]:
-        rows = view.vectors(space.name, np.array([one.key for one in documents], dtype=np.int64))
+        rows = view.vectors(space.name, np.array([one.doc_id for one in documents], dtype=np.int64))
     lacking = np.flatnonzero(~rows.any(axis=1))
     rows[lacking] = space.encode(documents[place].full_text for place in lacking.tolist())
     return rows

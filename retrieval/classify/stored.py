@@ -46,7 +46,7 @@ class ClassifierCache:
     def __init__(self) -> None:
         self._active: Active | None = None
         self.suggested_until: dict[str, int] = {}
-        """For an epoch, the key below which every document has been given its suggestions."""
+        """For an epoch, the doc id below which every document has been given its suggestions."""
 
     def active(self, view: View) -> Active:
         state, active = view.state, self._active

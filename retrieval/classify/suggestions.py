@@ -14,26 +14,28 @@ from retrieval.store.changes import changing
 _BLOCK = 500
 
 
-def store(view: View, active: Active, keys: Sequence[int], progress: Progress) -> int:
+def store(view: View, active: Active, docs: Sequence[int], progress: Progress) -> int:
     """How many of the documents got a suggestion. It stops if another classifier takes over."""
     suggested = 0
-    for start in range(0, len(keys), _BLOCK):
-        block = view.fetch(keys[start : start + _BLOCK])
+    for start in range(0, len(docs), _BLOCK):
+        block = view.fetch(docs[start : start + _BLOCK])
         results = active.classifier.classify(active.classifier.features.of_documents(view, block))
-        found = {document.key: labels for document, labels in zip(block, results, strict=True)}
+        found = {document.doc_id: labels for document, labels in zip(block, results, strict=True)}
         with changing(view.database, view.state.name) as change:
             if (change.state.key, change.state.classifier) != (view.state.key, active.version):
                 break
             # Read again under the lock, or a label given meanwhile would be overwritten.
             changed = []
             for entry in documents.entries(change.connection, change.state.key, "key", list(found)):
-                kept = [one for one in found[entry.key] if entry.review.get(one["label"], "added") == "added"]
+                kept = [
+                    one for one in found[entry.doc_id] if entry.review.get(one["label"], "added") == "added"
+                ]
                 suggested += bool(kept)
                 if kept != entry.suggested:
                     entry.suggested = kept
                     changed.append(entry)
             change.update(changed)
-        progress(Step("Suggesting labels", min(start + _BLOCK, len(keys)), len(keys)))
+        progress(Step("Suggesting labels", min(start + _BLOCK, len(docs)), len(docs)))
     return suggested
 
 
@@ -43,9 +45,9 @@ def suggest_for_all(index: Index, cache: ClassifierCache, progress: Progress) ->
     with view.database.writing() as connection:
         collections.update(connection, view.state.key, suggesting=True)
     view = index.view(progress)
-    active, keys = cache.active(view), np.flatnonzero(view.alive).tolist()
-    suggested = store(view, active, keys, progress)
-    return {"classifier": active.version, "documents": len(keys), "suggested": suggested}
+    active, docs = cache.active(view), np.flatnonzero(view.alive).tolist()
+    suggested = store(view, active, docs, progress)
+    return {"classifier": active.version, "documents": len(docs), "suggested": suggested}
 
 
 def suggest_for_new(index: Index, cache: ClassifierCache, progress: Progress = silent) -> None:
@@ -53,7 +55,7 @@ def suggest_for_new(index: Index, cache: ClassifierCache, progress: Progress = s
     view = index.view(progress)
     state = view.state
     with view.database.reading() as connection:
-        keys = documents.unsuggested_keys(connection, state.key, cache.suggested_until.get(state.epoch, 0))
-    if keys:
-        store(view, cache.active(view), keys, progress)
+        docs = documents.unsuggested_docs(connection, state.key, cache.suggested_until.get(state.epoch, 0))
+    if docs:
+        store(view, cache.active(view), docs, progress)
     cache.suggested_until = {state.epoch: state.next_key}

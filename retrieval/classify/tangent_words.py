@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from retrieval.base.arrays import Array, Floats, Keys
+from retrieval.base.arrays import Array, DocIds, Floats
 from retrieval.base.network import Network
 from retrieval.base.tangents import ROUNDING, Jacobians
 from retrieval.classify.features import joined_codes
@@ -45,7 +45,7 @@ def tangent_words(model: Model, autoencoder: Network, text: str, count: int) -> 
     ]
 
 
-def _movable(model: Model, cosines: Floats, own: Keys) -> Keys:
+def _movable(model: Model, cosines: Floats, own: DocIds) -> DocIds:
     vocabulary = model.vocabulary
     # A rare word lies right on top of its few documents, and a number tells a reader nothing.
     merit = cosines * (1 - 0.9 * (vocabulary.idf / vocabulary.idf.max()) ** 3)

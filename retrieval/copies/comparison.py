@@ -54,11 +54,11 @@ class Comparer:
 
     def prepare(self, pairs: Sequence[tuple[int, int]]) -> None:
         """Read at once the texts that some comparisons will need."""
-        wanted = {key for pair in pairs if (min(pair), max(pair)) not in self._pairs for key in pair}
+        wanted = {doc for pair in pairs if (min(pair), max(pair)) not in self._pairs for doc in pair}
         if len(self._texts) + len(wanted) > _KEPT_TEXTS:
-            self._texts = {key: text for key, text in self._texts.items() if key in wanted}
+            self._texts = {doc: text for doc, text in self._texts.items() if doc in wanted}
         if missing := sorted(wanted - self._texts.keys()):
-            self._texts |= {one.key: _text(one) for one in self._fetch(missing)}
+            self._texts |= {one.doc_id: _text(one) for one in self._fetch(missing)}
 
     def __call__(self, one: int, other: int) -> Comparison:
         pair = min(one, other), max(one, other)

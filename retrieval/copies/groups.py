@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 
-from retrieval.base.arrays import Array, Keys, Mask, splitmix
+from retrieval.base.arrays import Array, DocIds, Mask, splitmix
 from retrieval.copies.comparison import Comparer, Comparison, Fetch
 from retrieval.copies.sketches import RESEMBLANCE, TELLING_TITLE, Sketches, joined, may_be_near, near_pairs
 from retrieval.copies.traits import Column, Traits, author_names, columns_by_trait, traits
@@ -30,9 +30,9 @@ _MOST_SPELLINGS = 4
 class Groups:
     """The documents that have copies. A group's members are together, the fullest first."""
 
-    keys: Keys
-    firsts: Keys
-    """For each of `keys`, the earliest key of its group. They ascend."""
+    docs: DocIds
+    firsts: DocIds
+    """For each of `docs`, the earliest doc id of its group. They ascend."""
     _certain: "Groups | None" = None
 
     @property
@@ -41,27 +41,27 @@ class Groups:
         return self if self._certain is None else self._certain
 
     @property
-    def fullest(self) -> Keys:
-        """For each of `keys`, the fullest document of its group."""
-        return self.keys[self.firsts.searchsorted(self.firsts)]
+    def fullest(self) -> DocIds:
+        """For each of `docs`, the fullest document of its group."""
+        return self.docs[self.firsts.searchsorted(self.firsts)]
 
-    def others(self, key: int) -> Keys:
+    def others(self, doc: int) -> DocIds:
         """Return one document's copies."""
-        return np.asarray(self.keys[np.isin(self.firsts, self.firsts[self.keys == key]) & (self.keys != key)])
+        return np.asarray(self.docs[np.isin(self.firsts, self.firsts[self.docs == doc]) & (self.docs != doc)])
 
     def spread(self, mask: Mask) -> Mask:
         """Return some documents with all their copies."""
         found = mask.copy()
-        found[self.keys[np.isin(self.firsts, self.firsts[mask[self.keys]])]] = True
+        found[self.docs[np.isin(self.firsts, self.firsts[mask[self.docs]])]] = True
         return found
 
     def one_of_each(self, among: Mask, *preferred: Mask) -> Mask:
         """Keep one document of each group: that in the earliest of the `preferred` masks, or else the fullest."""
-        held = among[self.keys]
-        keys, firsts, found = self.keys[held], self.firsts[held], among.copy()
-        order = np.lexsort([*(~mask[keys] for mask in reversed(preferred)), firsts])
-        found[keys] = False
-        found[keys[order[np.unique(firsts[order], return_index=True)[1]]]] = True
+        held = among[self.docs]
+        docs, firsts, found = self.docs[held], self.firsts[held], among.copy()
+        order = np.lexsort([*(~mask[docs] for mask in reversed(preferred)), firsts])
+        found[docs] = False
+        found[docs[order[np.unique(firsts[order], return_index=True)[1]]]] = True
         return found
 
 
@@ -82,11 +82,11 @@ class CopyFinder:
         parts: Array,
         fetch: Fetch,
     ) -> Groups:
-        """`fields` are the metadata's. `parts` says by key which documents a user has split off."""
+        """`fields` are the metadata's. `parts` says by doc id which documents a user has split off."""
         columns = columns_by_trait(fields, column)
         own = traits(columns, len(alive))
         authors = [
-            int(splitmix((one.keys << 32 | one.numbers).astype(np.uint64)).sum())
+            int(splitmix((one.docs << 32 | one.numbers).astype(np.uint64)).sum())
             for one in columns["authors"]
         ]
         inputs = [hash(array.tobytes()) for array in (alive, parts, *own)], authors
@@ -95,7 +95,7 @@ class CopyFinder:
                 found = Groups(*np.empty((2, 0), dtype=np.int64))
                 if alive.any():
                     every = joined(sketches())
-                    living = every.rows(np.flatnonzero(alive[every.keys]))
+                    living = every.rows(np.flatnonzero(alive[every.docs]))
                     self._comparer.begin(fetch)
                     found = _Linking(living, own, parts, columns["authors"], self._comparer).groups()
                     self._comparer.end()
@@ -109,13 +109,13 @@ class _Linking:
     def __init__(
         self, sketches: Sketches, own: Traits, parts: Array, authors: list[Column], comparer: Comparer
     ) -> None:
-        keys = sketches.keys
+        docs = sketches.docs
         self._sketches, self._authors, self._comparer = sketches, authors, comparer
-        self._keys: list[int] = keys.tolist()
+        self._keys: list[int] = docs.tolist()
         self._has_text = sketches.words > sketches.title_words
-        self._year, self._dois = own.year[keys], own.doi[keys]
-        self._classes = splitmix(own.message[keys] + splitmix(parts[keys].astype(np.uint64)))
-        self._parents = list(range(len(keys)))
+        self._year, self._dois = own.year[docs], own.doi[docs]
+        self._classes = splitmix(own.message[docs] + splitmix(parts[docs].astype(np.uint64)))
+        self._parents = list(range(len(docs)))
         self._names: dict[int, set[str]] = {}
         self._group_dois: list[int] = self._dois.tolist()
         self._wordings: dict[int, list[int]] = {}
@@ -133,7 +133,7 @@ class _Linking:
         titled = list(
             self._sharing(sketches.title + self._year, (self._year > 0) & (sketches.title_words > 0))
         )
-        self._names = author_names(self._authors, sketches.keys[[row for rows in titled for row in rows]])
+        self._names = author_names(self._authors, sketches.docs[[row for rows in titled for row in rows]])
         self._link(titled, self._is_same_publication)
         near = near_pairs(sketches, np.flatnonzero(is_telling), self._classes).tolist()
         # The same file under two names has two titles.
@@ -143,13 +143,13 @@ class _Linking:
         return replace(self._groups(), _certain=certain)
 
     def _groups(self) -> Groups:
-        keys, roots = (
-            self._sketches.keys,
+        docs, roots = (
+            self._sketches.docs,
             np.array(list(map(self._root, range(len(self._keys)))), dtype=np.int64),
         )
         copies = np.flatnonzero(np.bincount(roots)[roots] > 1)
         copies = copies[np.lexsort([copies, -self._sketches.words[copies], roots[copies]])]
-        return Groups(keys[copies], keys[roots[copies]])
+        return Groups(docs[copies], docs[roots[copies]])
 
     def _sharing(self, values: Array, among: Mask) -> Iterator[list[int]]:
         """Yield each set of rows that have the same value and class."""

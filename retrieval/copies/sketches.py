@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from retrieval.base.arrays import Array, Keys, Mask, splitmix
+from retrieval.base.arrays import Array, DocIds, Mask, splitmix
 from retrieval.text import forms
 from retrieval.text.analysis import Analysed
 
@@ -32,7 +32,7 @@ _FACTORS = np.array([0x100000001B3, 0x1F123BB5, 1], dtype=np.uint64)
 class Sketches(NamedTuple):
     """A row for each document."""
 
-    keys: Keys
+    docs: DocIds
     bins: Array
     words: Array
     """How many its title and text have."""
@@ -60,7 +60,7 @@ def joined(parts: Sequence[Sketches]) -> Sketches:
 
 def sketch(block: Analysed, run: int = 3) -> Sketches:
     """`run` is how many words in a row are hashed together."""
-    own_words, size = list(map(forms.word, block.forms)), len(block.keys)
+    own_words, size = list(map(forms.word, block.forms)), len(block.docs)
     is_word = np.array([not form.endswith(forms.OVERLAY) for form in block.forms], dtype=bool)[block.tokens]
     tokens = block.tokens[is_word]
     rows = np.repeat(block.passage_rows.astype(np.int32), block.passage_sizes)[is_word]
@@ -77,7 +77,7 @@ def sketch(block: Analysed, run: int = 3) -> Sketches:
     is_number = np.fromiter(map(str.isdecimal, own_words), bool, len(own_words))[tokens] & in_title
     np.add.at(numbers, rows[is_number], hashes[is_number])
     return Sketches(
-        block.keys, _bins(hashes, rows, size, run), words, wording, title_words, titles, bits, numbers
+        block.docs, _bins(hashes, rows, size, run), words, wording, title_words, titles, bits, numbers
     )
 
 
@@ -134,7 +134,7 @@ def _titles_differ(sketches: Sketches, left: Array, right: Array) -> Mask:
 def near_pairs(sketches: Sketches, rows: Array, classes: Array) -> Array:
     """Return the likeliest pairs of near copies among some rows, both of the same class, for an exact check."""
     found = np.unique(np.concatenate([np.empty(0, np.int64), *_candidates(sketches, rows, classes)]))
-    left, right = np.divmod(found, max(len(sketches.keys), 1))
+    left, right = np.divmod(found, max(len(sketches.docs), 1))
     starts = range(0, len(found), _BLOCK)
     kept = [may_be_near(sketches, left[at : at + _BLOCK], right[at : at + _BLOCK]) for at in starts]
     left, right = np.column_stack([left, right])[np.concatenate([np.empty(0, bool), *kept])].T
@@ -157,4 +157,4 @@ def _candidates(sketches: Sketches, rows: Array, classes: Array) -> Iterator[Arr
         values, own = values[order], own[order]
         later = np.flatnonzero(values[1:] == values[:-1]) + 1
         for earlier in (later - 1, values.searchsorted(values[later])):
-            yield own[earlier] * len(sketches.keys) + own[later]
+            yield own[earlier] * len(sketches.docs) + own[later]

@@ -33,7 +33,7 @@ class Column(Protocol):
     """A metadata field, as pairs of a document and the number of a value."""
 
     @property
-    def keys(self) -> Array: ...
+    def docs(self) -> Array: ...
 
     @property
     def numbers(self) -> Array: ...
@@ -46,7 +46,7 @@ class Column(Protocol):
 
 
 class Traits(NamedTuple):
-    """By key, a hash of each, or zero."""
+    """By doc id, a hash of each, or zero."""
 
     doi: Array
     year: Array
@@ -65,16 +65,16 @@ def columns_by_trait(fields: Iterable[str], column: Callable[[str], Column]) -> 
 
 
 def traits(columns: dict[str, list[Column]], size: int) -> Traits:
-    def by_key(trait: str, of: Callable[[Value], int], combine: np.ufunc = np.maximum) -> Array:
+    def by_doc(trait: str, of: Callable[[Value], int], combine: np.ufunc = np.maximum) -> Array:
         found = np.zeros(size, dtype=np.uint64)
         for column in columns[trait]:
-            combine.at(found, column.keys, column.derived(of, np.uint64)[column.numbers])
+            combine.at(found, column.docs, column.derived(of, np.uint64)[column.numbers])
         return found
 
     # An attachment has its message's sender and time, but is the same file whoever sent it.
-    sender = by_key("sender", _hash) * (by_key("kind", _is_no_message) == 0)
-    message = splitmix(splitmix(sender) + by_key("sent", _hash)) + by_key("attachments", _file_name, np.add)
-    return Traits(by_key("doi", _doi), by_key("year", _year), np.where(sender > 0, message, sender))
+    sender = by_doc("sender", _hash) * (by_doc("kind", _is_no_message) == 0)
+    message = splitmix(splitmix(sender) + by_doc("sent", _hash)) + by_doc("attachments", _file_name, np.add)
+    return Traits(by_doc("doi", _doi), by_doc("year", _year), np.where(sender > 0, message, sender))
 
 
 def _is_no_message(value: Value) -> int:
@@ -99,12 +99,12 @@ def _year(value: Value) -> int:
     return int(found[0]) if found else 0
 
 
-def author_names(columns: list[Column], keys: Array) -> dict[int, set[str]]:
+def author_names(columns: list[Column], docs: Array) -> dict[int, set[str]]:
     """Return the words of some documents' authors' names, without initials."""
     names: dict[int, set[str]] = {}
     for column in columns:
-        wanted = np.isin(column.keys, keys)
-        for key, number in zip(column.keys[wanted].tolist(), column.numbers[wanted].tolist(), strict=True):
+        wanted = np.isin(column.docs, docs)
+        for doc, number in zip(column.docs[wanted].tolist(), column.numbers[wanted].tolist(), strict=True):
             words = re.findall(r"[^\W\d_]{2,}", without_accents(str(column.values[number][1]).casefold()))
-            names.setdefault(key, set()).update(set(words) - {"and", "et", "al", "anonymous", "none"})
+            names.setdefault(doc, set()).update(set(words) - {"and", "et", "al", "anonymous", "none"})
     return names

@@ -27,7 +27,7 @@ def digest(title: str, text: str) -> int:
 class Entry:
     """All of a document but its text."""
 
-    key: int
+    doc_id: int
     id: str
     digest: int
     labels: list[str]

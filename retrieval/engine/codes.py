@@ -25,42 +25,42 @@ _STOP = UNKNOWN - 1
 
 
 class Table(NamedTuple):
-    keys: DocIds
-    """Ascending. A key repeats where a document has a code for each passage."""
+    docs: DocIds
+    """Ascending. A doc id repeats where a document has a code for each passage."""
     codes: Array
     """Unit float32 rows, or packed bits."""
 
 
 class Encoded(NamedTuple):
-    keys: DocIds
+    docs: DocIds
     """Also those of documents that have no code."""
     tables: Mapping[str, Table]
 
     @property
     def weight(self) -> int:
-        return len(self.keys) + len(self.tables[PASSAGES].keys)
+        return len(self.docs) + len(self.tables[PASSAGES].docs)
 
 
 class Batch(NamedTuple):
-    keys: DocIds
+    docs: DocIds
     terms: list[bytes]
     """For each document, the model's column of each of its terms, for `tally`."""
 
 
 def batches(model: Model, analyzer: Analyzer, block: Analysed, foreign: list[int]) -> Iterator[Batch]:
-    """`analyzer` made the block, but for the `foreign` keys. A model reads every text by its own analyzer."""
+    """`analyzer` made the block, but for the `foreign` doc ids. A model reads every text by its own analyzer."""
     columns = _columns(model, block.forms, block.tokens, model.analyzer != analyzer)
     if foreign:
-        others = np.repeat(np.isin(block.keys, foreign)[block.passage_rows], block.passage_sizes)
+        others = np.repeat(np.isin(block.docs, foreign)[block.passage_rows], block.passage_sizes)
         columns[others] = _columns(model, block.forms, block.tokens[others], again=True)
-    ends = np.bincount(block.passage_rows, block.passage_sizes, len(block.keys)).astype(np.int64).cumsum()
+    ends = np.bincount(block.passage_rows, block.passage_sizes, len(block.docs)).astype(np.int64).cumsum()
     places = np.flatnonzero(columns != _STOP)
     bounds, data = np.concatenate([[0], places.searchsorted(ends)]), columns[places]
     first = 0
-    while first < len(block.keys):
-        last = min(first + _BLOCK, int(bounds.searchsorted(bounds[first] + _BATCH_TERMS)), len(block.keys))
+    while first < len(block.docs):
+        last = min(first + _BLOCK, int(bounds.searchsorted(bounds[first] + _BATCH_TERMS)), len(block.docs))
         own = pairwise(bounds[first : last + 1].tolist())
-        yield Batch(block.keys[first:last], [data[start:end].tobytes() for start, end in own])
+        yield Batch(block.docs[first:last], [data[start:end].tobytes() for start, end in own])
         first = last
 
 
@@ -82,32 +82,32 @@ def _columns(model: Model, every_form: Sequence[str], tokens: Array, again: bool
 
 
 def no_codes(model: Model) -> Encoded:
-    keys = np.empty(0, dtype=np.int64)
+    docs = np.empty(0, dtype=np.int64)
     codes = {space: np.empty((0, own.network.sizes[-1]), np.float32) for space, own in model.encoders.items()}
-    tables = _whole_tables(model, keys, codes)
-    return Encoded(keys, tables | {PASSAGES: tables["detail"]})
+    tables = _whole_tables(model, docs, codes)
+    return Encoded(docs, tables | {PASSAGES: tables["detail"]})
 
 
 def encode(model: Model, batch: Batch) -> Encoded:
     codes = model.every_code(tally(batch.terms, len(model.vocabulary)))
     return Encoded(
-        batch.keys, _whole_tables(model, batch.keys, codes) | {PASSAGES: _passage_table(model, *batch)}
+        batch.docs, _whole_tables(model, batch.docs, codes) | {PASSAGES: _passage_table(model, *batch)}
     )
 
 
-def _whole_tables(model: Model, keys: DocIds, by_space: dict[str, Floats]) -> dict[str, Table]:
+def _whole_tables(model: Model, docs: DocIds, by_space: dict[str, Floats]) -> dict[str, Table]:
     tables = {}
     for space, codes in by_space.items():
         # A document with no known term has no code, and so never ranks by one.
         known = codes.any(axis=1)
         if space in MAPS:
-            tables[MAPS[space]] = Table(keys[known], codes[known, :2])
+            tables[MAPS[space]] = Table(docs[known], codes[known, :2])
         if space != "map":
-            tables[space] = Table(keys[known], model.space(space).metric.prepare(codes[known]))
+            tables[space] = Table(docs[known], model.space(space).metric.prepare(codes[known]))
     return tables
 
 
-def _passage_table(model: Model, keys: DocIds, terms: list[bytes]) -> Table:
+def _passage_table(model: Model, docs: DocIds, terms: list[bytes]) -> Table:
     places = [(row, at) for row, own in enumerate(terms) for at in _passage_starts(len(own) // _TERM_BYTES)]
     passages = [terms[row][at * _TERM_BYTES : (at + _PASSAGE_TERMS) * _TERM_BYTES] for row, at in places]
     blocks = (passages[at : at + _BLOCK] for at in range(0, len(passages) or 1, _BLOCK))
@@ -115,7 +115,7 @@ def _passage_table(model: Model, keys: DocIds, terms: list[bytes]) -> Table:
         [model.encoders["detail"](tally(block, len(model.vocabulary))) for block in blocks]
     )
     known = codes.any(axis=1)
-    return Table(keys[[row for row, _ in places]][known], unit(codes[known]))
+    return Table(docs[[row for row, _ in places]][known], unit(codes[known]))
 
 
 def _passage_starts(length: int) -> list[int]:
@@ -126,7 +126,7 @@ def _passage_starts(length: int) -> list[int]:
 
 def stored_tables(rows: Sequence[tuple[int, bytes]], dimensions: int) -> Encoded:
     """A row of another length is a removal, or belongs to a later definition of the space."""
-    keys = np.array([key for key, _ in rows], dtype=np.int64)
+    docs = np.array([doc for doc, _ in rows], dtype=np.int64)
     size = dimensions * NUMBER.itemsize
     blobs = [b"" if len(blob) % size else blob for _, blob in rows]
     counts = np.array([len(blob) // size for blob in blobs], dtype=np.int64)
@@ -135,6 +135,6 @@ def stored_tables(rows: Sequence[tuple[int, bytes]], dimensions: int) -> Encoded
     codes = unit(numbers / np.maximum(np.abs(numbers).max(axis=1, keepdims=True), np.float32(1e-38)))
     is_first = np.zeros(len(codes), dtype=bool)
     is_first[(counts.cumsum() - counts)[counts > 0]] = True
-    owners = np.repeat(keys, counts)
+    owners = np.repeat(docs, counts)
     tables = {WHOLE: is_first, PASSAGES: ~is_first}
-    return Encoded(keys, {name: Table(owners[own], codes[own]) for name, own in tables.items()})
+    return Encoded(docs, {name: Table(owners[own], codes[own]) for name, own in tables.items()})

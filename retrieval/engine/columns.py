@@ -29,7 +29,7 @@ from retrieval.text.forms import without_accents
 
 NO_DATE = np.iinfo(np.int64).min
 _SPARSE = 5
-"""With fewer keys than one in so many, looking each up beats testing every pair."""
+"""With fewer doc ids than one in so many, looking each up beats testing every pair."""
 _ORDERINGS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
 
@@ -116,13 +116,13 @@ class Values:
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Pairs of a living document's key and a value's number. A list gives its key a pair for each item."""
+    """Pairs of a living document's doc id and a value's number. A list gives its doc id a pair for each item."""
 
-    keys: DocIds
+    docs: DocIds
     numbers: Array
     shared: Values
     size: int
-    """Of a mask by key."""
+    """Of a mask by doc id."""
 
     @cached_property
     def values(self) -> list[Value]:
@@ -170,15 +170,15 @@ class Column:
 
     @cached_property
     def held(self) -> Mask:
-        """By key, whether there is any value."""
-        return mask_of(self.keys, self.size)
+        """By doc id, whether there is any value."""
+        return mask_of(self.docs, self.size)
 
     def where(self, wanted: Mask) -> Mask:
-        """Return the keys that have any of the values in a mask by number."""
+        """Return the doc ids that have any of the values in a mask by number."""
         chosen, mask = np.flatnonzero(wanted), np.zeros(self.size, dtype=bool)
         # One value is the usual case, and comparing is several times faster than looking up.
         passing = self.numbers == int(chosen[0]) if len(chosen) == 1 else wanted.take(self.numbers)
-        mask[self.keys.take(np.flatnonzero(passing))] = True
+        mask[self.docs.take(np.flatnonzero(passing))] = True
         return mask
 
     def among(self, values: Iterable[Any]) -> Mask:
@@ -249,27 +249,27 @@ class Column:
     def of_docs(self, docs: DocIds) -> FieldValues:
         pairs = self.pairs_of(mask_of(docs, self.size))
         numbers, places = np.unique(self.numbers[pairs], return_inverse=True)
-        return FieldValues(self.keys[pairs], places, [self.values[one][1] for one in numbers.tolist()])
+        return FieldValues(self.docs[pairs], places, [self.values[one][1] for one in numbers.tolist()])
 
-    def pairs_of(self, among: Mask, keys: DocIds | None = None) -> Array:
-        """Return the places of the pairs of some keys, those of one key together. `keys` lists the mask."""
-        if _SPARSE * (np.count_nonzero(among) if keys is None else len(keys)) > len(among):
-            return np.flatnonzero(among.take(self.keys))
-        (firsts, sizes), keys = self._runs, np.flatnonzero(among) if keys is None else keys
-        own = sizes.take(keys)
-        return firsts.take(keys)[own > 0] if self.is_single else ranges(firsts.take(keys), own)
+    def pairs_of(self, among: Mask, docs: DocIds | None = None) -> Array:
+        """Return the places of the pairs of some doc ids, those of one doc id together. `docs` lists the mask."""
+        if _SPARSE * (np.count_nonzero(among) if docs is None else len(docs)) > len(among):
+            return np.flatnonzero(among.take(self.docs))
+        (firsts, sizes), docs = self._runs, np.flatnonzero(among) if docs is None else docs
+        own = sizes.take(docs)
+        return firsts.take(docs)[own > 0] if self.is_single else ranges(firsts.take(docs), own)
 
     @cached_property
     def is_single(self) -> bool:
         """Whether no document has two values."""
-        return not (self.keys[1:] == self.keys[:-1]).any()
+        return not (self.docs[1:] == self.docs[:-1]).any()
 
     @cached_property
     def _runs(self) -> tuple[Array, Array]:
-        """By key, where its pairs start and how many they are."""
-        firsts, starts = np.zeros(self.size, dtype=np.int32), np.flatnonzero(np.diff(self.keys, prepend=-1))
-        firsts[self.keys[starts]] = starts
-        return firsts, np.bincount(self.keys, minlength=self.size).astype(np.int32)
+        """By doc id, where its pairs start and how many they are."""
+        firsts, starts = np.zeros(self.size, dtype=np.int32), np.flatnonzero(np.diff(self.docs, prepend=-1))
+        firsts[self.docs[starts]] = starts
+        return firsts, np.bincount(self.docs, minlength=self.size).astype(np.int32)
 
     def counts(self, among: Mask | None = None) -> Array:
         numbers = self.numbers if among is None else self.numbers.take(self.pairs_of(among))
@@ -281,7 +281,7 @@ def grouped_by(column: Column, hits: Hits) -> tuple[Hits, dict[int, int]]:
     groups = -1 - np.arange(column.size)
     plain = np.array([kind != "other" for kind, _ in column.values], dtype=bool)[column.numbers]
     # These are assigned backwards, so that a list goes by its first item.
-    groups[column.keys[plain][::-1]] = column.numbers[plain][::-1]
+    groups[column.docs[plain][::-1]] = column.numbers[plain][::-1]
     _, firsts, sizes = np.unique(groups[hits.docs], return_index=True, return_counts=True)
     return hits[np.sort(firsts)], dict(zip(hits.docs[firsts].tolist(), sizes.tolist(), strict=True))
 

@@ -22,32 +22,32 @@ _UNITS = {"D": "day", "M": "month", "Y": "year"}
 
 
 class _Counted(NamedTuple):
-    """Values to put in buckets. Where a document can have several, each pair stands alone with its key."""
+    """Values to put in buckets. Where a document can have several, each pair stands alone with its doc id."""
 
-    keys: Array | None
+    docs: Array | None
     weights: Array
 
     def where(self, chosen: Mask) -> "_Counted":
-        return _Counted(None if self.keys is None else self.keys[chosen], self.weights[chosen])
+        return _Counted(None if self.docs is None else self.docs[chosen], self.weights[chosen])
 
     def by(self, buckets: Array) -> list[tuple[int, int]]:
         """A document counts once in a bucket, however many of its values fall there."""
         low = int(buckets.min())
-        if self.keys is None:
+        if self.docs is None:
             counts = np.bincount(buckets - low, self.weights)
         else:
-            counts = np.bincount(np.unique(self.keys << 16 | (buckets - low)) & 0xFFFF)
+            counts = np.bincount(np.unique(self.docs << 16 | (buckets - low)) & 0xFFFF)
         return [(low + at, int(count)) for at, count in enumerate(counts.tolist()) if count]
 
 
-def facet(field: str, column: Column, among: Mask, keys: Array, most: int | None) -> Facet:
-    """`keys` lists the mask."""
-    pairs = column.pairs_of(among, keys)
+def facet(field: str, column: Column, among: Mask, docs: Array, most: int | None) -> Facet:
+    """`docs` lists the mask."""
+    pairs = column.pairs_of(among, docs)
     counts = np.bincount(column.numbers.take(pairs), minlength=len(column.values))
     counted = (
         None
         if column.is_single or not column.has_scale
-        else (column.numbers[pairs], _Counted(column.keys[pairs], np.ones(len(pairs))))
+        else (column.numbers[pairs], _Counted(column.docs[pairs], np.ones(len(pairs))))
     )
     found = of_counts(field, column, counts, most, counted)
     if field in OWN_FIELDS or not column.is_equal_to_others.any():

@@ -124,7 +124,7 @@ class Follower(ABC, Generic[S]):
         if own.epoch == state.epoch and own.sequence < state.sequence:
             with self._database.reading() as connection:
                 changes += documents.count_written(connection, own.key, own.sequence)
-                changes += len(documents.deleted_keys(connection, own.key, own.sequence, state.sequence))
+                changes += len(documents.deleted_docs(connection, own.key, own.sequence, state.sequence))
         return changes or int(own.epoch == state.epoch and not is_same_index(own, self.state()))
 
     def _in_background(self) -> Future[S]:

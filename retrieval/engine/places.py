@@ -26,7 +26,7 @@ def occurrences_in(block: Analysed, terms: Sequence[str]) -> Occurrences:
     pairs, counts = np.unique((rows * len(numbers) + held)[is_content], return_counts=True)
     owners, squares = pairs // max(len(numbers), 1), (1 + np.log(counts, dtype=np.float32)) ** 2
     shapes = shapes_of(
-        block, places, *(np.bincount(owners, own, len(block.keys)) for own in (counts, squares))
+        block, places, *(np.bincount(owners, own, len(block.docs)) for own in (counts, squares))
     )
     rows, positions, held = (own[held < len(terms)] for own in (rows, places.positions, held))
     found = (rows << PLACE_BITS | (positions - places.row_starts[rows])) << TERM_BITS | held

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from retrieval.base.arrays import Keys
+from retrieval.base.arrays import DocIds
 from retrieval.base.progress import Progress
 from retrieval.documents import Json, digest
 from retrieval.documents.checks import drafts_of, items_of, storable_ids
@@ -47,19 +47,22 @@ def on_labels(
         stored = {name: space.of_drafts(drafts, progress) for name, space in view.stored.items()}
     else:
         source = "holdout" if len(first.held_out) else "collection"
-        keys = (
-            everything.keys[np.isin(everything.digests, first.held_out)]
+        docs = (
+            everything.docs[np.isin(everything.digests, first.held_out)]
             if len(first.held_out)
-            else everything.keys
+            else everything.docs
         )
-        keys = _labelled(view, keys)
-        if len(keys) > MOST_DOCUMENTS:
+        docs = _labelled(view, docs)
+        if len(docs) > MOST_DOCUMENTS:
             notes.append(
-                f"A seeded sample of {MOST_DOCUMENTS:,} of the {len(keys):,} labelled documents was used."
+                f"A seeded sample of {MOST_DOCUMENTS:,} of the {len(docs):,} labelled documents was used."
             )
-        found = list(view.stream(keys[:MOST_DOCUMENTS]))
-        tested, keys = [one.to_json() for one in found], np.array([one.key for one in found], dtype=np.int64)
-        stored = {name: view.vectors(name, keys) for name in view.stored}
+        found = list(view.stream(docs[:MOST_DOCUMENTS]))
+        tested, docs = (
+            [one.to_json() for one in found],
+            np.array([one.doc_id for one in found], dtype=np.int64),
+        )
+        stored = {name: view.vectors(name, docs) for name in view.stored}
     for name, rows in stored.items():
         if lacking := int(np.count_nonzero(~rows.any(axis=1))):
             notes.append(
@@ -74,20 +77,20 @@ def on_labels(
         is_whole = (
             learned.any() and len(gone) <= _MAY_BE_GONE * len(wanted) and not np.isin(gone, digests).any()
         )
-        keys = everything.keys[learned] if learned.any() else everything.keys[:MOST_DOCUMENTS]
-        return Material(_texts(view, keys), bool(is_whole))
+        docs = everything.docs[learned] if learned.any() else everything.docs[:MOST_DOCUMENTS]
+        return Material(_texts(view, docs), bool(is_whole))
 
     report = topic_report(view.state.name, chosen, material_of, tested, seen, source, progress, stored)
     return report | {"notes": [*report["notes"], *notes]}
 
 
-def _labelled(view: View, keys: Keys) -> Keys:
-    return keys[view.mask(Not(OneOf("labels", (None,))))[keys]]
+def _labelled(view: View, docs: DocIds) -> DocIds:
+    return docs[view.mask(Not(OneOf("labels", (None,))))[docs]]
 
 
-def _texts(view: View, keys: Keys) -> list[str]:
-    each = _BASELINE_CHARACTERS // max(len(keys), 1) * 10
-    return [document.full_text[:each] for document in view.stream(keys)]
+def _texts(view: View, docs: DocIds) -> list[str]:
+    each = _BASELINE_CHARACTERS // max(len(docs), 1) * 10
+    return [document.full_text[:each] for document in view.stream(docs)]
 
 
 def on_judged_queries(
@@ -112,7 +115,7 @@ def on_judged_queries(
         request = Search.checked({"q": text, "mode": mode, "syntax": False})
         ranked = Answer(view, request).results(_RUN_DEPTH).hits
         return [
-            (ids[key], score) for key, score in zip(ranked.docs.tolist(), ranked.scores.tolist(), strict=True)
+            (ids[doc], score) for doc, score in zip(ranked.docs.tolist(), ranked.scores.tolist(), strict=True)
         ]
 
     wanted = {id for grades in qrels.values() for id in grades}

@@ -41,7 +41,7 @@ def _margin(measure: Mapping[str, float]) -> float:
 
 def _training(model: Mapping[str, Any]) -> str:
     forms = {"preset": "{} preset", "sample": "trained on {:,} documents", "seed": "seed {}"}
-    return ", ".join(form.format(model[key]) for key, form in forms.items() if model[key] is not None)
+    return ", ".join(form.format(model[doc]) for doc, form in forms.items() if model[doc] is not None)
 
 
 @cache

@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 import numpy as np
 from scipy.sparse import issparse
 
-from retrieval.base.arrays import Array, Keys, Mask, Matrix
+from retrieval.base.arrays import Array, DocIds, Mask, Matrix
 from retrieval.base.progress import Progress, Step, silent
 from retrieval.errors import InvalidInput
 from retrieval.evaluation.rank_measures import Ranking
@@ -77,7 +77,7 @@ class _Relevance:
             if shared := frozenset(label for label in labels if label in self._holders):
                 self._alike[shared].append(row)
         self._size, self._leave_out = len(documents), leave_out
-        self.answerable: Keys = np.array([row for rows in self._alike.values() for row in rows], np.int64)
+        self.answerable: DocIds = np.array([row for rows in self._alike.values() for row in rows], np.int64)
 
     def masks(self) -> Iterator[Mask]:
         """The relevant documents of each answerable query. A mask is valid until the next is taken."""
@@ -127,7 +127,7 @@ class _Tally:
         return Result(values | {"MAP": self._average_precision}, curve)
 
 
-def _top(scores: Array, depth: int) -> Keys:
+def _top(scores: Array, depth: int) -> DocIds:
     """The best `depth` documents with all their ties, and a few more, without sorting the rest."""
     # Any part's `depth`-th best score is a floor for the whole's. This stride balances the two passes.
     part = scores[:: max(1, int(np.sqrt(len(scores) / depth) / 2))]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.sparse import issparse
 
-from retrieval.base.arrays import Array, Keys, Mask, Matrix
+from retrieval.base.arrays import Array, DocIds, Mask, Matrix
 from retrieval.errors import InvalidInput
 
 TIED = 1e-6
@@ -16,7 +16,7 @@ LAST = -2.0
 _BLOCK_SCORES = 4_000_000
 
 
-def similarities(queries: Matrix, database: Matrix, rows: Keys) -> Iterator[Array]:
+def similarities(queries: Matrix, database: Matrix, rows: DocIds) -> Iterator[Array]:
     """The scores of each of `rows`: cosines, or for packed bits the cosines of their signs."""
     if queries.shape[1] != database.shape[1] or _is_packed(queries) != _is_packed(database):
         raise InvalidInput("The queries and the database must hold codes of the same space.")

@@ -41,4 +41,4 @@ def counted(count: int, one: str, many: str) -> str:
 
 
 def model_facts(info: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: info.get(key) for key in ("version", "preset", "sample", "seed")}
+    return {doc: info.get(doc) for doc in ("version", "preset", "sample", "seed")}

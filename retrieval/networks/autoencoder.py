@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from retrieval.base.arrays import Floats, Keys, Matrix
+from retrieval.base.arrays import Floats, Ints, Matrix
 from retrieval.base.progress import Progress
 from retrieval.errors import InvalidInput
 from retrieval.networks.boltzmann import HIDDEN, VISIBLE, reconstruction_loss
@@ -152,7 +152,7 @@ class DeepAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
             batch = run.batch(part)
             return reconstruction_loss(decoder.logits(encoder(batch)), batch, self.visible)
 
-        def loss(chosen: Keys) -> Tensor:
+        def loss(chosen: Ints) -> Tensor:
             return loss_of(rows[chosen])
 
         def validate() -> float:

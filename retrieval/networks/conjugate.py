@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector
 
-from retrieval.base.arrays import Array, Keys
+from retrieval.base.arrays import Array, Ints
 from retrieval.networks.trainer import History, Run, Schedule, run_epochs
 
 
@@ -40,7 +40,7 @@ def conjugate_gradients(
 
 def train_conjugate(
     module: nn.Module,
-    loss: Callable[[Keys], Tensor],
+    loss: Callable[[Ints], Tensor],
     rows: int,
     schedule: Schedule,
     run: Run,
@@ -51,7 +51,7 @@ def train_conjugate(
     """As `train`, with conjugate gradients for Adam. The loss of given rows must not be random."""
     parameters = list(module.parameters())
 
-    def update(chosen: Keys, rate: float) -> float:
+    def update(chosen: Ints, rate: float) -> float:
         return conjugate_gradients(parameters, lambda: loss(chosen), line_searches)
 
     # NumPy's idle threads spin after each dot product, and would take cores from torch.

@@ -13,7 +13,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 from sklearn.utils.validation import check_array, check_is_fitted
 from torch import Tensor
 
-from retrieval.base.arrays import Floats, Keys, Matrix
+from retrieval.base.arrays import Floats, Ints, Matrix
 from retrieval.base.network import Layer, Network
 from retrieval.base.progress import Progress
 from retrieval.base.tangents import Atlas, build_atlas
@@ -216,8 +216,8 @@ def _fill_settings(rows: Matrix, given: Sequence[float | None], local: bool) -> 
     )
 
 
-def _objective(layer: TiedLayer, rows: Matrix, settings: LayerSettings, run: Run) -> Callable[[Keys], Tensor]:
-    def loss(chosen: Keys) -> Tensor:
+def _objective(layer: TiedLayer, rows: Matrix, settings: LayerSettings, run: Run) -> Callable[[Ints], Tensor]:
+    def loss(chosen: Ints) -> Tensor:
         batch = run.batch(rows[chosen])
         hidden, dense, norms = layer(batch), to_dense(batch), layer.unit_norms()
         total = (layer.error(hidden, dense) + settings.contraction * jacobian_norm(hidden, norms)).mean()

@@ -10,7 +10,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from retrieval.base.arrays import Floats, Keys, Sparse
+from retrieval.base.arrays import Floats, Ints, Sparse
 from retrieval.base.progress import Step
 from retrieval.networks.layers import SparseBatch, times_transposed, to_array
 from retrieval.networks.trainer import Run
@@ -33,7 +33,7 @@ GROUP = 16
 
 @dataclass(frozen=True)
 class Graph:
-    neighbours: Keys
+    neighbours: Ints
     """Each row's nearest other rows, nearest first."""
     positions: Floats
     """Unit rows that are close where walks on the graph end in the same places."""
@@ -148,7 +148,7 @@ def _centred(codes: Tensor) -> Tensor:
     return normalize(codes - codes.mean(dim=0))
 
 
-def _transitions(neighbours: Keys) -> Sparse:
+def _transitions(neighbours: Ints) -> Sparse:
     """A random walk along links in either direction, which is slow to enter rows that everything links to."""
     total, count = neighbours.shape
     ones = np.ones(neighbours.size, dtype=np.float32)

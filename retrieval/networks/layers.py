@@ -11,7 +11,7 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
-from retrieval.base.arrays import Floats, Keys, Matrix, Sparse
+from retrieval.base.arrays import Floats, Ints, Matrix, Sparse
 from retrieval.base.network import Layer, Network
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -39,7 +39,7 @@ class SparseBatch:
         return SparseBatch(self.rows.T.tocsr(), self.device)
 
     @cached_property
-    def _row_numbers(self) -> Keys:
+    def _row_numbers(self) -> Ints:
         return np.repeat(np.arange(self.shape[0]), np.diff(self.rows.indptr))
 
     def sums(self, axis: int) -> Floats:

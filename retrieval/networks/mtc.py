@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from retrieval.base.arrays import Floats, Keys, Matrix
+from retrieval.base.arrays import Floats, Ints, Matrix
 from retrieval.base.network import Network
 from retrieval.base.progress import Progress
 from retrieval.base.tangents import build_atlas, default_count
@@ -115,7 +115,7 @@ class ManifoldTangentClassifier(PartlyLabelledClassifier):
             # It rises over the first half, since early boundaries are not worth hardening.
             ramp = (min(1, 2 * step / (schedule.steps or 1)) for step in itertools.count())
 
-            def loss(chosen: Keys) -> Tensor:
+            def loss(chosen: Ints) -> Tensor:
                 return supervised(chosen) + next(ramp) * next(unlabelled, 0.0)
 
             self.history_ = train(stack, loss, len(targets), schedule, run, "tangent propagation")
@@ -157,7 +157,7 @@ class ManifoldTangentClassifier(PartlyLabelledClassifier):
         bias = torch.tensor(np.log(odds) / self.output_gain, dtype=torch.float32, device=run.device)
         return Dense(bias.new_zeros(inputs, len(bias)), bias, "sigmoid")
 
-    def _tangent_source(self, encoder: Network, rows: Matrix, run: Run) -> Callable[[Keys], Floats]:
+    def _tangent_source(self, encoder: Network, rows: Matrix, run: Run) -> Callable[[Ints], Floats]:
         """One random vector in the tangent plane of each chosen row."""
         if self.tangents == "drawn":
             return lambda chosen: draw_tangents(encoder, rows[chosen], self.n_tangents_, run.rng)
@@ -168,7 +168,7 @@ class ManifoldTangentClassifier(PartlyLabelledClassifier):
 
     def _supervised_loss(
         self, stack: Stack, encoder: Network, rows: Matrix, targets: Floats, run: Run
-    ) -> Callable[[Keys], Tensor]:
+    ) -> Callable[[Ints], Tensor]:
         table, gain = torch.as_tensor(targets, device=run.device), self.output_gain
         source = self._tangent_source(encoder, rows, run) if self.beta_ else None
 
@@ -176,7 +176,7 @@ class ManifoldTangentClassifier(PartlyLabelledClassifier):
             cells = functional.binary_cross_entropy_with_logits(logits, wanted.clamp(min=0), reduction="none")
             return (cells * (wanted >= 0)).sum(dim=1)
 
-        def loss(chosen: Keys) -> Tensor:
+        def loss(chosen: Ints) -> Tensor:
             if source is None:
                 return error(gain * stack.logits(run.batch(rows[chosen])), table[chosen]).mean()
             few, rest = chosen[:PENALISED_ROWS], chosen[PENALISED_ROWS:]
@@ -190,7 +190,7 @@ class ManifoldTangentClassifier(PartlyLabelledClassifier):
         return loss
 
     def _unlabelled_losses(
-        self, stack: Stack, encoder: Network, rows: Matrix, pool: Keys, targets: Floats, run: Run
+        self, stack: Stack, encoder: Network, rows: Matrix, pool: Ints, targets: Floats, run: Run
     ) -> Iterator[Tensor]:
         """Yield a loss for each step, from a fresh batch of the rows in `pool`."""
         weight = self.beta_ * self.unlabelled_weight
@@ -209,7 +209,7 @@ class ManifoldTangentClassifier(PartlyLabelledClassifier):
                 yield weight * change
 
     def _changes_at_rows(
-        self, stack: Stack, encoder: Network, rows: Matrix, pool: Keys, run: Run
+        self, stack: Stack, encoder: Network, rows: Matrix, pool: Ints, run: Run
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """Yield each batch's logits, and how fast its beliefs change along random tangents."""
         for batch, tangents in tangent_batches(
@@ -219,7 +219,7 @@ class ManifoldTangentClassifier(PartlyLabelledClassifier):
             yield logits, belief_change(logits, change, self.multilabel_).mean()
 
     def _changes_over_steps(
-        self, stack: Stack, encoder: Network, rows: Matrix, pool: Keys, radius: float, run: Run
+        self, stack: Stack, encoder: Network, rows: Matrix, pool: Ints, radius: float, run: Run
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """Yield each batch's logits, and the change of its beliefs over the worst step, as a squared rate."""
         frozen = Stack.load(encoder, run.device).requires_grad_(False)

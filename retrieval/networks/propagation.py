@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from retrieval.base.arrays import Floats, Keys, Matrix
+from retrieval.base.arrays import Floats, Ints, Matrix
 from retrieval.base.network import Network
 from retrieval.base.tangents import Jacobians
 from retrieval.networks.layers import ACTIVATIONS, Batch, Stack
@@ -65,7 +65,7 @@ def draw_tangents(encoder: Network, rows: Matrix, count: int, rng: np.random.Gen
 
 
 def tangent_batches(
-    encoder: Network, rows: Matrix, pool: Keys, size: int, count: int, run: Run
+    encoder: Network, rows: Matrix, pool: Ints, size: int, count: int, run: Run
 ) -> Iterator[tuple[Batch, Tensor]]:
     """Batches of the rows in `pool` without end, each row with a freshly drawn tangent."""
     for chosen in run.minibatches(len(pool), size * DRAWN_TOGETHER):

@@ -9,7 +9,7 @@ import torch
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from retrieval.base.arrays import Floats, Keys, Matrix
+from retrieval.base.arrays import Floats, Ints, Matrix
 from retrieval.base.network import Network
 from retrieval.base.progress import Progress
 from retrieval.errors import InvalidInput
@@ -95,7 +95,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         gentle = min(GENTLE_EPOCHS * per_epoch, schedule.total(rows.shape[0]) // 4)
         done = torch.tensor(0)
 
-        def update(chosen: Keys, rate: float) -> float:
+        def update(chosen: Ints, rate: float) -> float:
             momentum = self.momentum if done.add_(1).item() > gentle else min(self.momentum, 0.5)
             gradients, loss = machine.gradients(run.batch(rows[chosen]), self.cd_steps, sample, run)
             machine.descend(gradients, rate, momentum, self.weight_decay)

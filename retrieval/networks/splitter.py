@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import indexable
 
-from retrieval.base.arrays import Keys, Matrix
+from retrieval.base.arrays import Ints, Matrix
 from retrieval.errors import InvalidInput
 from retrieval.networks.targets import as_targets, labelled_rows
 from retrieval.networks.trainer import check_count
@@ -27,7 +27,7 @@ class LabelledKFold(BaseCrossValidator):
     def get_n_splits(self, X: Matrix = None, y: Matrix = None, groups: object = None) -> int:
         return self.n_splits
 
-    def split(self, X: Matrix, y: Matrix = None, groups: object = None) -> Iterator[tuple[Keys, Keys]]:
+    def split(self, X: Matrix, y: Matrix = None, groups: object = None) -> Iterator[tuple[Ints, Ints]]:
         targets = as_targets(indexable(X, y)[1])
         labelled = np.random.default_rng(self.random_state).permutation(
             np.flatnonzero(labelled_rows(targets))

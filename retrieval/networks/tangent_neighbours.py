@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from retrieval.base.arrays import Floats, Keys, Matrix
+from retrieval.base.arrays import Floats, Ints, Matrix
 from retrieval.base.network import Network
 from retrieval.base.progress import Progress
 from retrieval.base.tangents import TangentNeighbours, build_atlas, default_count
@@ -78,7 +78,7 @@ class TangentNeighboursClassifier(PartlyLabelledClassifier):
         )
         return self
 
-    def kneighbors(self, X: Matrix) -> tuple[Floats, Keys]:
+    def kneighbors(self, X: Matrix) -> tuple[Floats, Ints]:
         """Squared tangent distances, and positions among the labelled rows, nearest first."""
         rows = self._checked(X)
         return self.neighbours_.nearest(rows)

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 from torch import Tensor, nn
 
-from retrieval.base.arrays import Floats, Keys, Matrix
+from retrieval.base.arrays import Floats, Ints, Matrix
 from retrieval.base.progress import Progress, Step, silent
 from retrieval.errors import InvalidInput, NearfoldError
 from retrieval.networks.adam import Adam
@@ -95,12 +95,12 @@ class Run:
     def uniform(self, *shape: int) -> Tensor:
         return torch.rand(shape, generator=self.generator, device=self.device)
 
-    def minibatches(self, rows: int, size: int) -> Iterator[Keys]:
+    def minibatches(self, rows: int, size: int) -> Iterator[Ints]:
         """Row numbers without end, reshuffled each epoch. An epoch's batches are of near-equal size."""
         while True:
             yield from np.array_split(self.rng.permutation(rows), math.ceil(rows / size))
 
-    def split(self, rows: int, fraction: float) -> tuple[Keys, Keys]:
+    def split(self, rows: int, fraction: float) -> tuple[Ints, Ints]:
         """Row numbers to train on and to validate on. At least one row trains."""
         order = self.rng.permutation(rows)
         held = min(round(rows * fraction), rows - 1)
@@ -206,7 +206,7 @@ class _Loop:
 
 def run_epochs(
     module: nn.Module,
-    update: Callable[[Keys, float], float],
+    update: Callable[[Ints, float], float],
     rows: int,
     schedule: Schedule,
     run: Run,
@@ -253,7 +253,7 @@ def run_epochs(
 
 def train(
     module: nn.Module,
-    loss: Callable[[Keys], Tensor],
+    loss: Callable[[Ints], Tensor],
     rows: int,
     schedule: Schedule,
     run: Run,
@@ -263,7 +263,7 @@ def train(
     """Minimise `loss(row numbers)` over the module's trainable parameters with Adam."""
     optimiser = Adam(module.parameters(), schedule.weight_decay)
 
-    def update(chosen: Keys, rate: float) -> float:
+    def update(chosen: Ints, rate: float) -> float:
         value = loss(chosen)
         value.backward()
         optimiser.step(rate)

@@ -30,17 +30,17 @@ def checked(view: View, export: Export) -> list[Item]:
     asked = asked_labels(view, export.match)
     for entry in members:
         if entry.id not in matched and (rejected := sorted(asked.intersection(entry.rejected))):
-            reasons.setdefault(entry.key, f"Rejected for {rejected[0]}")
+            reasons.setdefault(entry.doc_id, f"Rejected for {rejected[0]}")
     _add_copies(view, members, reasons)
-    disclosed = {entry.id for entry in members if entry.key not in reasons}
+    disclosed = {entry.id for entry in members if entry.doc_id not in reasons}
     natives, holders = _Natives(view, relatives, disclosed), _holders(relatives)
-    withheld = {id for id, entry in relatives.items() if entry.key in reasons}
+    withheld = {id for id, entry in relatives.items() if entry.doc_id in reasons}
     items = [
         Item(
             entry.id,
-            Status.SLIP_SHEET if entry.key in reasons else Status.PRODUCED,
-            reasons.get(entry.key, ""),
-            Native.NONE if entry.key in reasons else natives.of(entry),
+            Status.SLIP_SHEET if entry.doc_id in reasons else Status.PRODUCED,
+            reasons.get(entry.doc_id, ""),
+            Native.NONE if entry.doc_id in reasons else natives.of(entry),
             family=family[0].id,
             is_matched=entry.id in matched,
             is_nameless=entry.edited or not withheld.isdisjoint(holders.get(entry.id, ())),
@@ -48,7 +48,7 @@ def checked(view: View, export: Export) -> list[Item]:
         for family in families
         for entry in family
     ]
-    in_volume = {entry.key for entry in members}
+    in_volume = {entry.doc_id for entry in members}
     outside = [doc for doc in wanted if doc not in in_volume]
     ids = view.ids(np.array(outside, dtype=np.int64))
     return items + [
@@ -91,10 +91,14 @@ def _holders(relatives: dict[str, Entry]) -> dict[str, set[str]]:
 
 
 def _add_copies(view: View, members: Sequence[Entry], reasons: dict[int, str]) -> None:
-    withheld = {own: reasons[one.key] for one in view.stream(sorted(reasons)) for own in identities(one)}
-    for document in view.stream([entry.key for entry in members if withheld and entry.key not in reasons]):
+    withheld = {own: reasons[one.doc_id] for one in view.stream(sorted(reasons)) for own in identities(one)}
+    for document in view.stream(
+        [entry.doc_id for entry in members if withheld and entry.doc_id not in reasons]
+    ):
         if reason := next(filter(None, map(withheld.get, identities(document))), None):
-            reasons[document.key] = f"An exact copy of a withheld document ({reason[0].lower()}{reason[1:]})"
+            reasons[document.doc_id] = (
+                f"An exact copy of a withheld document ({reason[0].lower()}{reason[1:]})"
+            )
 
 
 class _Natives:

@@ -1,4 +1,4 @@
-"""The TF-IDF rows of the documents that the review queue has read. A key's text never changes, so they keep.
+"""The TF-IDF rows of the documents that the review queue has read. The text under a doc id never changes, so they keep.
 
 A row has three kinds of column: pairs of words, terms, and the title's terms once more with a length of their own.
 The last keeps a long abstract from drowning its title, and puts a record that has only a title on the same footing.
@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from retrieval.base.arrays import Array, Keys, Sparse
+from retrieval.base.arrays import Array, DocIds, Sparse
 from retrieval.documents import Stored
 from retrieval.review.judged import in_random_order
 from retrieval.search.view import View
@@ -64,19 +64,19 @@ class Bags:
             and len(self._forms) < _MOST_FORMS
         )
 
-    def rows(self, view: View, keys: Keys) -> Sparse:
+    def rows(self, view: View, docs: DocIds) -> Sparse:
         """Empty for a document that was deleted meanwhile."""
         with self._lock:
             if not self._sampled:
                 self._sample(view)
-            unread = view.stream([key for key in keys.tolist() if key not in self._rows])
+            unread = view.stream([doc for doc in docs.tolist() if doc not in self._rows])
             while block := list(islice(unread, 200)):
                 self._keep(block, self._tokens(view, block, _LONGEST))
             empty = np.empty(0, dtype=np.int32), np.empty(0, dtype=np.float32)
-            columns, weights = zip(empty, *(self._rows.get(key, empty) for key in keys.tolist()), strict=True)
+            columns, weights = zip(empty, *(self._rows.get(doc, empty) for doc in docs.tolist()), strict=True)
             ends, width = np.cumsum([len(own) for own in columns]), len(self._pairs) + 2 * len(self.terms)
         return scipy.sparse.csr_matrix(
-            (np.concatenate(weights), np.concatenate(columns), ends), shape=(len(keys), width)
+            (np.concatenate(weights), np.concatenate(columns), ends), shape=(len(docs), width)
         )
 
     def terms_alone(self, rows: Sparse) -> Sparse:
@@ -119,7 +119,7 @@ class Bags:
         self._keep(documents, tokens)
         for document in documents:
             if len(document.text) > _SAMPLED_CHARACTERS:
-                del self._rows[document.key]
+                del self._rows[document.doc_id]
 
     def _idf(self, frequencies: Array) -> Array:
         return np.asarray(np.log((1 + self._sampled) / (1 + np.maximum(frequencies, 1))) + 1)
@@ -165,7 +165,7 @@ class Bags:
         titles = _counts(tokens.term_passages[titled], first + 2 * tokens.terms[titled] + 1, size, width)
         rows = (whole + _weighed(titles, idf, TITLE_LENGTH)).astype(np.float32)
         for document, start, end in zip(documents, rows.indptr, rows.indptr[1:], strict=False):
-            self._rows[document.key] = rows.indices[start:end], rows.data[start:end]
+            self._rows[document.doc_id] = rows.indices[start:end], rows.data[start:end]
         self._entries += rows.nnz
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from retrieval.base.arrays import Array, Keys, Mask, mask_of, splitmix
+from retrieval.base.arrays import Array, DocIds, Mask, mask_of, splitmix
 from retrieval.base.requests import Request
 from retrieval.documents.checks import checked_labels
 from retrieval.engine.tree import OneOf
@@ -56,7 +56,7 @@ class Ledger:
 
 
 class Judged:
-    """Masks by key, of the whole collection. `among` has the documents that were asked about."""
+    """Masks by doc id, of the whole collection. `among` has the documents that were asked about."""
 
     def __init__(self, view: View, ledger: Ledger, scope: Scope) -> None:
         self.view, self.ledger = view, ledger
@@ -114,7 +114,7 @@ class Judged:
 
     @cached_property
     def places(self) -> Array:
-        """By key, a number that rises with the order of reading. It is zero unless someone judged it by its id."""
+        """By doc id, a number that rises with the order of reading. It is zero unless someone judged it by its id."""
         firsts = {}
         for (id, _), judgements in self.standing.items():
             for one in judgements:
@@ -128,28 +128,28 @@ class Judged:
         return np.asarray(self.places > 0)
 
     def by_key(self, ids: Sequence[str], values: Array) -> Array:
-        found, keys = np.zeros(len(self.accepted), dtype=values.dtype), self.view.doc_ids(ids)
-        found[keys[keys >= 0]] = values[keys >= 0]
+        found, docs = np.zeros(len(self.accepted), dtype=values.dtype), self.view.doc_ids(ids)
+        found[docs[docs >= 0]] = values[docs >= 0]
         return found
 
     def mask(self, ids: Sequence[str]) -> Mask:
-        keys = self.view.doc_ids(ids)
-        return mask_of(keys[keys >= 0], len(self.accepted))
+        docs = self.view.doc_ids(ids)
+        return mask_of(docs[docs >= 0], len(self.accepted))
 
-    def in_order(self, mask: Mask) -> Keys:
+    def in_order(self, mask: Mask) -> DocIds:
         """Return documents in the order in which they were read, after any that nobody read."""
-        keys = np.flatnonzero(mask)
-        return keys[self.places[keys].argsort(kind="stable")] if len(keys) else keys
+        docs = np.flatnonzero(mask)
+        return docs[self.places[docs].argsort(kind="stable")] if len(docs) else docs
 
     def count(self, mask: Mask) -> int:
         return int(np.count_nonzero(mask & self.among))
 
 
-def in_random_order(mask: Mask, count: int | None = None, seed: int = 0) -> Keys:
-    """A key's place comes from a hash of it, so the order stands as documents come, go and are judged."""
-    keys = np.flatnonzero(mask)
-    places = splitmix(keys.astype(np.uint64) + np.uint64(seed << 48))
+def in_random_order(mask: Mask, count: int | None = None, seed: int = 0) -> DocIds:
+    """A doc id's place comes from a hash of it, so the order stands as documents come, go and are judged."""
+    docs = np.flatnonzero(mask)
+    places = splitmix(docs.astype(np.uint64) + np.uint64(seed << 48))
     first = (
-        np.arange(len(keys)) if count is None or count >= len(keys) else places.argpartition(count)[:count]
+        np.arange(len(docs)) if count is None or count >= len(docs) else places.argpartition(count)[:count]
     )
-    return keys[first[places[first].argsort()]]
+    return docs[first[places[first].argsort()]]

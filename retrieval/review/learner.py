@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from retrieval.base.arrays import Array, Keys, Mask, mask_of, unit
+from retrieval.base.arrays import Array, DocIds, Mask, mask_of, unit
 from retrieval.base.network import ACTIVATIONS
 from retrieval.classify.evidence import MOST_WORDS, as_written
 from retrieval.classify.features import Rows, filled_spaces
@@ -56,22 +56,22 @@ class Learner:
         self._view, self._bags, self._spaces = view, bags, _spaces(view)
         # Another seed than the recall sample's, which must play no part in what is found.
         limits = zip((*examples, unreviewed), (MOST_ACCEPTED, MOST_REJECTED, PRESUMED), strict=True)
-        keys = [in_random_order(mask, most, 1) for mask, most in limits]
-        sizes = Sizes(*map(len, keys))
-        self._widths = [view.vectors(space, keys[0][:1]).shape[1] for space in self._spaces]
+        docs = [in_random_order(mask, most, 1) for mask, most in limits]
+        sizes = Sizes(*map(len, docs))
+        self._widths = [view.vectors(space, docs[0][:1]).shape[1] for space in self._spaces]
         lengths = (
             np.array(list(self._spaces.values()), np.float32).reshape(-1, 2).repeat(self._widths, axis=0)
         )
-        read = self._read(np.concatenate(keys))
+        read = self._read(np.concatenate(docs))
         self._linear, self._by_terms = fit_blend(read, sizes, int(unreviewed.sum()), lengths.T)
         margins, accepted = self._raw_margins(read), sizes.accepted
         self._low = float(margins[accepted:].mean()) if len(margins) > accepted else 0.0
         self._gap = max(float(margins[:accepted].mean()) - self._low, 1e-6)
 
-    def _read(self, keys: Keys) -> Features:
-        codes = (unit(self._view.vectors(space, keys)) for space in self._spaces)
-        words = self._bags.rows(self._view, keys)
-        rows = Rows(words, np.hstack([np.empty((len(keys), 0), np.float32), *codes]))
+    def _read(self, docs: DocIds) -> Features:
+        codes = (unit(self._view.vectors(space, docs)) for space in self._spaces)
+        words = self._bags.rows(self._view, docs)
+        rows = Rows(words, np.hstack([np.empty((len(docs), 0), np.float32), *codes]))
         return Features(rows, self._bags.terms_alone(words))
 
     def _raw_margins(self, read: Features) -> Array:
@@ -86,13 +86,13 @@ class Learner:
         # A record without words is scored too. Nothing speaks against it, so it comes before the least likely.
         return (self._raw_margins(read) - self._low) / self._gap - 0.5
 
-    def best(self, waiting: Mask, count: int, order: str) -> Keys:
-        keys = self._candidates(waiting, max(SHORTLIST, count), order)
-        margins = self._margins(self._read(keys))
+    def best(self, waiting: Mask, count: int, order: str) -> DocIds:
+        docs = self._candidates(waiting, max(SHORTLIST, count), order)
+        margins = self._margins(self._read(docs))
         badness = -margins if order == "likely" else np.abs(margins)
-        return keys[np.argsort(badness.round(5), kind="stable")[:count]]
+        return docs[np.argsort(badness.round(5), kind="stable")[:count]]
 
-    def _candidates(self, waiting: Mask, count: int, order: str) -> Keys:
+    def _candidates(self, waiting: Mask, count: int, order: str) -> DocIds:
         """In a large collection the indexes name those worth reading, so the cost does not grow with it."""
         view, weights = self._view, (self._linear.words + self._by_terms)[:, 0]
         if waiting.sum() <= max(3 * count, min(15 * SHORTLIST, _READ_TERMS / view.searcher.mean_length)):
@@ -114,7 +114,7 @@ class Learner:
 
     def explained(self, documents: Sequence[Stored]) -> list[tuple[float, list[str]]]:
         """Return each document's score, and the words that add most to it."""
-        read = self._read(np.array([document.key for document in documents], dtype=np.int64))
+        read = self._read(np.array([document.doc_id for document in documents], dtype=np.int64))
         scores = ACTIVATIONS["sigmoid"](6 * self._margins(read))
         parts = (
             read.rows.words.multiply(self._linear.words.T) + read.terms.multiply(self._by_terms.T)

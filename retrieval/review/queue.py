@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from retrieval.base.arrays import Keys, Mask
+from retrieval.base.arrays import DocIds, Mask
 from retrieval.copies.comparison import differences
 from retrieval.copies.groups import Groups
 from retrieval.documents import PENDING, Entry, Json, Stored
@@ -56,7 +56,7 @@ class Openings:
         label = self._state.label
         is_decided = label in entry.labels or label in entry.verdicts
         is_open = entry.review.get(label) == PENDING or (entry.id, label) not in self._standing
-        is_outdated = entry.key < len(self._state.outdated) and self._state.outdated[entry.key]
+        is_outdated = entry.doc_id < len(self._state.outdated) and self._state.outdated[entry.doc_id]
         return bool(is_outdated or (is_open and not is_decided)) and self.has_room(entry.id)
 
 
@@ -69,16 +69,16 @@ class Queue:
     def reply(self) -> Json:
         state, request = self._state, self._request
         if request.reviewer is None:
-            keys = self._in_order(self._open & ~state.pending, request.limit)
+            docs = self._in_order(self._open & ~state.pending, request.limit)
         else:
-            keys = self._lease(request.reviewer)
+            docs = self._lease(request.reviewer)
         if request.order != "random" and not self._examples[0].any():
             state.warnings.append(f"No document has the label {state.label!r} yet, so the order is random.")
         return {
             "label": state.label,
             "order": request.order,
             "classifier": self._view.state.classifier,
-            "documents": self._shown(self._view.fetch_latest(keys)),
+            "documents": self._shown(self._view.fetch_latest(docs)),
             "counts": {
                 name: state.count(getattr(state, name)) for name in ("accepted", "rejected", "unreviewed")
             },
@@ -111,12 +111,12 @@ class Queue:
         unread = state.unreviewed & ~state.pending & ~state.conflict
         return Learner(self._view, self._bags, self._examples, unread) if self._examples[0].any() else None
 
-    def _ranked(self, waiting: Mask, count: int) -> Keys:
+    def _ranked(self, waiting: Mask, count: int) -> DocIds:
         if not count or not waiting.any() or self._request.order == "random" or self._learner is None:
             return in_random_order(waiting, count)
         return self._learner.best(waiting, count, self._request.order)
 
-    def _in_order(self, waiting: Mask, count: int) -> Keys:
+    def _in_order(self, waiting: Mask, count: int) -> DocIds:
         """Documents that were judged in another form come first. Each near copy follows the one that it is like."""
         if self._request.order == "random":
             return self._ranked(waiting, count)
@@ -125,7 +125,7 @@ class Queue:
         due = np.flatnonzero(waiting & is_due)[:count]
         found = [*due.tolist(), *self._ranked(waiting & ~is_due, count - len(due)).tolist()]
         if state.is_distinct:
-            found = [one for key in found for one in [key, *self._near.others(key).tolist()] if waiting[one]]
+            found = [one for doc in found for one in [doc, *self._near.others(doc).tolist()] if waiting[one]]
         return np.array(list(dict.fromkeys(found))[:count], dtype=np.int64)
 
     @cached_property
@@ -141,27 +141,27 @@ class Queue:
 
     def _differences(self, document: Stored, earlier: Sequence[int]) -> Json | None:
         """Compare a document with the near copy that was read last, or that comes just before it."""
-        near = np.setdiff1d(self._near.others(document.key), self._near.certain.others(document.key))
+        near = np.setdiff1d(self._near.others(document.doc_id), self._near.certain.others(document.doc_id))
         seen = near[self._seen[near]]
         before = [
             *seen[self._state.places[seen].argsort()].tolist(),
-            *(key for key in earlier if key in near),
+            *(doc for doc in earlier if doc in near),
         ]
         return next((differences(other, document) for other in self._view.fetch(before[-1:])), None)
 
-    def _lease(self, reviewer: str) -> Keys:
+    def _lease(self, reviewer: str) -> DocIds:
         """Ranking holds no lock, so it is done again if others took too many of its documents meanwhile."""
         limit, gone = self._request.limit, np.zeros_like(self._open)
         while True:
-            keys = self._offer(reviewer, gone)
-            if not len(keys):
-                return keys
-            is_free = self._claim(reviewer, keys)
+            docs = self._offer(reviewer, gone)
+            if not len(docs):
+                return docs
+            is_free = self._claim(reviewer, docs)
             if is_free.all() or is_free.sum() >= limit:
-                return keys[is_free][:limit]
-            gone[keys[~is_free]] = True
+                return docs[is_free][:limit]
+            gone[docs[~is_free]] = True
 
-    def _offer(self, reviewer: str, gone: Mask) -> Keys:
+    def _offer(self, reviewer: str, gone: Mask) -> DocIds:
         """First come the documents that the reviewer already has, then those that wait for another opinion."""
         state, request = self._state, self._request
         with self._view.database.reading() as connection:
@@ -194,9 +194,9 @@ class Queue:
     def _with_copies(self, mask: Mask) -> Mask:
         return self._near.certain.spread(mask) if self._state.is_distinct else mask
 
-    def _claim(self, reviewer: str, keys: Keys) -> Mask:
+    def _claim(self, reviewer: str, docs: DocIds) -> Mask:
         """Lease the first that are still free, under the lock that judgements take. Return which were free."""
-        state, ids = self._state, self._view.ids(keys)
+        state, ids = self._state, self._view.ids(docs)
         with self._view.database.writing() as connection:
             now = collections.get(connection, self._view.state.name, lock=True)
             current = leases.current(connection, now.key, state.label)
@@ -215,17 +215,17 @@ class Queue:
         hints: Sequence[tuple[float | None, list[str]]]
         hints = learner.explained(list(found.values())) if learner else [(None, [])] * len(found)
         shown: list[Json] = []
-        for (key, document), (score, words) in zip(found.items(), hints, strict=True):
+        for (doc, document), (score, words) in zip(found.items(), hints, strict=True):
             # The model has learned from the first opinion, and would give it away.
             is_blind = state.settings.blind and document.review.get(state.label) == PENDING
             more: Json = {"score": None, "words": []} if is_blind else {"score": score, "words": words}
-            if state.pending[key] and not is_blind:
+            if state.pending[doc] and not is_blind:
                 more["judgements"] = _opinions(state.judgements(document.id))
             if state.is_distinct:
-                more["copies"] = self._view.ids(self._near.certain.others(key))
+                more["copies"] = self._view.ids(self._near.certain.others(doc))
                 if changes := self._differences(document, list(found)[: len(shown)]):
                     more["differences"] = changes
-            if state.outdated[key]:
+            if state.outdated[doc]:
                 more["outdated"] = True
             shown.append(excerpt(document) | more)
         return shown

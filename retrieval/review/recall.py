@@ -34,7 +34,7 @@ def recall(state: Judged) -> Json:
 
 
 def _judged_at(state: Judged) -> Array:
-    """By key, the number of the labelling that first judged it. It is zero for a label that was imported."""
+    """By doc id, the number of the labelling that first judged it. It is zero for a label that was imported."""
     numbers = {
         id: next((one for one in own if not one.is_outdated), own[0]).labelling
         for (id, _), own in state.standing.items()

@@ -122,6 +122,6 @@ class Decisions:
 def _kept_copies(state: Judged) -> dict[str, str]:
     """Return the id of the document that stands for each copy that is left out."""
     groups, ids = state.view.searcher.copies().certain, state.view.ids
-    is_kept, is_left_out = state.among[groups.keys], (state.passing & ~state.among)[groups.keys]
-    kept = groups.keys[is_kept][groups.firsts[is_kept].searchsorted(groups.firsts[is_left_out])]
-    return dict(zip(ids(groups.keys[is_left_out]), ids(kept), strict=True))
+    is_kept, is_left_out = state.among[groups.docs], (state.passing & ~state.among)[groups.docs]
+    kept = groups.docs[is_kept][groups.firsts[is_kept].searchsorted(groups.firsts[is_left_out])]
+    return dict(zip(ids(groups.docs[is_left_out]), ids(kept), strict=True))

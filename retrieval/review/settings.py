@@ -119,7 +119,7 @@ def split(
         reply = review_setup.split(change, named, together, undo)
     view = index.view()
     certain = view.searcher.copies().certain
-    firsts = dict(zip(certain.keys.tolist(), certain.firsts.tolist(), strict=True))
+    firsts = dict(zip(certain.docs.tolist(), certain.firsts.tolist(), strict=True))
     group_of = {
         id: firsts.get(key, key) for id, key in zip(members, view.doc_ids(members).tolist(), strict=True)
     }

@@ -50,16 +50,16 @@ def stopping(state: Judged, request: StoppingRequest) -> Json:
     recall, confidence, bias = (
         getattr(request, name) or getattr(state.settings, name) for name in ("recall", "confidence", "bias")
     )
-    keys = state.in_order((state.accepted | state.rejected | state.conflict) & state.among)
+    docs = state.in_order((state.accepted | state.rejected | state.conflict) & state.among)
     was_read, finds, unread = (
-        state.was_read[keys],
-        state.accepted[keys],
-        state.count(state.passing) - len(keys),
+        state.was_read[docs],
+        state.accepted[docs],
+        state.count(state.passing) - len(docs),
     )
-    readings = [finds, finds | state.conflict[keys]] if state.conflict[keys].any() else [finds]
+    readings = [finds, finds | state.conflict[docs]] if state.conflict[docs].any() else [finds]
     p = max(p_value(one[was_read], int(one[~was_read].sum()), unread, recall, bias) for one in readings)
     # Rounded, so that a p of exactly 5% does not pass for less.
-    p = float(f"{p:.10g}") if len(keys) else 1.0
+    p = float(f"{p:.10g}") if len(docs) else 1.0
     return {
         "label": state.label,
         "recall": recall,
@@ -67,7 +67,7 @@ def stopping(state: Judged, request: StoppingRequest) -> Json:
         "bias": bias,
         "can_stop": p < round(1 - confidence, 12),
         "p": p,
-        "read": len(keys),
+        "read": len(docs),
         "found": int(finds.sum()),
         "unread": unread,
         "curve": _curve(finds),

@@ -39,7 +39,7 @@ _PATIENCE_SECONDS = 0.05
 _turn = threading.Lock()
 _has_waited = ContextVar("has_waited", default=False)
 _SHOWN_TOGETHER = 20
-_DOC_ID = attrgetter("key")
+_DOC_ID = attrgetter("doc_id")
 
 
 class Turn:

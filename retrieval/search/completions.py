@@ -55,9 +55,9 @@ def _holding(words: list[str], prefix: str = "") -> Node:
 
 def _phrases(view: View, context: list[str], prefix: str, count: int) -> list[Forms]:
     """The index cannot say which word comes next, so a sample of the matching documents proposes them."""
-    keys, size = view.docs(_holding(context, prefix)), len(context)
+    docs, size = view.docs(_holding(context, prefix)), len(context)
     found: Counter[Forms] = Counter()
-    for document in view.fetch(keys[:: len(keys) // _SAMPLE + 1]):
+    for document in view.fetch(docs[:: len(docs) // _SAMPLE + 1]):
         for text in (document.title, document.text[:_SAMPLED_CHARACTERS]):
             own = _words(view, text)
             words = list(map(forms.word, own))

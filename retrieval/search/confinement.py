@@ -178,7 +178,7 @@ class ConfinedView(View):
 
     def fetch_latest(self, docs: DocIds) -> dict[int, Stored]:
         """A document that was rewritten since the view was made may have another owner now."""
-        return {document.key: document for document in self.fetch(docs)}
+        return {document.doc_id: document for document in self.fetch(docs)}
 
     def named(self, ids: Sequence[str]) -> dict[str, Stored]:
         docs = self.doc_ids(ids)

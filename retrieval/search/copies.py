@@ -28,17 +28,17 @@ def duplicates(view: View, request: DuplicatesRequest) -> Json:
     warnings: list[str] = []
     groups, among = view.searcher.copies(), passing(view, request.filter, warnings)
     if request.id is not None:
-        if (key := view.doc_ids([request.id]))[0] < 0:
+        if (doc := view.doc_ids([request.id]))[0] < 0:
             raise not_found(request.id)
-        among = among & mask_of(key, len(among))
-    is_listed = groups.spread(among)[groups.keys]
-    keys = groups.keys[is_listed]
+        among = among & mask_of(doc, len(among))
+    is_listed = groups.spread(among)[groups.docs]
+    docs = groups.docs[is_listed]
     starts = np.unique(groups.firsts[is_listed], return_index=True)[1].tolist()
-    bounds = [*starts, len(keys)][request.offset : request.offset + request.limit + 1]
-    spans = [keys[start:end] for start, end in pairwise(bounds)]
-    certain = dict(zip(groups.certain.keys.tolist(), groups.certain.firsts.tolist(), strict=True))
+    bounds = [*starts, len(docs)][request.offset : request.offset + request.limit + 1]
+    spans = [docs[start:end] for start, end in pairwise(bounds)]
+    certain = dict(zip(groups.certain.docs.tolist(), groups.certain.firsts.tolist(), strict=True))
     listed = [_group(found, certain) for span in spans if (found := list(view.fetch_latest(span).values()))]
-    extra = len(keys) - len({certain.get(key, key) for key in keys.tolist()})
+    extra = len(docs) - len({certain.get(doc, doc) for doc in docs.tolist()})
     return {"groups": listed, "total": len(starts), "copies": extra, "warnings": warnings}
 
 
@@ -47,5 +47,5 @@ def _group(documents: list[Stored], certain: dict[int, int]) -> Json:
         "ids": [one.id for one in documents],
         "titles": [one.title or one.text[:200] for one in documents],
         "exact": len({one.digest for one in documents}) == 1,
-        "certain": len({certain.get(one.key, one.key) for one in documents}) == 1,
+        "certain": len({certain.get(one.doc_id, one.doc_id) for one in documents}) == 1,
     }

@@ -75,7 +75,7 @@ class Export:
             copies = view.searcher.copies().certain
             ranked = ranked[copies.one_of_each(mask_of(ranked.docs, view.doc_limit))[ranked.docs]]
         scores = ranked.scores.round(DECIMALS).tolist() if ranking else [None] * len(ranked)
-        # By id, because a document that is rewritten meanwhile gets a new key.
+        # By id, because a document that is rewritten meanwhile gets a new doc id.
         self._scores = dict(zip(view.ids(ranked.docs), scores, strict=True))
         names = Counter[str]()
         extras = {"_score": ranking is not None, "_review": False, "_suggested": False}
@@ -106,11 +106,11 @@ class Export:
         for ids in documents.chunks(list(self._scores), 200):
             with self._database.reading() as connection:
                 found = documents.stored(connection, self.state.key, "id", ids)
-                supplied = vectors.supplied(connection, self.state, [one.key for one in found])
+                supplied = vectors.supplied(connection, self.state, [one.doc_id for one in found])
             for document in found:
                 score = self._scores[document.id]
                 yield (
                     document.to_json()
-                    | supplied.get(document.key, {})
+                    | supplied.get(document.doc_id, {})
                     | ({} if score is None else {"_score": score})
                 )

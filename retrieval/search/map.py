@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from retrieval.base.arrays import Array, Keys
+from retrieval.base.arrays import Array, DocIds
 from retrieval.base.requests import Request
 from retrieval.documents import Json
 from retrieval.engine.tree import HasVector, all_of
@@ -32,24 +32,24 @@ def points(view: View, request: MapRequest) -> Json:
     warnings: list[str] = []
     match = parse_filter(view, request.filter, warnings)
     table, flattened = _plane(view, request.space)
-    keys = view.docs(all_of(match, HasVector(table)))
-    total = len(keys)
+    docs = view.docs(all_of(match, HasVector(table)))
+    total = len(docs)
     if total > request.limit:
         chosen = np.sort(np.random.default_rng(0).choice(total, request.limit, replace=False))
-        keys = keys[chosen]
-    blocks = np.array_split(keys, len(keys) // _AXES_SAMPLE + 1)
+        docs = docs[chosen]
+    blocks = np.array_split(docs, len(docs) // _AXES_SAMPLE + 1)
     places = np.concatenate([flattened(view.vectors(table, block)) for block in blocks]).astype(np.float64)
-    labels, column = defaultdict(list), view.searcher.values("labels", keys)
-    for key, number in zip(column.docs.tolist(), column.places.tolist(), strict=True):
-        labels[key].append(column.values[number])
+    labels, column = defaultdict(list), view.searcher.values("labels", docs)
+    for doc, number in zip(column.docs.tolist(), column.places.tolist(), strict=True):
+        labels[doc].append(column.values[number])
     digits = 4 - int(np.floor(np.log10(np.abs(places).max(initial=1e-6))))
     return {
         "space": request.space,
         "model": view.version,
         "total": total,
-        "ids": view.ids(keys),
-        "labels": [labels[key] for key in keys.tolist()],
-        "topics": _topics(view, keys).tolist(),
+        "ids": view.ids(docs),
+        "labels": [labels[doc] for doc in docs.tolist()],
+        "topics": _topics(view, docs).tolist(),
         "x": places[:, 0].round(digits).tolist(),
         "y": places[:, 1].round(digits).tolist(),
         "warnings": warnings,
@@ -80,6 +80,6 @@ def _principal_axes(rows: Array) -> tuple[Array, Array]:
     return centre, axes
 
 
-def _topics(view: View, keys: Keys) -> Keys:
+def _topics(view: View, docs: DocIds) -> DocIds:
     """Without a model, every point is of the one topic 0."""
-    return view.model.topics.assign(view.vectors("topic", keys)) if view.model else np.zeros_like(keys)
+    return view.model.topics.assign(view.vectors("topic", docs)) if view.model else np.zeros_like(docs)

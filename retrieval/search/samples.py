@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.base.arrays import Keys, passes
+from retrieval.base.arrays import DocIds, passes
 from retrieval.search.view import View
 from retrieval.store import documents
 
 
 class Shuffled(NamedTuple):
-    keys: Keys
-    digests: Keys
+    docs: DocIds
+    digests: DocIds
 
 
 def shuffled(view: View, seed: int) -> Shuffled:
@@ -19,7 +19,7 @@ def shuffled(view: View, seed: int) -> Shuffled:
     with view.database.reading() as connection:
         rows = documents.digests(connection, view.state.key)
         pairs = np.fromiter((value for row in rows for value in row), dtype=np.int64).reshape(-1, 2)
-    keys, digests = pairs[passes(view.alive, pairs[:, 0])].T
+    docs, digests = pairs[passes(view.alive, pairs[:, 0])].T
     distinct, places = np.unique(digests, return_inverse=True)
     order = np.argsort(np.random.default_rng(seed).permutation(len(distinct))[places], kind="stable")
-    return Shuffled(keys[order], digests[order])
+    return Shuffled(docs[order], digests[order])

@@ -35,9 +35,9 @@ def choice(
     def choose() -> Chosen:
         warnings: list[str] = []
         view = index.view()
-        keys = np.flatnonzero(passing(view, filter, warnings)).tolist()
+        docs = np.flatnonzero(passing(view, filter, warnings)).tolist()
         refuse_slips(view, warnings, new_labels)
-        return Chosen("key", keys, [one for one in warnings if not isinstance(one, Slip)])
+        return Chosen("key", docs, [one for one in warnings if not isinstance(one, Slip)])
 
     # This does the long part of catching up and loading columns, before other writers are shut out.
     choose()
@@ -47,8 +47,8 @@ def choice(
 def with_copies(index: Index, choose: Choice) -> Choice:
     def widened() -> Chosen:
         chosen, view = choose(), index.view()
-        keys = view.doc_ids(chosen.wanted) if chosen.by == "id" else np.array(chosen.wanted, dtype=np.int64)
-        named = mask_of(keys[keys >= 0], view.doc_limit)
+        docs = view.doc_ids(chosen.wanted) if chosen.by == "id" else np.array(chosen.wanted, dtype=np.int64)
+        named = mask_of(docs[docs >= 0], view.doc_limit)
         return chosen._replace(
             copies=tuple(np.flatnonzero(view.searcher.copies().certain.spread(named) & ~named).tolist())
         )

@@ -200,11 +200,11 @@ class View:
 
     def fetch(self, docs: Array | Sequence[int]) -> list[Stored]:
         """Return documents in the order asked, without those that were deleted or rewritten since the view was made."""
-        return documents.by_keys(self.database, self.state.key, np.asarray(docs).tolist())
+        return documents.by_doc_ids(self.database, self.state.key, np.asarray(docs).tolist())
 
     def fetch_latest(self, docs: DocIds) -> dict[int, Stored]:
         """Return documents by doc id, in the order asked. One that was rewritten since comes as it is now."""
-        found = {document.key: document for document in self.fetch(docs)}
+        found = {document.doc_id: document for document in self.fetch(docs)}
         if len(found) == len(docs):
             return found
         missing = [doc for doc in docs.tolist() if doc not in found]
@@ -224,7 +224,7 @@ class View:
 
     def ids_if_unchanged(self, docs: list[int]) -> list[str] | None:
         """Return the ids of a page of documents, unless one was deleted or rewritten since the view was made."""
-        found = documents.ids_by_keys(self.database, self.state.key, docs)
+        found = documents.ids_of(self.database, self.state.key, docs)
         return [found[doc] for doc in docs] if len(found) == len(docs) else None
 
     def stream(self, docs: Array | Sequence[int]) -> Iterator[Stored]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from retrieval.base.arrays import Array, Floats, Keys, Sparse, unit_rows
+from retrieval.base.arrays import Array, Floats, Ints, Sparse, unit_rows
 from retrieval.base.network import Network
 
 
@@ -30,7 +30,7 @@ def blanked(codes: Floats, inputs: Sparse) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    columns: Keys
+    columns: Ints
     """Which of the model's vocabulary it reads, ascending."""
     idf: Floats
     weighting: str

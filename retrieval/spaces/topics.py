@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from retrieval.base.arrays import Array, Floats, Keys
+from retrieval.base.arrays import Array, Floats, Ints
 
 NAMING_PHRASES = 3
 
@@ -21,7 +21,7 @@ class Subtopics(NamedTuple):
     """A unit `detail` code for each."""
     phrases: list[list[str]]
 
-    def assign(self, topics: Keys, details: Floats) -> Keys:
+    def assign(self, topics: Ints, details: Floats) -> Ints:
         """Return each document's nearest subtopic of its own topic, or -1 where that has none."""
         is_own = topics[:, None] == np.array(self.parents, dtype=np.int64)
         if not self.parents:
@@ -45,7 +45,7 @@ class Topics:
     def naming(self, topic: int) -> list[str]:
         return (self.phrases and self.phrases[topic]) or self.words[topic]
 
-    def assign(self, codes: Floats) -> Keys:
+    def assign(self, codes: Floats) -> Ints:
         return np.asarray(np.argmax(codes @ self.centres.T, axis=1), dtype=np.int64)
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -11,7 +10,7 @@ import sqlalchemy as sa
 
 from retrieval.documents import Entry, Stored
 from retrieval.store import collections, originals, schema, vectors
-from retrieval.store.documents import chunks
+from retrieval.store.documents import COLUMNS, chunks
 from retrieval.store.schema import deletions, documents, links, texts
 from retrieval.store.sql.database import Database
 from retrieval.store.sql.json_text import dumps
@@ -19,9 +18,8 @@ from retrieval.store.sql.json_text import dumps
 T = TypeVar("T")
 # A writer that waits for SQLite's lock tries again every 0.1 s.
 _TURN_SECONDS = 0.11
-_FIELDS = [field.name for field in fields(Entry)]
-_JSON = [name for name in _FIELDS if isinstance(documents.c[name].type, sa.JSON)]
-_PLAIN = [name for name in _FIELDS if name not in _JSON]
+_JSON = [name for name, column in COLUMNS.items() if isinstance(documents.c[column].type, sa.JSON)]
+_PLAIN = [name for name in COLUMNS if name not in _JSON]
 _plain, _json = attrgetter(*_PLAIN), attrgetter(*_JSON)
 _TRACES = ("original", "row_digest", "text_column", "edited")
 
@@ -40,21 +38,23 @@ class Change:
         return self.counters.get("sequence", self.state.sequence)
 
     def insert(self, new: Sequence[Stored]) -> None:
-        """Gives each document its key."""
+        """Gives each document its doc id."""
         if not new:
             return
         first = self._count("next_key", len(new)) - len(new)
         self._count("size", len(new))
-        for key, document in enumerate(new, first):
-            document.key = key
+        for doc, document in enumerate(new, first):
+            document.doc_id = doc
         owner, sequence = self.state.key, self.advance()
         rows = [
             (owner, sequence, *_plain(one), *[None if own is None else dumps(own) for own in _json(one)])
             for one in new
         ]
-        self._insert(documents, ("collection", "sequence", *_PLAIN, *_JSON), rows)
         self._insert(
-            texts, ("collection", "key", "title", "text"), [(owner, d.key, d.title, d.text) for d in new]
+            documents, ("collection", "sequence", *(COLUMNS[name] for name in (*_PLAIN, *_JSON))), rows
+        )
+        self._insert(
+            texts, ("collection", "key", "title", "text"), [(owner, d.doc_id, d.title, d.text) for d in new]
         )
 
     def _insert(self, table: sa.Table, columns: Sequence[str], rows: list[tuple[Any, ...]]) -> None:
@@ -68,32 +68,34 @@ class Change:
         if not changed:
             return
         own = (documents.c.collection == self.state.key) & (documents.c.key == sa.bindparam("own_key"))
-        rows = [self._row(entry) | {"own_key": entry.key} for entry in changed]
+        rows = [self._row(entry) | {"own_key": entry.doc_id} for entry in changed]
         self.connection.execute(documents.update().where(own), rows)
 
     def trace(self, changed: Sequence[Entry]) -> None:
         """Write only where the documents came from. No index holds that, so the sequence number stays."""
         if changed:
             own = (documents.c.collection == self.state.key) & (documents.c.key == sa.bindparam("own_key"))
-            rows = [{name: getattr(one, name) for name in _TRACES} | {"own_key": one.key} for one in changed]
+            rows = [
+                {name: getattr(one, name) for name in _TRACES} | {"own_key": one.doc_id} for one in changed
+            ]
             self.connection.execute(documents.update().where(own), rows)
 
-    def remove(self, keys: Sequence[int]) -> None:
-        """The keys must exist."""
-        if not keys:
+    def remove(self, docs: Sequence[int]) -> None:
+        """The documents must exist."""
+        if not docs:
             return
-        self._count("size", -len(keys))
+        self._count("size", -len(docs))
         used = sa.select(documents.c.original).where(documents.c.collection == self.state.key)
-        for chunk in chunks(keys):
+        for chunk in chunks(docs):
             self.released.update(
                 filter(None, self.connection.scalars(used.where(documents.c.key.in_(chunk))))
             )
         for table in (documents, texts, links, schema.vectors):
             own = table.delete().where(table.c.collection == self.state.key)
-            for chunk in chunks(keys):
+            for chunk in chunks(docs):
                 self.connection.execute(own.where(table.c.key.in_(chunk)))
         stamp = self._stamp()
-        self.connection.execute(deletions.insert(), [stamp | {"key": key} for key in keys])
+        self.connection.execute(deletions.insert(), [stamp | {"key": doc} for doc in docs])
 
     def put_vectors(self, rows: Mapping[int, vectors.Vectors]) -> None:
         if rows:
@@ -105,7 +107,7 @@ class Change:
         return self.sequence
 
     def _row(self, entry: Entry) -> dict[str, Any]:
-        return {name: getattr(entry, name) for name in _FIELDS} | self._stamp()
+        return {column: getattr(entry, name) for name, column in COLUMNS.items()} | self._stamp()
 
     def _stamp(self) -> dict[str, int]:
         return {"collection": self.state.key, "sequence": self.advance()}

@@ -17,12 +17,14 @@ from retrieval.store.sql.database import Database
 
 T = TypeVar("T")
 Text = tuple[int, str, str, str | None]
-"""A key with its title, text and language."""
+"""A doc id with its title, text and language."""
 
 _PAGE = 50
 _OWN = documents.c.collection == sa.bindparam("collection")
 _WANTED: sa.BindParameter[Any] = sa.bindparam("wanted", expanding=True)
-_ENTRIES = sa.select(*(documents.c[field.name] for field in fields(Entry))).where(_OWN)
+COLUMNS = {field.name: field.name for field in fields(Entry)} | {"doc_id": "key"}
+"""The column of each attribute of an `Entry`."""
+_ENTRIES = sa.select(*(documents.c[name] for name in COLUMNS.values())).where(_OWN)
 _STORED = _ENTRIES.add_columns(texts.c.title, texts.c.text).where(
     texts.c.collection == documents.c.collection, texts.c.key == documents.c.key
 )
@@ -52,31 +54,34 @@ def entries(connection: sa.Connection, collection: int, by: str, wanted: Sequenc
 def stored(connection: sa.Connection, collection: int, by: str, wanted: Sequence[Any]) -> list[Stored]:
     """Those with the wanted `key` or `id`, in the order asked. Missing ones are left out."""
     rows = _rows(connection, _STORED_BY[by], collection, wanted)
-    found = {getattr(document, by): document for document in (Stored(*row) for row in rows)}
+    found = {
+        (document.id if by == "id" else document.doc_id): document
+        for document in (Stored(*row) for row in rows)
+    }
     return [found[value] for value in wanted if value in found]
 
 
-def by_keys(database: Database, collection: int, keys: list[int]) -> list[Stored]:
+def by_doc_ids(database: Database, collection: int, docs: list[int]) -> list[Stored]:
     """`stored`, by a shorter way for a page of hits."""
-    direct = database.direct if len(keys) <= _PAGE else None
-    rows = direct.rows(_page_sql(len(keys), only_ids=False), [collection, *keys]) if direct and keys else None
+    direct = database.direct if len(docs) <= _PAGE else None
+    rows = direct.rows(_page_sql(len(docs), only_ids=False), [collection, *docs]) if direct and docs else None
     if rows is None:
         with database.reading() as connection:
-            return stored(connection, collection, "key", keys)
+            return stored(connection, collection, "key", docs)
     # Reading the four columns of JSON at once, for all the rows, takes a tenth of the calls.
     values = json_text.loads(
         "[" + ",".join([f"[{row[3]},{row[4]},{row[5]},{row[6] or 'null'}]" for row in rows]) + "]"
     )
     found = {row[0]: Stored(*row[:3], *own, *row[7:]) for row, own in zip(rows, values, strict=True)}
-    return [found[key] for key in keys if key in found]
+    return [found[doc] for doc in docs if doc in found]
 
 
-def ids_by_keys(database: Database, collection: int, keys: list[int]) -> dict[int, str]:
-    direct = database.direct if len(keys) <= _PAGE else None
-    rows = direct.rows(_page_sql(len(keys), only_ids=True), [collection, *keys]) if direct and keys else None
+def ids_of(database: Database, collection: int, docs: list[int]) -> dict[int, str]:
+    direct = database.direct if len(docs) <= _PAGE else None
+    rows = direct.rows(_page_sql(len(docs), only_ids=True), [collection, *docs]) if direct and docs else None
     if rows is None:
         with database.reading() as connection:
-            rows = list(_rows(connection, _IDS.where(documents.c.key.in_(_WANTED)), collection, keys))
+            rows = list(_rows(connection, _IDS.where(documents.c.key.in_(_WANTED)), collection, docs))
     return dict(rows)
 
 
@@ -106,9 +111,9 @@ def some_ids(
 def places_with(
     connection: sa.Connection, collection: int, digests: Sequence[int], below: int
 ) -> list[tuple[int, Place]]:
-    """Return each of some digests with every file that gave it, among the keys `below` one."""
+    """Return each of some digests with every file that gave it, among the doc ids `below` one."""
     query = sa.select(*documents.c["digest", "source", "file"]).distinct()
-    # The sum keeps SQLite from walking the keys in place of the index of digests.
+    # The sum keeps SQLite from walking the doc ids in place of the index of digests.
     query = query.where(_OWN, documents.c.digest.in_(_WANTED), documents.c.key + 0 < below)
     return [(own, Place(source, file)) for own, source, file in _rows(connection, query, collection, digests)]
 
@@ -133,7 +138,7 @@ def digests(connection: sa.Connection, collection: int) -> Iterable[tuple[int, i
 
 
 def titles(connection: sa.Connection, collection: int, start: int, end: int) -> Iterable[tuple[int, str]]:
-    """Return the start of each title in a range of keys, which is enough to sort by."""
+    """Return the start of each title in a range of doc ids, which is enough to sort by."""
     query = sa.select(texts.c.key, sa.func.substr(texts.c.title, 1, 300))
     return connection.execute(
         query.where(texts.c.collection == collection, texts.c.key >= start, texts.c.key < end)
@@ -143,7 +148,7 @@ def titles(connection: sa.Connection, collection: int, start: int, end: int) -> 
 def written(
     connection: sa.Connection, collection: int, since: int, until: int | None = None, most: int | None = None
 ) -> list[tuple[int, int]]:
-    """Return the sequence number and key of each document written after the number `since`, in order."""
+    """Return the sequence number and doc id of each document written after the number `since`, in order."""
     query = sa.select(documents.c.sequence, documents.c.key).where(_OWN, documents.c.sequence > since)
     query = query if until is None else query.where(documents.c.sequence <= until)
     query = query if most is None else query.order_by(documents.c.sequence).limit(most)
@@ -158,7 +163,7 @@ def count_written(connection: sa.Connection, collection: int, since: int) -> int
 def texts_between(
     connection: sa.Connection, collection: int, start: int, end: int, characters: int = 4_000_000
 ) -> list[Text]:
-    """Return the texts from key `start` on. It stops early after about so many characters."""
+    """Return the texts from doc id `start` on. It stops early after about so many characters."""
     own = (documents.c.collection == texts.c.collection) & (documents.c.key == texts.c.key)
     language = sa.select(documents.c.language).where(own).scalar_subquery().label("language")
     query = sa.select(texts.c.key, texts.c.title, texts.c.text, language).where(
@@ -169,8 +174,8 @@ def texts_between(
         query = postgresql.within_bytes(query, characters)
     found = []
     with connection.execute(query) as rows:
-        for key, title, text, own_language in rows:
-            found.append((key, title, text, own_language))
+        for doc, title, text, own_language in rows:
+            found.append((doc, title, text, own_language))
             characters -= len(text)
             if characters < 0:
                 break
@@ -190,22 +195,22 @@ def text_batches(
         start = batch[-1][0] + 1
 
 
-def keys_in_other_languages(
+def docs_in_other_languages(
     connection: sa.Connection, collection: int, language: str, start: int, end: int
 ) -> list[int]:
-    """Return the keys in a range whose documents have a language of their own, other than this one."""
+    """Return the doc ids in a range whose documents have a language of their own, other than this one."""
     query = sa.select(documents.c.key).where(_OWN, documents.c.key >= start, documents.c.key < end)
     return list(connection.scalars(query.where(documents.c.language != language), {"collection": collection}))
 
 
-def deleted_keys(connection: sa.Connection, collection: int, since: int, until: int) -> list[int]:
+def deleted_docs(connection: sa.Connection, collection: int, since: int, until: int) -> list[int]:
     query = sa.select(deletions.c.key).where(
         deletions.c.collection == collection, deletions.c.sequence > since, deletions.c.sequence <= until
     )
     return list(connection.scalars(query))
 
 
-def unsuggested_keys(connection: sa.Connection, collection: int, start: int) -> list[int]:
-    """The documents from key `start` on that no classifier has seen."""
+def unsuggested_docs(connection: sa.Connection, collection: int, start: int) -> list[int]:
+    """The documents from doc id `start` on that no classifier has seen."""
     query = sa.select(documents.c.key).where(_OWN, documents.c.key >= start, documents.c.suggested.is_(None))
     return list(connection.scalars(query.order_by(documents.c.key), {"collection": collection}))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from retrieval.base.arrays import Keys
+from retrieval.base.arrays import Ints
 from retrieval.documents import digest
 from retrieval.errors import NearfoldError
 from retrieval.store import collections
@@ -23,9 +23,9 @@ class Miscount(NamedTuple):
 
     size: int
     next_key: int
-    vanished: Keys
+    vanished: Ints
     """Neither stored nor recorded as deleted."""
-    undead: Keys
+    undead: Ints
     """Both stored and recorded as deleted."""
 
 
@@ -80,7 +80,7 @@ def miscount(connection: sa.Connection, state: State) -> Miscount | None:
     return None if agrees and not len(vanished) and not len(found.undead) else found
 
 
-def _keys(connection: sa.Connection, table: sa.Table, collection: int) -> Keys:
+def _keys(connection: sa.Connection, table: sa.Table, collection: int) -> Ints:
     query = sa.select(table.c.key).where(table.c.collection == collection)
     return np.fromiter(connection.scalars(query), dtype=np.int64)
 

@@ -20,19 +20,19 @@ UNDATED = "~~"
 
 
 def replace(connection: sa.Connection, collection: int, messages: Mapping[int, Message]) -> None:
-    """Set the tokens of each key. A message is loose if no header names its ancestors."""
+    """Set the tokens of each doc id. A message is loose if no header names its ancestors."""
     for chunk in chunks(list(messages)):
         connection.execute(links.delete().where(links.c.collection == collection, links.c.key.in_(chunk)))
     if rows := [
-        {"key": key, "token": token, "is_loose": not one.ancestors, "date": one.date[:40]}
-        for key, one in messages.items()
+        {"key": doc, "token": token, "is_loose": not one.ancestors, "date": one.date[:40]}
+        for doc, one in messages.items()
         for token in {*one.id_tokens(), *one.topic_tokens()}
     ]:
         connection.execute(links.insert().values(collection=collection), rows)
 
 
 def neighbours(connection: sa.Connection, collection: int, message: Message) -> dict[int, str] | None:
-    """Return the key and date of the earliest messages with each of its ids, and the latest on each of its topics.
+    """Return the doc id and date of the earliest messages with each of its ids, and the latest on each of its topics.
 
     Return None if too many are of one date to tell which is the latest, and that could matter.
     """
@@ -47,12 +47,12 @@ def neighbours(connection: sa.Connection, collection: int, message: Message) -> 
             )
             if is_unsure and (is_loose or not message.ancestors):
                 return None
-            found.update((key, date) for key, date in rows if date == rows[0].date or date >= message.date)
+            found.update((doc, date) for doc, date in rows if date == rows[0].date or date >= message.date)
     return found
 
 
-def connected(connection: sa.Connection, collection: int, keys: Iterable[int]) -> set[int]:
-    """Return the keys with all that a chain of shared tokens leads to."""
+def connected(connection: sa.Connection, collection: int, docs: Iterable[int]) -> set[int]:
+    """Return the doc ids with all that a chain of shared tokens leads to."""
 
     def across(given: sa.Column[int], wanted: sa.Column[int], values: set[int]) -> set[int]:
         query = sa.select(wanted).where(links.c.collection == collection)
@@ -60,7 +60,7 @@ def connected(connection: sa.Connection, collection: int, keys: Iterable[int]) -
             one for chunk in chunks(list(values)) for one in connection.scalars(query.where(given.in_(chunk)))
         }
 
-    found, tokens = set(keys), set[int]()
+    found, tokens = set(docs), set[int]()
     newest = set(found)
     while newest:
         new_tokens = across(links.c.key, links.c.token, newest) - tokens
@@ -70,7 +70,7 @@ def connected(connection: sa.Connection, collection: int, keys: Iterable[int]) -
     return found
 
 
-def subjects(connection: sa.Connection, collection: int, keys: list[int]) -> dict[int, str]:
+def subjects(connection: sa.Connection, collection: int, docs: list[int]) -> dict[int, str]:
     query = sa.select(texts.c.key, texts.c.title).where(texts.c.collection == collection)
-    rows = (connection.execute(query.where(texts.c.key.in_(chunk))) for chunk in chunks(keys))
-    return {key: title for some in rows for key, title in some}
+    rows = (connection.execute(query.where(texts.c.key.in_(chunk))) for chunk in chunks(docs))
+    return {doc: title for some in rows for doc, title in some}

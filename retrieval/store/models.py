@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from retrieval.base.arrays import Keys
+from retrieval.base.arrays import Ints
 from retrieval.errors import NotFound
 from retrieval.store.collections import as_json, next_number, numbered
 from retrieval.store.schema import models
@@ -19,8 +19,8 @@ class Sample(NamedTuple):
     """What a model learned from. Texts are named by digest, which outlasts an export and a new id."""
 
     next_key: int
-    seen: Keys
-    held_out: Keys
+    seen: Ints
+    held_out: Ints
 
 
 def save(

@@ -32,7 +32,7 @@ def written(
     until: int | None = None,
     most: int | None = None,
 ) -> list[tuple[int, int]]:
-    """Return the sequence number and key of each row written after the number `since`, in order."""
+    """Return the sequence number and doc id of each row written after the number `since`, in order."""
     query = sa.select(vectors.c.sequence, vectors.c.key).where(
         _of(collection, space), vectors.c.sequence > since
     )
@@ -41,35 +41,35 @@ def written(
     return sorted(map(tuple, connection.execute(query)))
 
 
-def of_keys(
-    connection: sa.Connection, collection: int, spaces: Sequence[str] | None, keys: Sequence[int]
+def of_docs(
+    connection: sa.Connection, collection: int, spaces: Sequence[str] | None, docs: Sequence[int]
 ) -> dict[int, Vectors]:
-    """Return rows by key. None stands for every space of the user's own."""
+    """Return rows by doc id. None stands for every space of the user's own."""
     found: dict[int, Vectors] = {}
     query = sa.select(vectors.c.key, vectors.c.space, vectors.c.data).where(
         vectors.c.collection == collection,
         vectors.c.space != PRETRAINED if spaces is None else vectors.c.space.in_(spaces),
     )
-    for chunk in chunks(keys if spaces is None or spaces else ()):
-        for key, space, data in connection.execute(query.where(vectors.c.key.in_(chunk))):
-            found.setdefault(key, {})[space] = bytes(data)
+    for chunk in chunks(docs if spaces is None or spaces else ()):
+        for doc, space, data in connection.execute(query.where(vectors.c.key.in_(chunk))):
+            found.setdefault(doc, {})[space] = bytes(data)
     return found
 
 
-def supplied(connection: sa.Connection, state: State, keys: Sequence[int]) -> dict[int, Json]:
+def supplied(connection: sa.Connection, state: State, docs: Sequence[int]) -> dict[int, Json]:
     """Return the `_vectors` field of each document that has any of the user's own."""
-    found = of_keys(connection, state.key, state.supplied_spaces, keys)
-    return {key: {"_vectors": shown} for key, own in found.items() if (shown := shown_vectors(own))}
+    found = of_docs(connection, state.key, state.supplied_spaces, docs)
+    return {doc: {"_vectors": shown} for doc, own in found.items() if (shown := shown_vectors(own))}
 
 
 def put(connection: sa.Connection, collection: int, sequence: int, rows: Mapping[int, Vectors]) -> None:
     named = [
-        {"collection": collection, "key": key, "space": space, "sequence": sequence, "data": data}
-        for key, own in rows.items()
+        {"collection": collection, "key": doc, "space": space, "sequence": sequence, "data": data}
+        for doc, own in rows.items()
         for space, data in own.items()
     ]
     for space in {space for own in rows.values() for space in own}:
-        for chunk in chunks([key for key, own in rows.items() if space in own]):
+        for chunk in chunks([doc for doc, own in rows.items() if space in own]):
             connection.execute(vectors.delete().where(_of(collection, space), vectors.c.key.in_(chunk)))
     connection.execute(vectors.insert(), named)
 
@@ -80,7 +80,7 @@ def any_in(connection: sa.Connection, collection: int, space: str) -> bool:
 
 
 def lacking(connection: sa.Connection, collection: int, space: str, start: int) -> list[int]:
-    """Return the keys from `start` on that have no row in a space, ascending."""
+    """Return the doc ids from `start` on that have no row in a space, ascending."""
     held = sa.exists().where(_of(collection, space), vectors.c.key == documents.c.key)
     query = sa.select(documents.c.key).where(
         documents.c.collection == collection, documents.c.key >= start, ~held

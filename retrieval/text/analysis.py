@@ -20,7 +20,7 @@ STRIDE = 16
 class Source(NamedTuple):
     """A document to analyse."""
 
-    key: int
+    doc_id: int
     analyzer: Analyzer
     passages: Iterable[tuple[str, str]]
     """Each text with the name of its field. No match crosses from one to the next."""
@@ -38,23 +38,23 @@ class Analysed:
     passage_sizes: Array
     """In tokens."""
     passage_rows: Array
-    """The place of each passage's document in `keys`, ascending."""
-    keys: DocIds
+    """The place of each passage's document in `docs`, ascending."""
+    docs: DocIds
     is_long: Mask
 
     @property
     def weight(self) -> int:
         """A measure of the memory and time that indexing it takes."""
-        return len(self.tokens) + 8 * len(self.passage_sizes) + len(self.keys)
+        return len(self.tokens) + 8 * len(self.passage_sizes) + len(self.docs)
 
 
 def analyse(sources: Iterable[Source]) -> Analysed:
     """Python meets each distinct chunk once. All that is done for every token is done by the kernel."""
     analyzers: defaultdict[Analyzer, int] = defaultdict(count().__next__)
     fields: defaultdict[str, int] = defaultdict(count().__next__)
-    texts, passages, keys = [], [], []
-    for row, (key, analyzer, own) in enumerate(sources):
-        keys.append(key)
+    texts, passages, docs = [], [], []
+    for row, (doc, analyzer, own) in enumerate(sources):
+        docs.append(doc)
         language = analyzers[analyzer]
         for field, text in own:
             number = fields[field]
@@ -75,17 +75,17 @@ def analyse(sources: Iterable[Source]) -> Analysed:
         passage_fields,
         np.diff(ends, prepend=0),
         rows,
-        np.array(keys, dtype=np.int64),
+        np.array(docs, dtype=np.int64),
         # Bytes follow the number of words better than characters do, from one script to another.
-        np.bincount(rows, sizes, len(keys)) > LONG_BYTES,
+        np.bincount(rows, sizes, len(docs)) > LONG_BYTES,
     )
 
 
 def analyse_texts(analyzer: Analyzer, texts: Sequence[tuple[int, str, str, str | None]]) -> Analysed:
-    """Each text comes as its key, title, text and language."""
+    """Each text comes as its doc id, title, text and language."""
     return analyse(
-        Source(key, analyzer.for_language(language), (("title", title), ("text", text)))
-        for key, title, text, language in texts
+        Source(doc, analyzer.for_language(language), (("title", title), ("text", text)))
+        for doc, title, text, language in texts
     )
 
 
@@ -109,7 +109,7 @@ def joined(blocks: Sequence[Analysed]) -> Analysed:
     fields, passage_fields = _united(
         [(block.fields, block.passage_fields) for block in blocks], only_used=False
     )
-    first_rows = accumulate((len(block.keys) for block in blocks), initial=0)
+    first_rows = accumulate((len(block.docs) for block in blocks), initial=0)
     return Analysed(
         forms,
         tokens,
@@ -119,7 +119,7 @@ def joined(blocks: Sequence[Analysed]) -> Analysed:
         np.concatenate(
             [block.passage_rows + first for block, first in zip(blocks, first_rows, strict=False)]
         ),
-        np.concatenate([block.keys for block in blocks]),
+        np.concatenate([block.docs for block in blocks]),
         np.concatenate([block.is_long for block in blocks]),
     )
 
@@ -170,7 +170,7 @@ def places_of(block: Analysed) -> Places:
     positions = steps.cumsum(dtype=np.uint32)
     positions -= steps
     positions += np.repeat((starts[:-1] - (widths.cumsum() - widths)).astype(np.uint32), block.passage_sizes)
-    firsts = block.passage_rows.searchsorted(np.arange(len(block.keys) + 1))
+    firsts = block.passage_rows.searchsorted(np.arange(len(block.docs) + 1))
     return Places(advances, positions, widths, starts[firsts].astype(np.uint32))
 
 
@@ -183,7 +183,7 @@ def sums(flags: Mask, sizes: Array) -> Array:
 
 def shapes_of(block: Analysed, places: Places, lengths: Array, squares: Array) -> Array:
     """Return `Occurrences.shapes`, given the sums of each document's counts and of the squares of 1 + their logs."""
-    size = len(block.keys)
+    size = len(block.docs)
     is_title = np.array([name == "title" for name in block.fields], dtype=bool)[block.passage_fields]
     titled = block.passage_rows[is_title]
     columns = (

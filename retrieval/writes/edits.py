@@ -31,7 +31,7 @@ class Chosen(NamedTuple):
         found = documents.entries(change.connection, change.state.key, self.by, wanted)
         # In the order given, since the test for stopping goes by the order of judgements.
         places = {value: place for place, value in enumerate(wanted)}
-        found.sort(key=lambda entry: places[getattr(entry, self.by)])
+        found.sort(key=lambda entry: places[entry.id if self.by == "id" else entry.doc_id])
         ids = {entry.id for entry in found}
         return found, [id for id in self.wanted if id not in ids] if self.by == "id" else []
 

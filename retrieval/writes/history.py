@@ -32,7 +32,7 @@ from retrieval.writes.account import fingerprint
 from retrieval.writes.consensus import derive, put, standing
 from retrieval.writes.upsert import Plan, reviewed
 
-_STATE = [field.name for field in fields(Entry) if field.name not in ("key", "id", "original", "produced")]
+_STATE = [field.name for field in fields(Entry) if field.name not in ("doc_id", "id", "original", "produced")]
 _DAY = 86_400
 _UNDONE_A_TURN = 2000
 
@@ -79,7 +79,7 @@ def keep_files(change: Change, number: int, written: Sequence[tuple[Place, Impor
 
 
 def prune(change: Change, number: int, entries: Sequence[Entry], key_name: str | None = None) -> None:
-    for some in documents.chunks([entry.key for entry in entries]):
+    for some in documents.chunks([entry.doc_id for entry in entries]):
         gone = documents.stored(change.connection, change.state.key, "key", some)
         _keep(change, number, [(one, "pruned", None) for one in gone])
     judgements.remove(change, entries, key_name, "The document was pruned.")
@@ -89,14 +89,14 @@ def _keep(change: Change, number: int, old: Sequence[tuple[Stored, str, int | No
     if not old:
         return
     connection, collection, now = change.connection, change.state.key, time.time()
-    supplied = vectors.of_keys(
-        connection, collection, change.state.supplied_spaces, [one.key for one, *_ in old]
+    supplied = vectors.of_docs(
+        connection, collection, change.state.supplied_spaces, [one.doc_id for one, *_ in old]
     )
     last_event, rows = events.last_number(connection, collection), []
     for one, cause, after in old:
         state = {name: getattr(one, name) for name in _STATE}
         state["vectors"] = {
-            name: base64.b64encode(data).decode() for name, data in supplied.get(one.key, {}).items()
+            name: base64.b64encode(data).decode() for name, data in supplied.get(one.doc_id, {}).items()
         }
         title, text = (None, None) if cause in ("updated", "moved") else (one.title, one.text)
         original = one.original if number else None
@@ -263,7 +263,7 @@ def _restore(
         (with_text.title, with_text.text) if with_text else (now.title, now.text) if now else ("", "")
     )
     old = Stored(
-        key=-1,
+        doc_id=-1,
         produced=now.produced if now else None,
         id=first.document,
         original=first.original,
@@ -279,15 +279,15 @@ def _restore(
             record = [event._replace(label=names.get(event.label, event.label)) for event in record]
     _restore_judgements(change, old, now, first.last_event, record)
     if now and now.digest == old.digest:
-        plan.updates.append(replace(old, key=now.key, suggested=now.suggested, language=now.language))
+        plan.updates.append(replace(old, doc_id=now.doc_id, suggested=now.suggested, language=now.language))
         plan.documents[old.id] = plan.updates[-1]
         plan.released.update(filter(None, [now.original]))
     else:
         plan.inserts.append(old)
         plan.documents[old.id] = old
-        plan.replaced += [now.key] if now else []
+        plan.replaced += [now.doc_id] if now else []
     spaces = change.state.supplied_spaces
-    held = vectors.of_keys(change.connection, change.state.key, spaces, [now.key] if now else [])
+    held = vectors.of_docs(change.connection, change.state.key, spaces, [now.doc_id] if now else [])
     restored = {
         name: base64.b64decode(data) for name, data in first.state["vectors"].items() if name in spaces
     }

@@ -273,7 +273,7 @@ class Identity:
             return _Holder(Place(origin.source, origin.file), True, content, origin.checksum, message_id)
         if (one := self._stored[id]) is None:
             return None
-        content, is_new = _content(one.title, one.text, one.checksum), one.key >= self._first_new_key
+        content, is_new = _content(one.title, one.text, one.checksum), one.doc_id >= self._first_new_key
         place, message_id = Place(one.source, one.file), one.metadata.get("message_id")
         return _Holder(place, is_new, content, one.checksum, message_id, one.overrides)
 

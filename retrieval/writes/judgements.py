@@ -308,4 +308,4 @@ def remove(
 ) -> None:
     """Delete documents. Their events stay in the record."""
     clear(change, [entry.id for entry in entries if entry.review], cause, key_name)
-    change.remove([entry.key for entry in entries])
+    change.remove([entry.doc_id for entry in entries])

@@ -59,6 +59,6 @@ def choose(change: Change, language: str) -> bool:
         assign(change, batch)
         change.update(batch)
     if before.next_key:
-        # The indexes hold each key's terms for ever, so they must start anew.
+        # The indexes hold each doc id's terms for ever, so they must start anew.
         collections.update(connection, before.key, epoch=collections.new_epoch())
     return bool(before.next_key)

@@ -56,34 +56,37 @@ def _define(database: Database, name: str, recipe: Recipe) -> None:
 
 
 def encode_missing(database: Database, name: str, progress: Progress, download: bool, start: int = 0) -> None:
-    """Encode the documents from key `start` on that have no vector. Each batch is committed, so a stop loses little."""
+    """Encode the documents from doc id `start` on that have no vector. Each batch is committed by itself."""
     start = 0 if _renew(database, name, download) else start
     with database.reading() as connection:
         state = collections.get(connection, name)
-        keys = vectors.lacking(connection, state.key, PRETRAINED, start)
+        docs = vectors.lacking(connection, state.key, PRETRAINED, start)
     if (definition := state.stored_spaces.get(PRETRAINED)) is None:
         raise Conflict(f"{name} has no pretrained model. Name one with --pretrained.", "space_not_trained")
     recipe, done = Recipe.from_json(definition), 0
     recipe.source.folder(download)
-    for encoded in spread(partial(encode_documents, recipe, download), _batches(database, state.key, keys)):
+    for encoded in spread(partial(encode_documents, recipe, download), _batches(database, state.key, docs)):
         with changing(database, name) as change:
             if change.state.stored_spaces.get(PRETRAINED, {}).get("token") != definition["token"]:
                 raise Conflict("The pretrained space was replaced or deleted meanwhile.", "space_not_trained")
             living = documents.entries(change.connection, change.state.key, "key", list(encoded))
             change.put_vectors(
-                {one.key: {PRETRAINED: encoded[one.key].astype(vectors.NUMBER).tobytes()} for one in living}
+                {
+                    one.doc_id: {PRETRAINED: encoded[one.doc_id].astype(vectors.NUMBER).tobytes()}
+                    for one in living
+                }
             )
         done += len(encoded)
-        progress(Step(STAGE, done, len(keys)))
+        progress(Step(STAGE, done, len(docs)))
 
 
-def _batches(database: Database, collection: int, keys: list[int]) -> Iterator[list[tuple[int, str]]]:
-    for chunk in documents.chunks(keys, _BATCH_DOCUMENTS):
+def _batches(database: Database, collection: int, docs: list[int]) -> Iterator[list[tuple[int, str]]]:
+    for chunk in documents.chunks(docs, _BATCH_DOCUMENTS):
         with database.reading() as connection:
             found = documents.stored(connection, collection, "key", chunk)
         batch, characters = [], 0
         for document in found:
-            batch.append((document.key, document.full_text))
+            batch.append((document.doc_id, document.full_text))
             characters += len(document.text)
             if characters >= _BATCH_CHARACTERS or document is found[-1]:
                 yield batch

@@ -48,9 +48,9 @@ def rethread(change: Change, written: Sequence[Stored]) -> None:
         if near is None or has_old_links or not _join(change, new[0], message, list(near)):
             break
         new.pop(0)
-    links.replace(connection, collection, {one.key: message_of(one, one.title) for one in new})
+    links.replace(connection, collection, {one.doc_id: message_of(one, one.title) for one in new})
     entries, messages = _messages(
-        change, list(links.connected(connection, collection, [one.key for one in new]))
+        change, list(links.connected(connection, collection, [one.doc_id for one in new]))
     )
     if has_old_links:
         links.replace(connection, collection, messages)
@@ -70,7 +70,7 @@ def _join(change: Change, new: Entry, message: Message, near: list[int]) -> bool
     threads = {entry.thread for entry in entries if entry.id in joined}
     if len(threads) != 1 or None in threads:
         return False
-    links.replace(change.connection, change.state.key, {new.key: message})
+    links.replace(change.connection, change.state.key, {new.doc_id: message})
     _move(change, [new], {new.id: str(threads.pop())})
     return True
 
@@ -78,7 +78,7 @@ def _join(change: Change, new: Entry, message: Message, near: list[int]) -> bool
 def _messages(change: Change, keys: list[int]) -> tuple[list[Entry], dict[int, Message]]:
     entries = documents.entries(change.connection, change.state.key, "key", keys)
     subjects = links.subjects(change.connection, change.state.key, keys)
-    return entries, {entry.key: message_of(entry, subjects[entry.key]) for entry in entries}
+    return entries, {entry.doc_id: message_of(entry, subjects[entry.doc_id]) for entry in entries}
 
 
 def _move(change: Change, entries: list[Entry], threads: dict[str, str]) -> list[Entry]:

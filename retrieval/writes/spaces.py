@@ -37,7 +37,7 @@ class Lengths:
 
 
 def supply(change: Change, rows: Mapping[int, Vectors]) -> None:
-    """Store users' vectors by key, and define the spaces that are new."""
+    """Store users' vectors by doc id, and define the spaces that are new."""
     lengths, defined = Lengths(change.connection, change.state), change.state.stored_spaces
     for own in rows.values():
         lengths.check(own)

@@ -137,7 +137,9 @@ class Twins:
             claimed.update(pairs.values())
             # A made id can belong to a row that has been edited since, and that still stands in its table.
             occupied = {
-                one.id for one in self._entries(connection, "id", list(rows)) if one.key < self._first_new_key
+                one.id
+                for one in self._entries(connection, "id", list(rows))
+                if one.doc_id < self._first_new_key
             }
             for id, copies in table.waiting.items():
                 for copy in copies:
@@ -148,7 +150,7 @@ class Twins:
         if place.source not in self._sources:
             by_file = self._sources[place.source] = defaultdict(list)
             for one in documents.from_source(connection, self._collection, place.source):
-                if one.key < self._first_new_key and _MADE_ID.fullmatch(one.id):
+                if one.doc_id < self._first_new_key and _MADE_ID.fullmatch(one.id):
                     by_file[one.file].append(one)
         return self._sources[place.source][place.file]
 

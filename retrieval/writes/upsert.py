@@ -124,7 +124,7 @@ class Plan:
         change.update(self.updates)
         change.trace(self.traced)
         if self.vectors:
-            spaces.supply(change, {self.documents[id].key: own for id, own in self.vectors.items()})
+            spaces.supply(change, {self.documents[id].doc_id: own for id, own in self.vectors.items()})
         originals.keep(change.connection, change.state.key, self.originals)
         originals.mark_edited(change.connection, change.state.key, self.outdated_tables)
         change.released |= self.released
@@ -187,7 +187,7 @@ def plan(connection: sa.Connection, collection: int, batch: list[Incoming], rule
             result.outdated_tables.add(old.original)
         if old is None or old.digest != new.digest:
             result.inserts.append(new)
-            result.replaced += [old.key] if old else []
+            result.replaced += [old.doc_id] if old else []
             if old and old.review and not is_edit(old.text or old.title, new.text or new.title):
                 result.outdated.append(id)
         elif not _equal(old, new):
@@ -256,9 +256,9 @@ def _plan_vectors(
     rewritten = {new.id for new in result.inserts if new.id in before}
     if not (ids := [*given, *(rewritten - given.keys())]):
         return
-    held = vectors.of_keys(connection, collection, None, [before[id].key for id in ids if id in before])
+    held = vectors.of_docs(connection, collection, None, [before[id].doc_id for id in ids if id in before])
     for id in ids:
-        old = held.get(before[id].key, {}) if id in before else {}
+        old = held.get(before[id].doc_id, {}) if id in before else {}
         changed = {name: data for name, data in given.get(id, {}).items() if data != old.get(name, b"")}
         if changed and result.outcomes[id] == "unchanged":
             result.outcomes[id] = "updated"

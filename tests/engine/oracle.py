@@ -11,7 +11,7 @@ from retrieval.text import forms
 class Texts:
     def __init__(self, collection):
         view = collection.index.view()
-        self.stored = {one.key: one for one in view.fetch(view.docs())}
+        self.stored = {one.doc_id: one for one in view.fetch(view.docs())}
         self.analyzer = view.analyzer
         self.counts = {
             doc: Counter(view.analyzer.terms(f"{one.title}\n{one.text}")) for doc, one in self.stored.items()

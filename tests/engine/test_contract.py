@@ -296,7 +296,7 @@ def test_a_searcher_never_changes_and_the_next_has_every_write(engine):
     after = other.index.engine.searcher()
     assert (before.search(Query(order=word)).total, before.count(OneOf("id", ("d2",)))) == (0, 1)
     assert (after.search(Query(order=word)).total, after.count(OneOf("id", ("d2",)))) == (2, 0)
-    assert after.ids(after.copies().keys) == ["d1", "twin"]
+    assert after.ids(after.copies().docs) == ["d1", "twin"]
     assert other.index.engine.audit() == ([], [])
     other.index.engine.rebuild("a test asked")
     assert other.index.engine.searcher().search(Query(order=word)).total == 2

@@ -187,12 +187,12 @@ def test_an_index_and_a_text_at_hand_give_the_same_occurrences():
     )
     assert len(segment.arrays["passage_of"]) * STRIDE > 2 * 2**16
     places, shapes = occurrences_in(block, terms)
-    rows, shift = np.arange(3, len(segment.keys), 97), np.uint64(kernel.PLACE_BITS + kernel.TERM_BITS)
+    rows, shift = np.arange(3, len(segment.docs), 97), np.uint64(kernel.PLACE_BITS + kernel.TERM_BITS)
     for ours, theirs in zip(
-        kernel.occurrences(reader_of(segment), terms, segment.keys), (places, shapes), strict=True
+        kernel.occurrences(reader_of(segment), terms, segment.docs), (places, shapes), strict=True
     ):
         assert len(ours) > 100 and np.allclose(ours, theirs, rtol=1e-6 * (ours.ndim - 1), atol=0)
-    few = kernel.occurrences(reader_of(segment), terms, segment.keys[rows])[0]
+    few = kernel.occurrences(reader_of(segment), terms, segment.docs[rows])[0]
     assert np.array_equal(few % (1 << shift), places[np.isin(places >> shift, rows)] % (1 << shift))
 
 
@@ -287,7 +287,7 @@ def test_a_buffer_that_is_too_short_is_an_error(segment):
     live, short = kernel.set_of(np.ones(segment.end, bool)), kernel.no_docs(10)
     reader, lengths, docs = reader_of(segment), np.ones(segment.end, "f"), np.arange(3)
     index, term = kernel.Index(reader, reader, lengths, None, 1), (Kind.TERM, ["object"], 1.0, None, 0)
-    places, shapes = kernel.occurrences(reader, ["object", "class"], segment.keys)
+    places, shapes = kernel.occurrences(reader, ["object", "class"], segment.docs)
     table, tokens = kernel.tables([(np.ones((3, 4), "f"), docs, live, False)]), np.array([0, 1, 5], np.int32)
     for call in (
         lambda: kernel.Keywords(index, [term], False).ranked(short, 5),

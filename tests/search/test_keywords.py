@@ -184,7 +184,7 @@ def test_did_you_mean(collection):
 
 def test_a_spelling_comes_from_living_documents_without_reading_them(collection, monkeypatch):
     holding(collection, a="the glimmerite café", b="pump")
-    monkeypatch.setattr("retrieval.store.documents.by_keys", None)
+    monkeypatch.setattr("retrieval.store.documents.by_doc_ids", None)
     assert collection.search("glimerite cafee", limit=0)["did_you_mean"].split()[0] == "glimmerite"
     assert collection.search("cafx", limit=0)["did_you_mean"] == "café"
     collection.delete("a")

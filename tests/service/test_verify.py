@@ -85,14 +85,14 @@ def without_a_row(array):
 @pytest.mark.parametrize(
     ("kind", "names", "harm", "finding"),
     [
-        ("terms", ["keys"], lambda keys: np.where(keys == 7, 8, keys), "lacked 1"),
+        ("terms", ["docs"], lambda keys: np.where(keys == 7, 8, keys), "lacked 1"),
         ("terms", ["lows"], shifted, "other words"),
         ("terms", ["counts"], shifted, "postings"),
-        ("fields", ["keys"], shifted, "other fields"),
+        ("fields", ["docs"], shifted, "other fields"),
         ("vectors", ["detail.flat"], with_last_codes_shifted, "detail codes"),
         ("vectors", ["hash.flat"], with_last_codes_shifted, "hash codes"),
-        ("vectors", ["detail.keys"], lambda keys: np.where(keys == 7, 8, keys), "detail codes"),
-        ("vectors", ["hash.keys"], without_a_row, "hash codes"),
+        ("vectors", ["detail.docs"], lambda keys: np.where(keys == 7, 8, keys), "detail codes"),
+        ("vectors", ["hash.docs"], without_a_row, "hash codes"),
     ],
 )
 def test_segments_with_good_checksums_are_compared_too(trained_library, trained, kind, names, harm, finding):
@@ -100,7 +100,7 @@ def test_segments_with_good_checksums_are_compared_too(trained_library, trained,
     sound = KINDS[kind].read(path)
     harmed = {name: array.copy() for name, array in sound.arrays.items()}
     harmed |= {
-        name: harm(sound.arrays.get(name, sound.keys) if name.endswith("keys") else harmed[name])
+        name: harm(sound.arrays.get(name, sound.docs) if name.endswith("docs") else harmed[name])
         for name in names
     }
     KINDS[kind](sound.start, sound.end, harmed).write(path.with_name("new"))

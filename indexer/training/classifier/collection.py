@@ -77,10 +77,10 @@ def gather(view: View, version: int | None, options: ClassifierOptions, progress
     if version is None and options.method in NETWORKS:
         view.trained(f"The {options.method} method")
     progress(Step("Reading the examples", 0, 0))
-    model, keys = model_of(view, version), sample_keys(view, options.seed)
+    model, docs = model_of(view, version), sample_keys(view, options.seed)
     analyzer = model.analyzer if model else view.analyzer
     return tabulate(
-        read_examples(view.stream(keys), len(keys), analyzer),
+        read_examples(view.stream(docs), len(docs), analyzer),
         analyzer,
         model,
         options.multilabel,
@@ -93,8 +93,8 @@ def train_tangents(collection: Collection, progress: Progress = silent) -> Json:
     view = collection.index.view(progress)
     view.trained("Finding tangents")
     if autoencoder(view, view.version) is None:
-        keys = shuffled(view, seed=0).keys[:MOST_WITH_UNJUDGED]
-        codes = join(lambda space: view.vectors(space, keys))
+        docs = shuffled(view, seed=0).docs[:MOST_WITH_UNJUDGED]
+        codes = join(lambda space: view.vectors(space, docs))
         codes = codes[codes.any(axis=1)]
         if len(codes) < 2:
             raise Conflict("The model knows too few of these documents. Train a new one.", "too_little_text")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from retrieval.base.arrays import Array, Keys, Mask
+from retrieval.base.arrays import Array, DocIds, Mask
 from retrieval.classify.features import Features, Rows, filled_spaces
 from retrieval.copies.groups import Groups
 from retrieval.documents import Stored
@@ -38,7 +38,7 @@ class Example(NamedTuple):
     terms: list[str]
     labels: list[str]
     rejected: list[str]
-    key: int
+    doc_id: int
     ties: list[str]
     """Names of its text, its thread and its family, which it shares with its kin."""
 
@@ -53,7 +53,7 @@ class Examples:
     exclusive: bool
     always: bool
     """Whether every document is taken to have some label."""
-    kin: Keys
+    kin: DocIds
     """For each row, the row that stands for it and its copies, thread and family. No split may part them."""
 
 
@@ -61,17 +61,17 @@ def judged_rows(targets: Array) -> Mask:
     return np.asarray((targets >= 0).any(axis=1))
 
 
-def sample_keys(view: View, seed: int) -> Keys:
+def sample_keys(view: View, seed: int) -> DocIds:
     """In random order: the judged documents, or as many as allowed with none of the labels lost, and some others."""
-    keys = shuffled(view, seed).keys
-    judged = ~view.mask(And((OneOf("labels", (None,)), OneOf("_reviewed", (None,)))))[keys]
+    docs = shuffled(view, seed).docs
+    judged = ~view.mask(And((OneOf("labels", (None,)), OneOf("_reviewed", (None,)))))[docs]
     chosen = judged & (np.cumsum(judged) <= MOST_JUDGED)
     if judged.sum() > MOST_JUDGED:
         for label in list(view.value_counts("labels"))[:MOST_LABELS]:
-            holding = view.mask(OneOf("labels", (label,)))[keys]
+            holding = view.mask(OneOf("labels", (label,)))[docs]
             chosen |= holding & (np.cumsum(holding) <= KEPT_OF_EACH_LABEL)
     room = max(MOST_WITH_UNJUDGED - chosen.sum(), FEWEST_UNJUDGED)
-    return keys[chosen | (~judged & (np.cumsum(~judged) <= room))]
+    return docs[chosen | (~judged & (np.cumsum(~judged) <= room))]
 
 
 def read_examples(documents: Iterable[Stored], count: int, analyzer: Analyzer) -> list[Example]:
@@ -83,7 +83,7 @@ def read_examples(documents: Iterable[Stored], count: int, analyzer: Analyzer) -
         rejected = [label for label in document.verdicts if label not in document.labels]
         ties = [f"text {document.digest}", f"family {document.family or document.id}"]
         ties += [f"thread {document.thread}"] * bool(document.thread)
-        found.append(Example(analyzer.terms(text), document.labels, rejected, document.key, ties))
+        found.append(Example(analyzer.terms(text), document.labels, rejected, document.doc_id, ties))
     return found
 
 
@@ -114,23 +114,23 @@ def tabulate(
         )
         raise Conflict(f"A single-label classifier cannot be trained, because {cause}.", "not_single_label")
     features = Features(analyzer, _vocabulary(given, len(labels)), model, filled_spaces(view))
-    keys = np.array([example.key for example in given], dtype=np.int64)
-    vectors = [view.vectors(space.name, keys) for space in features.stored]
+    docs = np.array([example.doc_id for example in given], dtype=np.int64)
+    vectors = [view.vectors(space.name, docs) for space in features.stored]
     rows = features.of_terms([example.terms for example in given], vectors)
     always = bool(always and not (multilabel and held.max() == 1))
     return Examples(features, labels, rows, targets, exclusive, always, _kin(given, view.searcher.copies()))
 
 
-def _kin(given: Sequence[Example], copies: Groups) -> Keys:
+def _kin(given: Sequence[Example], copies: Groups) -> DocIds:
     """A group's earliest document stands for it, so that a large group comes no earlier in a shuffled sample."""
-    firsts = dict(zip(copies.keys.tolist(), copies.firsts.tolist(), strict=True))
+    firsts = dict(zip(copies.docs.tolist(), copies.firsts.tolist(), strict=True))
     linked, holders = DisjointSet(range(len(given))), dict[str, int]()
     for row, example in enumerate(given):
-        for tie in (*example.ties, f"copy {firsts.get(example.key, example.key)}"):
+        for tie in (*example.ties, f"copy {firsts.get(example.doc_id, example.doc_id)}"):
             linked.merge(row, holders.setdefault(tie, row))
     kin = np.empty(len(given), dtype=np.int64)
     for rows in linked.subsets():
-        kin[list(rows)] = min(rows, key=lambda row: given[row].key)
+        kin[list(rows)] = min(rows, key=lambda row: given[row].doc_id)
     return kin
 
 

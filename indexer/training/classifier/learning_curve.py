@@ -12,7 +12,7 @@ from indexer.training.classifier.examples import Examples, judged_rows
 from indexer.training.classifier.fit import fit_classifier
 from indexer.training.classifier.options import ClassifierOptions
 from indexer.training.classifier.validation import spread_order, without
-from retrieval.base.arrays import Array, Keys, Mask
+from retrieval.base.arrays import Array, DocIds, Mask
 from retrieval.base.progress import Progress, Step, silent
 from retrieval.classify.features import Rows
 from retrieval.collection import Collection
@@ -88,7 +88,7 @@ def evaluate_classifier(
     return collection.report(id)
 
 
-def _held_out(targets: Array, kin: Keys) -> Keys:
+def _held_out(targets: Array, kin: DocIds) -> DocIds:
     """A random share of the judged rows, with their kin, but never a label's first example."""
     judged = np.flatnonzero(judged_rows(targets))
     groups = np.setdiff1d(kin[judged], kin[(targets == 1).argmax(axis=0)])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from indexer.training.child import Packet, run_child
-from retrieval.base.arrays import Array, Floats, Keys
+from retrieval.base.arrays import Array, DocIds, Floats
 from retrieval.base.progress import Progress
 from retrieval.base.tensor_file import sparse_to_arrays
 from retrieval.classify.features import Rows
@@ -27,7 +27,7 @@ class Networks(NamedTuple):
 class Problem(NamedTuple):
     rows: Rows
     targets: Array
-    folds: list[Keys]
+    folds: list[DocIds]
     exclusive: bool
     seed: int
 

@@ -13,7 +13,7 @@ from scipy.special import expit, softmax
 from torch import Tensor, nn
 from torch.nn import functional
 
-from retrieval.base.arrays import Array, Keys, Sparse
+from retrieval.base.arrays import Array, DocIds, Sparse
 from retrieval.base.network import Network
 from retrieval.classify.features import Rows
 from retrieval.classify.parts import GAIN, WordNetwork
@@ -37,7 +37,7 @@ JUDGED_BATCH, UNJUDGED_BATCH = 64, 256
 _BLOCK = 500
 
 
-def nearest(rows: Rows, of: Keys) -> Keys:
+def nearest(rows: Rows, of: DocIds) -> DocIds:
     """Return the neighbours of some rows among all, by the sum of the cosines of their codes and of their words."""
     count, others = min(NEIGHBOURS, len(rows) - 1), rows.words.T.tocsr()
     found = [np.empty((0, count), dtype=np.int64)]
@@ -78,7 +78,7 @@ class _Net(nn.Module):
 class TextMTC:
     """One is made for a collection's rows, and fitted once for each fold and once on every label."""
 
-    def __init__(self, rows: Rows, unjudged: Keys, exclusive: bool, encoder: Network, beta: float) -> None:
+    def __init__(self, rows: Rows, unjudged: DocIds, exclusive: bool, encoder: Network, beta: float) -> None:
         """Documents held out for validation must not be among the `unjudged`, or they would be easier than new ones."""
         self._rows = Rows(rows.words[:, :MOST_WORDS].tocsr(), rows.codes)
         self._unjudged = unjudged if beta else unjudged[:0]
@@ -92,7 +92,7 @@ class TextMTC:
         rounds = np.linspace(steps / 4, steps, ROUNDS, endpoint=False).astype(int)
         counter, sure, beliefs = itertools.count(), self._unjudged[:0], targets[:0]
 
-        def loss(chosen: Keys) -> Tensor:
+        def loss(chosen: DocIds) -> Tensor:
             nonlocal sure, beliefs
             if next(counter) in rounds and len(self._unjudged):
                 sure, beliefs = self._beliefs(net.export(), targets)
@@ -105,7 +105,7 @@ class TextMTC:
         train(net, loss, len(judged), Schedule(steps=steps, batch_size=JUDGED_BATCH), run, "Fitting the MTC")
         return net.export()
 
-    def _judged(self, targets: Array) -> Keys:
+    def _judged(self, targets: Array) -> DocIds:
         """Among many negatives, a few positives would seldom be in a batch, so they are repeated."""
         holding, judged = (np.flatnonzero(cells.any(axis=1)) for cells in (targets == 1, targets >= 0))
         if self._exclusive:
@@ -119,7 +119,7 @@ class TextMTC:
         cells = functional.binary_cross_entropy_with_logits(logits, wanted.clamp(min=0), reduction="none")
         return (cells * (wanted >= 0)).sum(dim=1).mean()
 
-    def _beliefs(self, network: WordNetwork, targets: Array) -> tuple[Keys, Array]:
+    def _beliefs(self, network: WordNetwork, targets: Array) -> tuple[DocIds, Array]:
         """Return the unjudged rows to learn from, and for each the mean of its own belief and its neighbours'."""
         logits, positive = network(self._rows), targets == 1
         if self._exclusive:

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
 from indexer.training.classifier.examples import Examples, judged_rows
-from retrieval.base.arrays import Array, Floats, Keys
+from retrieval.base.arrays import Array, DocIds, Floats
 from retrieval.classify.classifier import Blend
 
 T = TypeVar("T")
@@ -31,13 +31,13 @@ class Trial(NamedTuple):
     measures: dict[str, float]
 
 
-def without(targets: Array, held: Keys) -> Array:
+def without(targets: Array, held: DocIds) -> Array:
     hidden = targets.copy()
     hidden[held] = -1
     return hidden
 
 
-def spread_order(targets: Array) -> Keys:
+def spread_order(targets: Array) -> DocIds:
     """The judged rows, starting with one of each label, so that any first part has them all."""
     first = np.zeros(len(targets), dtype=bool)
     first[(targets == 1).argmax(axis=0)] = True
@@ -59,7 +59,7 @@ class Validation:
         self.folds = self._folds(examples.kin)
         self.truth = np.concatenate([targets[:0], *(targets[fold] for fold in self.folds)])
 
-    def _folds(self, kin: Keys) -> list[Keys]:
+    def _folds(self, kin: DocIds) -> list[DocIds]:
         """Each label is spread over the folds, and kin stay together. One that is too rare keeps a group throughout."""
         positive = np.zeros(self.targets.shape, dtype=bool)
         np.logical_or.at(positive, kin, self.targets == 1)

@@ -36,7 +36,7 @@ class Block(Protocol):
     """Documents on their way into a segment."""
 
     @property
-    def keys(self) -> DocIds: ...
+    def docs(self) -> DocIds: ...
 
     @property
     def weight(self) -> int: ...
@@ -56,14 +56,14 @@ class Segment(ABC):
         self, start: int, end: int, arrays: Mapping[str, Array], mapped: mmap.mmap | None = None
     ) -> None:
         self.start, self.end, self.arrays, self.mapped = start, end, arrays, mapped
-        self.keys: DocIds = arrays["keys"]
+        self.docs: DocIds = arrays["docs"]
         self.weight = int(arrays["weight"][0])
 
     @classmethod
     def of(cls, start: int, end: int, blocks: Sequence[Any]) -> Self:
-        keys = np.concatenate([block.keys for block in blocks])
+        docs = np.concatenate([block.docs for block in blocks])
         weight = np.array([sum(block.weight for block in blocks)])
-        return cls(start, end, {"keys": keys, "weight": weight} | cls.build(blocks))
+        return cls(start, end, {"docs": docs, "weight": weight} | cls.build(blocks))
 
     @staticmethod
     @abstractmethod
@@ -72,20 +72,20 @@ class Segment(ABC):
 
     @abstractmethod
     def block(self, kept: Mask) -> Block:
-        """Undo `build`, for the documents in a mask by key."""
+        """Undo `build`, for the documents in a mask by doc id."""
 
     @cached_property
     def limit(self) -> int:
         """Its doc ids are below this."""
-        return int(self.keys.max(initial=-1)) + 1
+        return int(self.docs.max(initial=-1)) + 1
 
     @cached_property
     def where(self) -> slice | DocIds:
-        return index_of(self.keys)
+        return index_of(self.docs)
 
     @property
     def name(self) -> str:
-        return f"{self.start}-{self.end}.{len(self.keys)}"
+        return f"{self.start}-{self.end}.{len(self.docs)}"
 
     def is_intact(self) -> bool:
         """Whether the file is as long as its map. Reading past a shorter one's end would kill the process."""
@@ -206,7 +206,7 @@ class Chain(ABC, Generic[S]):
     @property
     def in_tail(self) -> int:
         """How many documents the tail holds."""
-        return sum(len(one.keys) for one in self._tail)
+        return sum(len(one.docs) for one in self._tail)
 
     def is_due(self, target: Target) -> bool:
         """Whether there is enough to publish."""
@@ -306,7 +306,7 @@ class Chain(ABC, Generic[S]):
 
     def _cleaned(self, segment: S, live: Mask, least_share: float) -> str:
         """Return the name of a file with a segment's living documents, and at most a few others."""
-        if not len(segment.keys) or live[segment.where].mean() >= least_share:
+        if not len(segment.docs) or live[segment.where].mean() >= least_share:
             return segment.name
         return self._write(self._kind.of(segment.start, segment.end, [segment.block(live)]))
 
@@ -343,7 +343,7 @@ class Chain(ABC, Generic[S]):
         segments = self.segments
         live = live_masks([*segments, *blocks], alive)[: len(segments)]
         shares = [
-            own[one.where].mean() if len(one.keys) else 0.0 for one, own in zip(segments, live, strict=True)
+            own[one.where].mean() if len(one.docs) else 0.0 for one, own in zip(segments, live, strict=True)
         ]
         weights = [one.weight * share for one, share in zip(segments, shares, strict=True)]
         kept = len(self._published)
@@ -381,14 +381,14 @@ class Chain(ABC, Generic[S]):
 
 
 def live_masks(parts: Sequence[Segment | Block], alive: Mask) -> list[Mask]:
-    """Return for each part the keys that it speaks for: those that are not deleted, nor in a later part."""
+    """Return for each part the doc ids that it speaks for: those that are not deleted, nor in a later part."""
     limits = [
-        part.limit if isinstance(part, Segment) else int(part.keys.max(initial=-1)) + 1 for part in parts
+        part.limit if isinstance(part, Segment) else int(part.docs.max(initial=-1)) + 1 for part in parts
     ]
     live, masks = np.concatenate([alive, np.ones(max([len(alive), *limits]) - len(alive), dtype=bool)]), []
     for part in reversed(parts):
         masks.append(live.copy())
-        live[part.where if isinstance(part, Segment) else part.keys] = False
+        live[part.where if isinstance(part, Segment) else part.docs] = False
     return masks[::-1]
 
 

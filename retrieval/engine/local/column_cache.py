@@ -31,20 +31,20 @@ class Columns:
         self._lock = threading.Lock()
 
     def titles(self, alive: Mask, read: Callable[[int, int], Iterable[tuple[int, str]]]) -> Column:
-        """Only sorting needs whole titles, so `read` gets them from the store. A key's title never changes."""
+        """Only sorting needs whole titles, so `read` gets them from the store. A doc id's title never changes."""
         with self._lock:
-            values, keys, numbers, end = self._titles
+            values, docs, numbers, end = self._titles
             if end < (reach := int(np.flatnonzero(alive).max(initial=-1)) + 1):
-                new = [(key, values.number(typed(title))) for key, title in read(end, reach) if title]
+                new = [(doc, values.number(typed(title))) for doc, title in read(end, reach) if title]
                 pairs = np.array(new, dtype=np.int64).reshape(-1, 2)
-                keys, numbers = np.concatenate([keys, pairs[:, 0]]), np.concatenate([numbers, pairs[:, 1]])
-                self._titles = values, keys, numbers, reach
-        kept = passes(alive, keys)
-        return Column(keys[kept], numbers[kept], values, len(alive))
+                docs, numbers = np.concatenate([docs, pairs[:, 0]]), np.concatenate([numbers, pairs[:, 1]])
+                self._titles = values, docs, numbers, reach
+        kept = passes(alive, docs)
+        return Column(docs[kept], numbers[kept], values, len(alive))
 
     def get(self, field: str, parts: Sequence[Part], size: int, time_zone: str) -> Column:
         """`field` is one of `OWN_FIELDS`, or starts with `METADATA`."""
-        keys, numbers = [np.empty(0, np.int64)], [np.empty(0, np.int32)]
+        docs, numbers = [np.empty(0, np.int64)], [np.empty(0, np.int32)]
         with self._lock:
             zone = UTC if time_zone == "UTC" else ZoneInfo(time_zone)
             values, by_segment = self._fields[field, zone] = self._fields.pop(
@@ -57,40 +57,40 @@ class Columns:
                 if segment not in by_segment:
                     by_segment[segment] = _pairs(segment, field, values)
                     let_go(segment.mapped)
-                own_keys, own_numbers = by_segment[segment]
-                kept = slice(None) if part.is_whole else part.live[own_keys]
-                keys.append(own_keys[kept])
+                own_docs, own_numbers = by_segment[segment]
+                kept = slice(None) if part.is_whole else part.live[own_docs]
+                docs.append(own_docs[kept])
                 numbers.append(own_numbers[kept])
-        return Column(np.concatenate(keys), np.concatenate(numbers), values, size)
+        return Column(np.concatenate(docs), np.concatenate(numbers), values, size)
 
 
 def _pairs(segment: FieldSegment, field: str, values: Values) -> tuple[DocIds, Array]:
     name, path = ("metadata", field.removeprefix(METADATA)) if field.startswith(METADATA) else (field, None)
-    keys, numbers, known = [], [], dict[tuple[type, Any], int]()
-    for key, held in _held(segment, name) if path is None or field in segment.fields else ():
+    docs, numbers, known = [], [], dict[tuple[type, Any], int]()
+    for doc, held in _held(segment, name) if path is None or field in segment.fields else ():
         own = held if path is None else held.get(path, held)
         # Most values are scalars that many documents share.
         if isinstance(own, str | int | float):
             if (number := known.get((type(own), own))) is None:
                 number = known[type(own), own] = values.number(typed(own))
-            keys.append(key)
+            docs.append(doc)
             numbers.append(number)
             continue
         for value in dict.fromkeys(map(typed, items_at(held, path))):
-            keys.append(key)
+            docs.append(doc)
             numbers.append(values.number(value))
-    return np.array(keys, dtype=np.int64), np.array(numbers, dtype=np.int32)
+    return np.array(docs, dtype=np.int64), np.array(numbers, dtype=np.int32)
 
 
 def _held(segment: FieldSegment, name: str) -> Iterator[tuple[int, Any]]:
     """Yield the documents that have one of `field_values`, each with its value."""
-    for start in range(0, len(segment.keys), _PARSED_TOGETHER):
-        text = ",".join(segment.rows.between(range(start, min(start + _PARSED_TOGETHER, len(segment.keys)))))
+    for start in range(0, len(segment.docs), _PARSED_TOGETHER):
+        text = ",".join(segment.rows.between(range(start, min(start + _PARSED_TOGETHER, len(segment.docs)))))
         # Few documents have most of our own fields, and a look for the name is far quicker than parsing.
         if f'"{name}"' in text:
             rows = zip(
-                segment.keys[start : start + _PARSED_TOGETHER].tolist(),
+                segment.docs[start : start + _PARSED_TOGETHER].tolist(),
                 json_text.loads(f"[{text}]"),
                 strict=True,
             )
-            yield from [(key, row[name]) for key, row in rows if name in row]
+            yield from [(doc, row[name]) for doc, row in rows if name in row]

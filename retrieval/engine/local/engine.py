@@ -180,7 +180,7 @@ class LocalEngine(Follower[LocalSearcher]):
             self._searcher = self._writer = None
 
 
-LAYOUT = 10
+LAYOUT = 11
 """Part of the folders' names, so that raising it rebuilds every index."""
 T = TypeVar("T")
 
@@ -223,7 +223,7 @@ class IndexWriter:
         if meanwhile and any(one.is_due(target) for one in self.chains):
             meanwhile(self._searcher(state))
         self._publish_if_due([self.fields, self.terms], target)
-        # One transaction, or a document that is rewritten between two reads would be in neither its keys.
+        # One transaction, or a document that is rewritten between two reads would be in neither its doc ids.
         with self._database.snapshot() as connection:
             now = collections.get(connection, state.name)
             if self.suits(now) and 0 <= now.next_key - state.next_key < chain.PUBLISH_AT:
@@ -257,7 +257,7 @@ class IndexWriter:
         if state.sequence > self._sequence and state.next_key >= len(self._alive):
             alive = np.concatenate([self._alive, np.ones(state.next_key - len(self._alive), dtype=bool)])
             with connect() as reading:
-                alive[documents.deleted_keys(reading, state.key, self._sequence, state.sequence)] = False
+                alive[documents.deleted_docs(reading, state.key, self._sequence, state.sequence)] = False
             self._alive, self._sequence = alive, state.sequence
         return Target(state, self._alive, connect, progress)
 

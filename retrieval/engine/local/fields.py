@@ -1,6 +1,7 @@
 """All of a document but its text, as the index holds it: values for filters, and words for searches.
 
-Fields change while a key stays, so these segments cover ranges of the change sequence, and a key's last one counts.
+Fields change while a doc id stays, so these segments cover ranges of the change sequence.
+A document's last row counts.
 """
 
 from collections.abc import Iterator, Sequence
@@ -32,8 +33,8 @@ class FieldBlock(NamedTuple):
     """Each document's `field_values`, as JSON."""
 
     @property
-    def keys(self) -> DocIds:
-        return self.words.keys
+    def docs(self) -> DocIds:
+        return self.words.docs
 
     @property
     def weight(self) -> int:
@@ -42,7 +43,7 @@ class FieldBlock(NamedTuple):
 
 def analyse_fields(analyzer: Analyzer, entries: Sequence[Entry]) -> FieldBlock:
     return FieldBlock(
-        analyse(Source(entry.key, analyzer, searchable_texts(entry)) for entry in entries),
+        analyse(Source(entry.doc_id, analyzer, searchable_texts(entry)) for entry in entries),
         [json_text.dumps(field_values(entry, analyzer.language)) for entry in entries],
     )
 
@@ -52,8 +53,8 @@ class FieldSegment(TermSegment):
     def rows(self) -> Strings:
         return Strings("rows", self.arrays)
 
-    def keys_in(self, language: str) -> DocIds:
-        return np.asarray(self.keys[self.arrays["languages"] == language.encode()])
+    def docs_in(self, language: str) -> DocIds:
+        return np.asarray(self.docs[self.arrays["languages"] == language.encode()])
 
     @staticmethod
     def build(blocks: Sequence[FieldBlock]) -> dict[str, Array]:  # type: ignore[override]
@@ -67,7 +68,7 @@ class FieldSegment(TermSegment):
         )
 
     def block(self, kept: Mask) -> FieldBlock:  # type: ignore[override]
-        return FieldBlock(super().block(kept), list(compress(self.rows.every(), kept[self.keys])))
+        return FieldBlock(super().block(kept), list(compress(self.rows.every(), kept[self.docs])))
 
 
 class FieldChain(Chain[FieldSegment]):
@@ -95,7 +96,7 @@ class FieldChain(Chain[FieldSegment]):
         def batches() -> Iterator[list[Entry]]:
             for chunk in documents.chunks(written, _BATCH):
                 with target.connect() as connection:
-                    found = documents.entries(connection, target.state.key, "key", [key for _, key in chunk])
+                    found = documents.entries(connection, target.state.key, "key", [doc for _, doc in chunk])
                 yield found
 
         ends = [sequence - 1 for sequence, _ in written[_BATCH::_BATCH]] + [last for last, _ in written[-1:]]

@@ -117,8 +117,8 @@ def _holding(searcher: "LocalSearcher", node: Phrase | Near, fields: Fields) -> 
             kernel.mark_holders(segment.compiled, living, segment.forms_of(node.slots[0].pattern), holders)
         elif len(found := spans.places(segment, node)):
             passages = segment.passages_at(found)
-            keys = segment.passage_keys.take(passages if wanted is None else passages[wanted[passages]])
-            mask[keys if is_whole else keys[live[keys]]] = True
+            docs = segment.passage_docs.take(passages if wanted is None else passages[wanted[passages]])
+            mask[docs if is_whole else docs[live[docs]]] = True
     return mask | kernel.mask_from(holders, len(mask))
 
 
@@ -126,17 +126,17 @@ def _in_languages(searcher: "LocalSearcher", languages: tuple[str, ...]) -> Mask
     """For rare languages, this is far cheaper than the column."""
     mask = np.zeros_like(searcher.alive)
     for segment, live, *_ in searcher.fields.parts:
-        for keys in map(cast(FieldSegment, segment).keys_in, languages):
-            mask[keys[live[keys]]] = True
+        for docs in map(cast(FieldSegment, segment).docs_in, languages):
+            mask[docs[live[docs]]] = True
     return mask
 
 
 def holders_in(block: Analysed, node: Phrase | Near, fields: Fields) -> Array:
-    """Return the keys of the documents at hand that match, for an engine that cannot tell by itself."""
+    """Return the doc ids of the documents at hand that match, for an engine that cannot tell by itself."""
     segment = TermSegment.of(0, 0, [block])
     passages = segment.passages_at(spans.places(segment, node))
     return np.unique(
-        segment.passage_keys[
+        segment.passage_docs[
             passages if fields is None else passages[_passages_of(segment, fields)[passages]]
         ]
     )

@@ -35,20 +35,20 @@ def sorted_by(searcher: "LocalSearcher", hits: Hits, fields: Sequence[str]) -> H
 
 def first_by_field(searcher: "LocalSearcher", among: Mask, field: str, count: int) -> Mask:
     """Return the documents that can be among the first `count` of a sort, so that only those need ranking."""
-    (name, sign), keys = signed(field), np.flatnonzero(among)
-    if name == "_score" or not 0 < count < len(keys):
+    (name, sign), docs = signed(field), np.flatnonzero(among)
+    if name == "_score" or not 0 < count < len(docs):
         return among
-    places = _places(searcher, name, sign)[keys]
-    return mask_of(keys[places <= np.partition(places, count - 1)[count - 1]], len(among))
+    places = _places(searcher, name, sign)[docs]
+    return mask_of(docs[places <= np.partition(places, count - 1)[count - 1]], len(among))
 
 
 def _places(searcher: "LocalSearcher", name: str, sign: int) -> Array:
-    """Return each key's. Of a list, the item that would come first counts. Missing values come last either way."""
+    """Return each doc id's. Of a list, the item that would come first counts. Missing values come last either way."""
 
-    def by_key() -> Array:
+    def by_doc() -> Array:
         column = searcher.titles() if name == "title" else searcher.column(name)
         places = np.full(column.size, _LAST, dtype=np.int32)
-        np.minimum.at(places, column.keys, sign * column.ranks[column.numbers])
+        np.minimum.at(places, column.docs, sign * column.ranks[column.numbers])
         return places
 
-    return searcher.remembered(("order", name, sign), by_key)
+    return searcher.remembered(("order", name, sign), by_doc)

@@ -64,7 +64,7 @@ class LocalSearcher:
     database: Database
     state: State
     alive: Mask
-    """By key. Every mask of this searcher is as long."""
+    """By doc id. Every mask of this searcher is as long."""
     text_segments: Sequence[TermSegment]
     field_segments: Sequence[FieldSegment]
     readers: Mapping[str, VectorReader]
@@ -116,11 +116,11 @@ class LocalSearcher:
         hits, groups = self._page(query, allowed)
         if not query.facets:
             return Results(hits, int(np.count_nonzero(allowed)), {}, groups)
-        keys = np.flatnonzero(allowed)
+        docs = np.flatnonzero(allowed)
         facets = {
-            name: facet(name, self.column(name), allowed, keys, query.facet_size) for name in query.facets
+            name: facet(name, self.column(name), allowed, docs, query.facet_size) for name in query.facets
         }
-        return Results(hits, len(keys), facets, groups)
+        return Results(hits, len(docs), facets, groups)
 
     def _page(self, query: Query, members: Mask) -> tuple[Hits, dict[int, int] | None]:
         if query.group_by is not None:
@@ -159,8 +159,8 @@ class LocalSearcher:
         """Return the first that the order holds, and how many it holds."""
         order = query.order
         if order is None:
-            keys = np.flatnonzero(allowed)
-            return Hits(keys[:count], np.zeros(len(keys[:count]))), len(keys)
+            docs = np.flatnonzero(allowed)
+            return Hits(docs[:count], np.zeros(len(docs[:count]))), len(docs)
         if isinstance(order, Keywords):
             return self._by_keywords(query, order, kernel.set_of(allowed), count)
         reader, count = self.readers[order.space], self.size if count is None else min(count, self.size)
@@ -254,24 +254,24 @@ class LocalSearcher:
             return list(map(self._id, docs.tolist()))
         column = self.column("id")
         numbers = np.zeros(self.doc_limit, dtype=np.int32)
-        numbers[column.keys] = column.numbers
+        numbers[column.docs] = column.numbers
         return [column.values[number][1] for number in numbers[docs].tolist()]
 
-    def _id(self, key: int) -> str:
+    def _id(self, doc: int) -> str:
         """This spares a search that needs one id the loading of them all."""
         for segment, *_ in reversed(self.fields.parts):
-            for row in np.flatnonzero(segment.keys == key).tolist():
+            for row in np.flatnonzero(segment.docs == doc).tolist():
                 return str(json_text.loads(cast(FieldSegment, segment).rows[row])["id"])
-        raise KeyError(key)
+        raise KeyError(doc)
 
     def doc_ids(self, ids: Sequence[str]) -> DocIds:
         if not ids:
             return np.empty(0, dtype=np.int64)
         column = self.column("id")
         numbers = np.array([column.shared.number_of.get(("string", id), -1) for id in ids])
-        keys = np.full(max(column.numbers.max(initial=0), numbers.max()) + 2, -1, dtype=np.int64)
-        keys[column.numbers] = column.keys
-        return np.asarray(keys[numbers])
+        docs = np.full(max(column.numbers.max(initial=0), numbers.max()) + 2, -1, dtype=np.int64)
+        docs[column.numbers] = column.docs
+        return np.asarray(docs[numbers])
 
     def copies(self) -> Groups:
         return self.remembered("copies", self._groups)
@@ -279,8 +279,8 @@ class LocalSearcher:
     def _groups(self) -> Groups:
         with self.database.reading() as connection:
             split = splits.parts(connection, self.state.key)
-        keys, parts = self.doc_ids(list(split)), np.zeros(self.doc_limit, dtype=np.int64)
-        parts[keys[keys >= 0]] = np.array(list(split.values()))[keys >= 0]
+        doc_ids, parts = self.doc_ids(list(split)), np.zeros(self.doc_limit, dtype=np.int64)
+        parts[doc_ids[doc_ids >= 0]] = np.array(list(split.values()))[doc_ids >= 0]
         names = [name.removeprefix(METADATA) for name in self.field_names()]
         return self.finder().groups(
             lambda: [part.segment.sketches for part in self.terms.parts],
@@ -288,7 +288,7 @@ class LocalSearcher:
             names,
             lambda name: self.column(METADATA + name),
             parts,
-            lambda docs: documents.by_keys(self.database, self.state.key, docs),
+            lambda docs: documents.by_doc_ids(self.database, self.state.key, docs),
         )
 
     def remembered(self, name: Hashable, compute: Callable[[], T]) -> T:
@@ -314,7 +314,7 @@ class LocalSearcher:
             ("column", full),
             lambda: self.columns().get(full, self.fields.parts, self.doc_limit, self.state.time_zone),
         )
-        return self.column(f"_{name}") if name in ("topic", "suggested") and not len(own.keys) else own
+        return self.column(f"_{name}") if name in ("topic", "suggested") and not len(own.docs) else own
 
     def titles(self) -> Column:
         with self.database.reading() as connection:
@@ -323,20 +323,20 @@ class LocalSearcher:
     def _fullest_copies(self) -> Column:
         groups, values = self.copies(), Values()
         numbers = [values.number(typed(id)) for id in self.ids(groups.fullest)]
-        return Column(groups.keys, np.array(numbers, dtype=np.int32), values, self.doc_limit)
+        return Column(groups.docs, np.array(numbers, dtype=np.int32), values, self.doc_limit)
 
     def _topics(self, name: str) -> Column:
-        keys = numbers = np.empty(0, dtype=np.int64)
+        docs = numbers = np.empty(0, dtype=np.int64)
         if model := self.model:
-            keys = np.flatnonzero(self.readers["topic"].held)
-            numbers = model.topics.assign(self.vectors("topic", keys))
+            docs = np.flatnonzero(self.readers["topic"].held)
+            numbers = model.topics.assign(self.vectors("topic", docs))
             if name == "_subtopic":
-                blocks = [slice(at, at + _BLOCK) for at in range(0, len(keys) or 1, _BLOCK)]
+                blocks = [slice(at, at + _BLOCK) for at in range(0, len(docs) or 1, _BLOCK)]
                 assign = model.topics.subtopics.assign
                 numbers = np.concatenate(
-                    [assign(numbers[one], self.vectors("detail", keys[one])) for one in blocks]
+                    [assign(numbers[one], self.vectors("detail", docs[one])) for one in blocks]
                 )
         values = Values()
         for number in range(numbers.max(initial=-1) + 1):
             values.number(typed(number))
-        return Column(keys[numbers >= 0], numbers[numbers >= 0], values, self.doc_limit)
+        return Column(docs[numbers >= 0], numbers[numbers >= 0], values, self.doc_limit)

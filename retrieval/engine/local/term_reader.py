@@ -18,7 +18,7 @@ from retrieval.kernel import Kind, Set
 class Part(NamedTuple):
     segment: TermSegment
     live: Mask
-    """By key, the documents that the segment speaks for."""
+    """By doc id, the documents that the segment speaks for."""
     is_whole: bool
     """Whether those are all that it holds."""
     living: Set
@@ -34,7 +34,7 @@ class Part(NamedTuple):
         counts = [starts[number + 1] - starts[number] for number in numbers]
         if not self.is_whole or passages is not None or within is not None:
             own = segment.passages_at(segment.positions(numbers))
-            counted = (self.live if within is None else self.live & within)[segment.passage_keys[own]]
+            counted = (self.live if within is None else self.live & within)[segment.passage_docs[own]]
             counted &= True if passages is None else passages[own]
             counts = np.add.reduceat(counted, np.cumsum(counts) - counts, dtype=np.int64).tolist()
         if most is not None and len(counts) > most:
@@ -61,7 +61,7 @@ class TermReader:
             [(part.segment.compiled, part.living, part.is_whole) for part in self.parts]
         )
 
-    def by_key(self, of: Callable[[TermSegment], Array], kind: type) -> Array:
+    def by_doc(self, of: Callable[[TermSegment], Array], kind: type) -> Array:
         values: Array = np.zeros(len(self.alive), dtype=kind)
         for segment, *_ in self.parts:
             values[segment.where] = of(segment)
@@ -77,7 +77,7 @@ class Bm25:
 
     @cached_property
     def _lengths(self) -> Array:
-        return self._terms.by_key(lambda segment: segment.arrays["shapes"][:, 0], np.float32)
+        return self._terms.by_doc(lambda segment: segment.arrays["shapes"][:, 0], np.float32)
 
     @cached_property
     def mean_length(self) -> float:
@@ -88,7 +88,7 @@ class Bm25:
     @cached_property
     def _index(self) -> kernel.Index:
         terms = self._terms
-        is_long = terms.by_key(lambda segment: segment.arrays["is_long"], bool) & terms.alive
+        is_long = terms.by_doc(lambda segment: segment.arrays["is_long"], bool) & terms.alive
         long = kernel.set_of(is_long) if is_long.any() else None
         return kernel.Index(terms.compiled, self._fields.compiled, self._lengths, long, self.mean_length)
 

@@ -153,16 +153,16 @@ class TermSegment(Segment):
 
     @cached_property
     def compiled(self) -> kernel.Record:
-        return kernel.segment({**self.arrays, "docs": self.keys})
+        return kernel.segment(self.arrays)
 
     @cached_property
     def sketches(self) -> Sketches:
         return sketch(self.block(np.ones(self.arrays["doc_range"][1], dtype=bool)))
 
     def postings(self, term: str) -> tuple[Array, Array]:
-        """Return the keys that hold a term, ascending, and how often each does."""
+        """Return the doc ids that hold a term, ascending, and how often each does."""
         if (number := self.terms.find(term)) is None:
-            return self.keys[:0], self.arrays["counts"][:0]
+            return self.docs[:0], self.arrays["counts"][:0]
         size = int(self.arrays["doc_range"][1])
         holders, forms = kernel.no_docs(size), self._forms_of_terms([number])
         kernel.mark_holders(self.compiled, ~holders, forms, holders, by_stem=True)
@@ -225,8 +225,8 @@ class TermSegment(Segment):
         return self.arrays["passage_of"].take(positions // STRIDE)
 
     @cached_property
-    def passage_keys(self) -> Array:
-        return np.asarray(self.keys[self.arrays["passage_rows"]])
+    def passage_docs(self) -> Array:
+        return np.asarray(self.docs[self.arrays["passage_rows"]])
 
     @staticmethod
     def build(blocks: Sequence[Analysed]) -> dict[str, Array]:
@@ -256,7 +256,7 @@ class TermSegment(Segment):
         )
 
     def block(self, kept: Mask) -> Analysed:
-        arrays, rows = self.arrays, kept[self.keys]
+        arrays, rows = self.arrays, kept[self.docs]
         passages, own_forms = rows[arrays["passage_rows"]], self.forms.every()
         numbers = np.repeat(np.arange(len(own_forms), dtype=np.int32), np.diff(arrays["position_starts"]))
         # An overlay comes just before the token whose position it shares.
@@ -273,13 +273,13 @@ class TermSegment(Segment):
             arrays["passage_fields"][passages],
             arrays["passage_sizes"][passages].astype(np.int64),
             (rows.cumsum() - 1)[arrays["passage_rows"][passages]],
-            self.keys[rows],
+            self.docs[rows],
             arrays["is_long"][rows],
         )
 
 
 class TermChain(Chain[TermSegment]):
-    """Its segments cover ranges of keys."""
+    """Its segments cover ranges of doc ids."""
 
     def __init__(self, folder: Path, analyzer: Analyzer) -> None:
         super().__init__(folder, TermSegment)
@@ -292,7 +292,7 @@ class TermChain(Chain[TermSegment]):
         state = target.state
         batches = documents.text_batches(target.connect, state.key, start, state.next_key)
         for block in spread(partial(analyse_texts, self._analyzer), batches):
-            end = int(block.keys[-1]) + 1
+            end = int(block.docs[-1]) + 1
             target.progress(Step("Indexing keywords", end, state.next_key))
             yield end, block
 
@@ -304,10 +304,10 @@ def _by_term(whole: Analysed, places: Places) -> dict[str, Array]:
     is_content = np.array([term[0] != forms.STOP for term in terms], bool)
     # The fields of documents come in the order in which they were written.
     order, sizes = (
-        whole.keys.argsort(kind="stable"),
-        np.bincount(whole.passage_rows, whole.passage_sizes, len(whole.keys)).astype(np.int64),
+        whole.docs.argsort(kind="stable"),
+        np.bincount(whole.passage_rows, whole.passage_sizes, len(whole.docs)).astype(np.int64),
     )
-    docs, ends = whole.keys[order], sizes.cumsum()
+    docs, ends = whole.docs[order], sizes.cumsum()
     arrays, lengths = kernel.postings(
         whole.tokens, form_terms, is_content, docs, (ends - sizes)[order], ends[order]
     )
@@ -345,6 +345,6 @@ def _of_titles(whole: Analysed, form_terms: Array, terms: int) -> dict[str, Arra
         "title_starts": np.concatenate([[0], np.bincount(own_terms, minlength=terms).cumsum()]).astype(
             np.uint32
         ),
-        "title_docs": np.repeat(whole.keys[whole.passage_rows[titles]], sizes)[order],
+        "title_docs": np.repeat(whole.docs[whole.passage_rows[titles]], sizes)[order],
         "title_places": np.minimum(places[order], _LAST_PLACE).astype(np.uint8),
     }

@@ -47,7 +47,7 @@ def shared_weights(folder: Path, read: Callable[[], bytes]) -> Weights:
     with suppress(OSError, DamagedSegment):
         return Weights.read(path)
     header, arrays = unpack(data := read())
-    extra: dict[str, Array] = {"keys": np.empty(0, np.int64), "weight": np.zeros(1, np.int64)}
+    extra: dict[str, Array] = {"docs": np.empty(0, np.int64), "weight": np.zeros(1, np.int64)}
     own = Weights(0, 0, arrays | extra | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
     if len(data) < MAPPED_BYTES:
         return own
@@ -64,7 +64,7 @@ def shared_weights(folder: Path, read: Callable[[], bytes]) -> Weights:
 
 
 class CodeChain(Chain[VectorSegment]):
-    """Its segments cover ranges of keys."""
+    """Its segments cover ranges of doc ids."""
 
     def __init__(
         self, folder: Path, weights: Weights, version: int, terms: Callable[[], Sequence[TermSegment]]
@@ -89,7 +89,7 @@ class CodeChain(Chain[VectorSegment]):
     def read(self, start: int, target: Target) -> Iterator[tuple[int, Encoded]]:
         next_key = target.state.next_key
         for block in spread(partial(encode, self.model), self._batches(start, target)):
-            end = int(block.keys[-1]) + 1
+            end = int(block.docs[-1]) + 1
             target.progress(Step("Encoding", end, next_key))
             yield end, block
         target.progress(Step("Encoding", next_key, next_key))
@@ -102,7 +102,7 @@ class CodeChain(Chain[VectorSegment]):
                 state, foreign = target.state, []
                 if state.other_languages:
                     with target.connect() as connection:
-                        foreign = documents.keys_in_other_languages(
+                        foreign = documents.docs_in_other_languages(
                             connection, state.key, state.language, max(start, segment.start), segment.end
                         )
                 yield from batches(self.model, state.analyzer, segment.block(wanted), foreign)
@@ -113,7 +113,7 @@ class StoredSegment(VectorSegment):
 
 
 class StoredChain(Chain[StoredSegment]):
-    """A document's vector can change while its key stays, so these segments cover ranges of the change sequence."""
+    """A document's vector can change while its doc id stays, so these segments cover ranges of the change sequence."""
 
     def __init__(self, folder: Path, space: str, dimensions: int) -> None:
         super().__init__(folder, StoredSegment)
@@ -140,12 +140,12 @@ class StoredChain(Chain[StoredSegment]):
         ends = [sequence - 1 for sequence, _ in written[_BATCH::_BATCH]] + [last for last, _ in written[-1:]]
         for end, chunk in zip(ends, documents.chunks(written, _BATCH), strict=True):
             with target.connect() as connection:
-                found = vectors.of_keys(
-                    connection, target.state.key, [self._space], [key for _, key in chunk]
+                found = vectors.of_docs(
+                    connection, target.state.key, [self._space], [doc for _, doc in chunk]
                 )
             yield (
                 end,
-                stored_tables([(key, own[self._space]) for key, own in found.items()], self._dimensions),
+                stored_tables([(doc, own[self._space]) for doc, own in found.items()], self._dimensions),
             )
 
     def reader(self, alive: Mask) -> VectorReader:

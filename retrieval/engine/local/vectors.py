@@ -91,17 +91,17 @@ class CodeIndex:
 
     def __init__(self, name: str, arrays: Mapping[str, Array], let_go: Callable[[], None]) -> None:
         self._let_go = let_go
-        self.keys: DocIds = arrays.get(f"{name}.keys", arrays["keys"])
+        self.docs: DocIds = arrays.get(f"{name}.docs", arrays["docs"])
         self._flat_data, self._lists_data = arrays[f"{name}.flat"], arrays.get(f"{name}.lists")
         self._no_codes = arrays[f"{name}.none"]
         self._is_binary = self._no_codes.dtype == np.uint8
 
     def __len__(self) -> int:
-        return len(self.keys)
+        return len(self.docs)
 
     @cached_property
     def where(self) -> slice | DocIds:
-        return index_of(self.keys)
+        return index_of(self.docs)
 
     def _read(self, data: Array) -> Any:
         faiss = _faiss()
@@ -136,7 +136,7 @@ class CodeIndex:
         """Return the nearest `depth` rows, or with `lists` rows that are likely to be. `allowed` is by row."""
         available = len(self) if allowed is None else int(np.count_nonzero(allowed))
         if available <= (depth if allowed is None else max(depth, _NARROW_FILTER)):
-            return Found(self.keys if allowed is None else self.keys[allowed], None, -np.inf)
+            return Found(self.docs if allowed is None else self.docs[allowed], None, -np.inf)
         if lists is not None and not len(lists.numbers):
             return Found(lists.numbers, None, 1)
         faiss = _faiss()
@@ -153,13 +153,13 @@ class CodeIndex:
         rough = None if lists is None else found
         if rows[-1] >= 0:
             return Found(
-                self.keys.take(rows),
+                self.docs.take(rows),
                 rough,
                 1 - found[-1] / (4 * len(vector)) if self._is_binary else found[-1],
             )
         # The lists that were not read hold more.
         floor = -np.inf if lists is None or len(lists.numbers) == self.lists.nlist else 1
-        return Found(self.keys.take(rows[rows >= 0]), None if rough is None else rough[rows >= 0], floor)
+        return Found(self.docs.take(rows[rows >= 0]), None if rough is None else rough[rows >= 0], floor)
 
 
 _Allowed = list[tuple[CodeIndex, Mask | None]]
@@ -176,14 +176,14 @@ class VectorSegment(Segment):
 
     @staticmethod
     def build(blocks: Sequence[Encoded]) -> dict[str, Array]:
-        arrays, every = dict[str, Array](), np.concatenate([block.keys for block in blocks])
+        arrays, every = dict[str, Array](), np.concatenate([block.docs for block in blocks])
         for name in blocks[0].tables:
-            keys, codes = map(np.concatenate, zip(*(block.tables[name] for block in blocks), strict=True))
-            if (keys[1:] < keys[:-1]).any():
-                order = keys.argsort(kind="stable")
-                keys, codes = keys[order], codes[order]
+            docs, codes = map(np.concatenate, zip(*(block.tables[name] for block in blocks), strict=True))
+            if (docs[1:] < docs[:-1]).any():
+                order = docs.argsort(kind="stable")
+                docs, codes = docs[order], codes[order]
             # Most tables have a row for each of the segment's documents, and so need no list of them.
-            arrays |= {} if np.array_equal(keys, every) else {f"{name}.keys": keys}
+            arrays |= {} if np.array_equal(docs, every) else {f"{name}.docs": docs}
             arrays |= {
                 f"{name}.flat": _flat_bytes(codes),
                 f"{name}.none": codes[:0].copy(),
@@ -193,17 +193,17 @@ class VectorSegment(Segment):
         return arrays
 
     def block(self, kept: Mask) -> Encoded:
-        rows = {name: np.flatnonzero(kept[table.keys]) for name, table in self.tables.items()}
+        rows = {name: np.flatnonzero(kept[table.docs]) for name, table in self.tables.items()}
         tables = {
-            name: Table(own.keys[rows[name]], own.codes[rows[name]]) for name, own in self.tables.items()
+            name: Table(own.docs[rows[name]], own.codes[rows[name]]) for name, own in self.tables.items()
         }
-        return Encoded(self.keys[kept[self.keys]], tables)
+        return Encoded(self.docs[kept[self.docs]], tables)
 
 
 class Part(NamedTuple):
     table: CodeIndex
     live: Mask
-    """By key, the documents that the table speaks for."""
+    """By doc id, the documents that the table speaks for."""
 
 
 class VectorReader:
@@ -217,7 +217,7 @@ class VectorReader:
         passages: str | None,
         size: int,
     ) -> None:
-        """Each segment comes with the keys that it speaks for. `whole` and `passages` name its tables."""
+        """Each segment comes with the doc ids that it speaks for. `whole` and `passages` name its tables."""
 
         def parts(name: str | None) -> list[Part]:
             return [Part(one.tables[name], live) for one, live in segments if name and len(one.tables[name])]
@@ -231,7 +231,7 @@ class VectorReader:
 
     @cached_property
     def held(self) -> Mask:
-        """By key, the living documents that have a vector."""
+        """By doc id, the living documents that have a vector."""
         held = np.zeros(self._size, dtype=bool)
         for table, live in self.whole:
             held[table.where] |= live[table.where]
@@ -280,7 +280,7 @@ class VectorReader:
             [
                 (
                     table.codes,
-                    table.keys,
+                    table.docs,
                     sets[id(live)] if id(live) in sets else kernel.set_of(live),
                     own is self.passages,
                 )
@@ -290,11 +290,11 @@ class VectorReader:
         )
         return kernel.tables(whole), kernel.tables(whole + passages)
 
-    def scores(self, order: Nearest, keys: DocIds) -> Array:
-        return kernel.best_cosines(self._tables[order.passages], order.vector, keys)
+    def scores(self, order: Nearest, docs: DocIds) -> Array:
+        return kernel.best_cosines(self._tables[order.passages], order.vector, docs)
 
-    def lookup(self, keys: DocIds) -> Array:
-        return kernel.codes(self._tables[False], self._no_codes, keys)
+    def lookup(self, docs: DocIds) -> Array:
+        return kernel.codes(self._tables[False], self._no_codes, docs)
 
 
 def _read(

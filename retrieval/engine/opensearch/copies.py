@@ -34,7 +34,7 @@ class CopyCache:
         self._sketches: list[Sketches] = []
         self._next_key = 0
         self._fields: dict[str, tuple[int, Values, dict[int, list[int]]]] = {}
-        """By name: the sequence number that it has reached, its values, and their numbers by key."""
+        """By name: the sequence number that it has reached, its values, and their numbers by doc id."""
 
     def groups(self, database: Database, searcher: "OpenSearcher") -> Groups:
         state = searcher.state
@@ -58,9 +58,9 @@ class CopyCache:
                 budget.check()
                 self._sketches.append(sketch(analyse_texts(state.analyzer, batch)))
                 self._next_key = batch[-1][0] + 1
-            known = [own.rows(np.flatnonzero(own.keys < state.next_key)) for own in self._sketches]
+            known = [own.rows(np.flatnonzero(own.docs < state.next_key)) for own in self._sketches]
             alive &= mask_of(
-                np.concatenate([np.empty(0, np.int64), *(own.keys for own in known)]), len(alive)
+                np.concatenate([np.empty(0, np.int64), *(own.docs for own in known)]), len(alive)
             )
             return self._finder.groups(
                 lambda: known,
@@ -68,7 +68,7 @@ class CopyCache:
                 names,
                 lambda name: self._column(database, searcher, name, alive),
                 parts,
-                lambda wanted: documents.by_keys(database, state.key, wanted),
+                lambda wanted: documents.by_doc_ids(database, state.key, wanted),
             )
 
     def _column(self, database: Database, searcher: "OpenSearcher", name: str, alive: Any) -> Column:
@@ -76,14 +76,14 @@ class CopyCache:
         since, shared, numbers = self._fields.get(name, (0, Values(), {}))
         with database.reading() as connection:
             for block in documents.chunks(documents.written(connection, state.key, since), 5000):
-                for entry in documents.entries(connection, state.key, "key", [key for _, key in block]):
-                    numbers[entry.key] = [
+                for entry in documents.entries(connection, state.key, "key", [doc for _, doc in block]):
+                    numbers[entry.doc_id] = [
                         shared.number(own)
                         for own in dict.fromkeys(map(typed, items_at(entry.metadata, name)))
                     ]
         self._fields[name] = max(since, state.sequence), shared, numbers
         pairs = np.array(
-            [(key, one) for key, own in numbers.items() if key < len(alive) and alive[key] for one in own],
+            [(doc, one) for doc, own in numbers.items() if doc < len(alive) and alive[doc] for one in own],
             np.int64,
         ).reshape(-1, 2)
         return Column(pairs[:, 0], pairs[:, 1], shared, len(alive))

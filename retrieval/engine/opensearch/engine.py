@@ -152,11 +152,11 @@ class OpenSearchEngine(Follower[OpenSearcher]):
         mended = ["The index on OpenSearch was missing."] * (not was_there and before.size > 0)
         mended += ["The index on OpenSearch lacked documents."] * (searcher.state.epoch != before.epoch)
         living = searcher.matching(all_of())
-        for one in documents.by_keys(
+        for one in documents.by_doc_ids(
             self._database, before.key, living[:: len(living) // _AUDITED + 1].tolist()
         ):
             own, terms = (
-                Among(np.array([one.key])),
+                Among(np.array([one.doc_id])),
                 searcher.state.analyzer.for_language(one.language).terms(one.title + "\n" + one.text),
             )
             found = searcher.statistics(terms[:1], And((own, OneOf("id", (one.id,)))))

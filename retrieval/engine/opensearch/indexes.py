@@ -97,16 +97,16 @@ class IndexWriter:
             )
         self._has_centres, done = True, 0
         while True:
-            state, until, keys, deleted = self._changes(since)
+            state, until, docs, deleted = self._changes(since)
             if state.epoch != self._state.epoch or state.sequence < since:
                 return state
             recorder = Recorder(self._state, self.model, self.centres)
-            for actions in spread(partial(Recorder.actions, recorder), self._batches(keys)):
+            for actions in spread(partial(Recorder.actions, recorder), self._batches(docs)):
                 self._send(actions)
                 progress(
                     Step("Indexing on OpenSearch", min(done := done + len(actions), state.size), state.size)
                 )
-            self._send([action("delete", key, until) for key in deleted])
+            self._send([action("delete", doc, until) for doc in deleted])
             if until > since:
                 self._cluster.bulk(self.name, [action("index", "progress", until, {"note": str(until)})])
             if (since := until) == state.sequence:
@@ -139,12 +139,12 @@ class IndexWriter:
         if self.model is None or state.size < CELLED_FROM:
             return np.empty(0, np.float32)
         cells = min(state.size // _DOCUMENTS_A_CELL, _MOST_CELLS)
-        keys = np.linspace(
+        docs = np.linspace(
             0, state.next_key - 1, cells * _SAMPLED_A_CELL * state.next_key // state.size, dtype=np.int64
         )
         blocks = (
-            documents.by_keys(self._database, state.key, list(own))
-            for own in documents.chunks(np.unique(keys).tolist())
+            documents.by_doc_ids(self._database, state.key, list(own))
+            for own in documents.chunks(np.unique(docs).tolist())
         )
         codes = unit(
             np.concatenate(
@@ -158,7 +158,7 @@ class IndexWriter:
         return np.asarray(means.centroids)
 
     def _changes(self, since: int) -> tuple[State, int, list[int], list[int]]:
-        """Return the state, the number that one step reaches, and the keys that it writes and deletes."""
+        """Return the state, the number that one step reaches, and the doc ids that it writes and deletes."""
         with self._database.snapshot() as connection:
             state = collections.get(connection, self._state.name)
             sources = [
@@ -167,20 +167,20 @@ class IndexWriter:
             sources.append(partial(documents.written, connection, state.key))
             firsts = [source(since, most=_STEP) for source in sources]
             until = min([state.sequence, *(own[-1][0] for own in firsts if len(own) == _STEP)])
-            keys = {key for source in sources for _, key in source(since, until=until)}
+            docs = {doc for source in sources for _, doc in source(since, until=until)}
             return (
                 state,
                 until,
-                sorted(keys),
-                documents.deleted_keys(connection, state.key, since, until) if since else [],
+                sorted(docs),
+                documents.deleted_docs(connection, state.key, since, until) if since else [],
             )
 
-    def _batches(self, keys: list[int]) -> Iterator[Batch]:
-        for block in documents.chunks(keys, _BATCH):
+    def _batches(self, docs: list[int]) -> Iterator[Batch]:
+        for block in documents.chunks(docs, _BATCH):
             with self._database.snapshot() as connection:
                 state = collections.get(connection, self._state.name)
                 found = documents.stored(connection, state.key, "key", block)
-                held = vectors.of_keys(connection, state.key, list(self._state.stored_spaces), block)
+                held = vectors.of_docs(connection, state.key, list(self._state.stored_spaces), block)
             yield Batch(state.sequence, found, held)
 
     def _send(self, actions: list[bytes]) -> None:

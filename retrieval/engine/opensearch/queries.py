@@ -1,6 +1,6 @@
 """From a query's tree to one of OpenSearch that matches exactly the same documents.
 
-What OpenSearch cannot say exactly, or only in too many clauses, is settled apart and given as a list of keys.
+What OpenSearch cannot say exactly, or only in too many clauses, is settled apart and given as a list of doc ids.
 """
 
 import re
@@ -72,12 +72,12 @@ def none_of(*queries: Json) -> Json:
 
 def among(docs: DocIds | Sequence[int]) -> Json:
     """Most of a range is named by what it lacks."""
-    keys = np.unique(np.asarray(docs, dtype=np.int64))
-    if len(keys) < 1000 or keys[-1] - keys[0] > 2 * len(keys):
-        return {"terms": {"key": keys.tolist()}}
-    lacking = np.setdiff1d(np.arange(keys[0], keys[-1]), keys, assume_unique=True)
+    doc_ids = np.unique(np.asarray(docs, dtype=np.int64))
+    if len(doc_ids) < 1000 or doc_ids[-1] - doc_ids[0] > 2 * len(doc_ids):
+        return {"terms": {"key": doc_ids.tolist()}}
+    lacking = np.setdiff1d(np.arange(doc_ids[0], doc_ids[-1]), doc_ids, assume_unique=True)
     return all_of(
-        {"range": {"key": {"gte": int(keys[0]), "lte": int(keys[-1])}}},
+        {"range": {"key": {"gte": int(doc_ids[0]), "lte": int(doc_ids[-1])}}},
         none_of({"terms": {"key": lacking.tolist()}}),
     )
 

@@ -104,22 +104,22 @@ class Recorder(NamedTuple):
     """Of the cells into which `detail` codes are sorted."""
 
     def actions(self, batch: Batch) -> list[bytes]:
-        records = {one.key: self._words(one) for one in batch.documents}
-        fields = {one.key: _fields(one, self.state.language) for one in batch.documents}
+        records = {one.doc_id: self._words(one) for one in batch.documents}
+        fields = {one.doc_id: _fields(one, self.state.language) for one in batch.documents}
         for space, table in self._tables(batch, fields):
-            for key, rows in _by_key(table):
-                records[key][vector_field(space)] = base64.b64encode(rows.tobytes()).decode()
-                records[key]["spaces"].append(space)
+            for doc, rows in _by_doc(table):
+                records[doc][vector_field(space)] = base64.b64encode(rows.tobytes()).decode()
+                records[doc]["spaces"].append(space)
                 if space == "detail" and self.centres is not None:
-                    records[key]["cells"] = sorted(set((rows @ self.centres.T).argmax(axis=1).tolist()))
+                    records[doc]["cells"] = sorted(set((rows @ self.centres.T).argmax(axis=1).tolist()))
         zone = ZoneInfo(self.state.time_zone)
         for one in batch.documents:
-            tokens = {name: list(values.tokens_of(items, zone)) for name, items in fields[one.key].items()}
+            tokens = {name: list(values.tokens_of(items, zone)) for name, items in fields[one.doc_id].items()}
             tokens["title"] = [values.order_of(typed(one.title[:TITLE_ORDER]), zone)] * bool(one.title)
             for name, own in tokens.items():
                 field = values.field_of(name)
-                records[one.key].setdefault(field.bucket, []).extend(field.prefix + token for token in own)
-        return [action("index", key, batch.sequence, record) for key, record in records.items()]
+                records[one.doc_id].setdefault(field.bucket, []).extend(field.prefix + token for token in own)
+        return [action("index", doc, batch.sequence, record) for doc, record in records.items()]
 
     def _words(self, document: Stored) -> Json:
         analyzer = self.state.analyzer.for_language(document.language)
@@ -131,7 +131,7 @@ class Recorder(NamedTuple):
             names[name] += self.state.analyzer.forms(text)
         placed = {(form, name) for name, own in (held | names).items() for form in own}
         return record | {
-            "key": document.key,
+            "key": document.doc_id,
             "length": sum(count for term, count in counts.items() if term[0] != forms.STOP),
             "is_long": len(f"{document.title}{document.text}".encode(errors="replace")) > LONG_BYTES,
             "terms": " ".join(f"{term}|{min(count, 65_535)}" for term, count in counts.items()),
@@ -144,13 +144,13 @@ class Recorder(NamedTuple):
     def _tables(self, batch: Batch, fields: dict[int, dict[str, list[Any]]]) -> Iterator[tuple[str, Table]]:
         """Yield each space's rows, a document's own before those of its passages. Topics are added to `fields`."""
         for name, definition in self.state.stored_spaces.items():
-            rows = [(key, own[name]) for key, own in batch.vectors.items() if name in own and key in fields]
+            rows = [(doc, own[name]) for doc, own in batch.vectors.items() if name in own and doc in fields]
             yield name, _joined(*stored_tables(rows, definition["dimensions"]).tables.values())
         if (model := self.model) is None or not batch.documents:
             return
-        analyzer, ordered = self.state.analyzer, sorted(batch.documents, key=lambda one: one.key)
-        block = analyse_texts(analyzer, [(one.key, one.title, one.text, one.language) for one in ordered])
-        foreign = [one.key for one in ordered if one.language not in (None, analyzer.language)]
+        analyzer, ordered = self.state.analyzer, sorted(batch.documents, key=lambda one: one.doc_id)
+        block = analyse_texts(analyzer, [(one.doc_id, one.title, one.text, one.language) for one in ordered])
+        foreign = [one.doc_id for one in ordered if one.language not in (None, analyzer.language)]
         for own in batches(model, analyzer, block, foreign):
             tables = dict(encode(model, own).tables)
             _add_topics(model, tables["topic"], tables["detail"], fields)
@@ -192,20 +192,20 @@ def _fields(document: Stored, language: str) -> dict[str, list[Any]]:
 def _add_topics(model: Model, topic: Table, detail: Table, fields: dict[int, dict[str, list[Any]]]) -> None:
     numbers, codes = (
         model.topics.assign(topic.codes),
-        np.zeros((len(topic.keys), detail.codes.shape[1]), np.float32),
+        np.zeros((len(topic.docs), detail.codes.shape[1]), np.float32),
     )
-    codes[np.isin(topic.keys, detail.keys)] = detail.codes[np.isin(detail.keys, topic.keys)]
+    codes[np.isin(topic.docs, detail.docs)] = detail.codes[np.isin(detail.docs, topic.docs)]
     for name, own in (("_topic", numbers), ("_subtopic", model.topics.subtopics.assign(numbers, codes))):
-        for key, number in zip(topic.keys.tolist(), own.tolist(), strict=True):
-            fields[key][name] = [number] * (number >= 0)
+        for doc, number in zip(topic.docs.tolist(), own.tolist(), strict=True):
+            fields[doc][name] = [number] * (number >= 0)
 
 
 def _joined(whole: Table, passages: Table) -> Table:
-    keys = np.concatenate([whole.keys, passages.keys])
-    order = keys.argsort(kind="stable")
-    return Table(keys[order], np.concatenate([whole.codes, passages.codes])[order])
+    docs = np.concatenate([whole.docs, passages.docs])
+    order = docs.argsort(kind="stable")
+    return Table(docs[order], np.concatenate([whole.codes, passages.codes])[order])
 
 
-def _by_key(table: Table) -> Iterator[tuple[int, Array]]:
-    keys, starts = np.unique(table.keys, return_index=True)
-    return zip(keys.tolist(), np.split(table.codes, starts[1:]), strict=False)
+def _by_doc(table: Table) -> Iterator[tuple[int, Array]]:
+    docs, starts = np.unique(table.docs, return_index=True)
+    return zip(docs.tolist(), np.split(table.codes, starts[1:]), strict=False)

@@ -139,7 +139,7 @@ class OpenSearcher:
         return [bucket["doc_count"] for block in blocks for bucket in block["buckets"]]
 
     def hits(self, query: Json, sort: Sequence[Any], count: int | None = None, **more: Any) -> Iterator[Json]:
-        """Yield hits past any limit of OpenSearch's. The last of each one's `sort` is its key."""
+        """Yield hits past any limit of OpenSearch's. The last of each one's `sort` is its doc id."""
         left, after = self.size if count is None else count, dict[str, Any]()
         while left > 0:
             size = min(left, more.get("size", PAGE))
@@ -191,18 +191,20 @@ class OpenSearcher:
     def _stored(self, docs: DocIds) -> Iterator[list[Stored]]:
         for block in documents.chunks(docs.tolist(), 200):
             budget.check()
-            yield documents.by_keys(self._database, self.state.key, list(block))
+            yield documents.by_doc_ids(self._database, self.state.key, list(block))
 
     def checked(self, node: Phrase | Near, fields: Fields, candidates: Json) -> DocIds:
         """Return those of some documents that match, by analysing them again."""
         found, usual = [np.empty(0, np.int64)], self.state.analyzer
         for block in self._stored(self.matching(candidates)):
-            others = [Source(one.key, usual, searchable_texts(one)) for one in block]
+            others = [Source(one.doc_id, usual, searchable_texts(one)) for one in block]
             found.append(holders_in(analyse(others), node, fields))
             if fields != OTHER_FIELDS:
                 found.append(
                     holders_in(
-                        analyse_texts(usual, [(one.key, one.title, one.text, one.language) for one in block]),
+                        analyse_texts(
+                            usual, [(one.doc_id, one.title, one.text, one.language) for one in block]
+                        ),
                         node,
                         fields,
                     )
@@ -253,17 +255,17 @@ class OpenSearcher:
         )
 
     def occurrences(self, terms: Sequence[str], docs: DocIds) -> Occurrences:
-        """A text never changes under its key, so the database's is the one that was indexed."""
+        """A text never changes under its doc id, so the database's is the one that was indexed."""
         places, shapes = [np.empty(0, np.uint64)], np.zeros((len(docs), 4), np.float32)
         for block in self._stored(docs):
             own = occurrences_in(
                 analyse_texts(
-                    self.state.analyzer, [(one.key, one.title, one.text, one.language) for one in block]
+                    self.state.analyzer, [(one.doc_id, one.title, one.text, one.language) for one in block]
                 ),
                 terms,
             )
             rows, shift = (
-                docs.searchsorted([one.key for one in block]),
+                docs.searchsorted([one.doc_id for one in block]),
                 np.uint64(kernel.PLACE_BITS + kernel.TERM_BITS),
             )
             shapes[rows], numbers = own.shapes, own.places >> shift
@@ -393,7 +395,7 @@ class OpenSearcher:
 
     def ids(self, docs: DocIds) -> list[str]:
         """The database is quicker, and lacks only those that have been deleted or rewritten since."""
-        found = documents.ids_by_keys(self._database, self.state.key, docs.tolist())
+        found = documents.ids_of(self._database, self.state.key, docs.tolist())
         if gone := [doc for doc in docs.tolist() if doc not in found]:
             held = self.values("id", np.array(gone))
             found |= {
@@ -426,7 +428,7 @@ class OpenSearcher:
     def copies_column(self) -> Column:
         groups, shared = self.copies(), Values()
         numbers = [shared.number(typed(id)) for id in self.ids(groups.fullest)]
-        return Column(groups.keys, np.array(numbers, dtype=np.int32), shared, self.doc_limit)
+        return Column(groups.docs, np.array(numbers, dtype=np.int32), shared, self.doc_limit)
 
     def with_copies_value(self, node: OneOf | Like | Compare) -> DocIds:
         return np.flatnonzero(self.copies_column().matching(node))

@@ -218,7 +218,7 @@ def from_examples(view: View, request: Similar) -> Intent:
         check_length(example.text or "")
     found = _stored(view, [example.id for example in examples if example.id is not None])
     intent = Intent(by_example=True, texts=[])
-    intent.conditions += [Not(Among(np.array([one.key for one in found.values()])))] if found else []
+    intent.conditions += [Not(Among(np.array([one.doc_id for one in found.values()])))] if found else []
 
     def text_of(example: Example, syntax: bool | None) -> str:
         if example.id is not None:
@@ -236,7 +236,7 @@ def from_examples(view: View, request: Similar) -> Intent:
     stored = [None] * bool(request.q.strip()) + [
         None if one.id is None else found[one.id] for one in examples
     ]
-    intent.example_docs = [one.key if one else None for one in stored]
+    intent.example_docs = [one.doc_id if one else None for one in stored]
     titles = [one.title if one else "" for one in stored]
     intent.term_weights = _heaviest_terms(view, intent.texts, titles, _EXAMPLE_TERMS)
     return intent
