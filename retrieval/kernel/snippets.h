@@ -32,6 +32,15 @@ static int32_t count_characters(const uint8_t *bytes, Int length) {
     return count;
 }
 
+enum { STARTS_WORD = 1, ODD = 2, DOT = 4 };
+
+// Whatever is made of a chunk's words starts as one of them does, unless it has other characters than ASCII's.
+static int may_be_joined(const uint8_t *chunk, Int length, const uint8_t *kinds) {
+    for (Int at = 0; at < length; at++)
+        if (chunk[at] >= 128 || (kinds[chunk[at]] == STARTS_WORD && !is_plain(chunk[at - 1]))) return 1;
+    return 0;
+}
+
 // The chunks seen so far, each followed by a space. One that loses its slot to another is merely listed again.
 typedef struct {
     uint8_t *listed;
@@ -53,7 +62,7 @@ static int32_t number_of(Chunks *chunks, const uint8_t *chunk, Int length) {
 }
 
 // Find the chunks of a blanked text that may hold a word with one of the `prefixes`. An empty prefix finds them all.
-// A chunk with an accent, an underscore or initials need not look like its term, as `u.k` and `uk`, and is always found.
+// A chunk with an accent, an underscore or initials need not look like its term, as `u.k` and `uk`, so its first letter is enough.
 // List the distinct ones, and write to `found` each one's place in characters and its number in that list, then a -1.
 // Return the list's length.
 EXPORT Int likely_chunks(const uint8_t *text, Int length, const uint8_t *prefixes, Int prefix_bytes, uint8_t *listed,
@@ -62,7 +71,7 @@ EXPORT Int likely_chunks(const uint8_t *text, Int length, const uint8_t *prefixe
     if (listed_room < length || found_room < length + 1) return MISFIT;
     if (prefix_bytes && !ends_a_line(prefixes, prefix_bytes)) return MISFIT;
     const uint8_t *past = prefixes + prefix_bytes;
-    enum { STARTS_WORD = 1, ODD = 2, DOT = 4, STRETCH = 256 };
+    enum { STRETCH = 256 };
     uint8_t kinds[256] = {0}, plain[256];
     Chunks chunks = {.listed = listed};
     Int counted = 1, characters = 0;
@@ -89,6 +98,7 @@ EXPORT Int likely_chunks(const uint8_t *text, Int length, const uint8_t *prefixe
             if (kind == DOT && !(is_letter(text[at - 1]) && !is_plain(text[at - 2]) && is_letter(text[at + 1]))) continue;
             while (text[start - 1] != ' ') start--;
             for (next = at; text[next] != ' ';) next++;
+            if (kind != STARTS_WORD && !may_be_joined(text + start, next - start, kinds)) continue;
             // Each of some hyphenated words stands for itself, so there are far fewer distinct chunks to ask about.
             if (is_hyphenated(text + start, next - start)) {
                 for (start = at; is_letter(text[start - 1]);) start--;
