@@ -66,6 +66,13 @@ def under_load(data: Path, url: str, pid: int, their_url: str) -> None:
     take_turns("With typos and prefixes", asked[1::4], forgiving, them)
     take_turns("The same, on misspelt and unfinished queries", as_typed(asked[3::4]), forgiving, them)
     take_turns("Filtered, with two facets", asked[2::4], *filtering(us, them))
+    ordered = us._replace(paths=partial(ours.paths, sort="-year"))
+    take_turns(
+        "Sorted by a field",
+        asked[2::4],
+        ordered,
+        them._replace(paths=partial(meilisearch.paths, sort="year:desc")),
+    )
     writing = us._replace(
         name="while adding", meanwhile=partial(adding, url, corpora.records(data / "arxiv" / "test.jsonl.gz"))
     )
@@ -86,6 +93,9 @@ def against_meilisearch(data: Path, corpus: Path, program: str, folder: Path) ->
     """Leaves our library in `folder`."""
     indexing = cost([NEARFOLD, "index", ours.NAME, corpus, "--data", folder / "ours"])
     say(f"nearfold index: {indexing}")
+    text = sum(len(own.encode()) for own in corpora.read_corpus(corpus).texts) / 1e6
+    database, cache = ours.megabytes_stored(folder / "ours")
+    say(f"Database {database:.0f} MB, cache {cache:.0f} MB: {(database + cache) / text:.2f} times the text")
     with meilisearch.indexed(program, corpus, folder) as (their_url, theirs):
         say(f"Meilisearch indexing: {theirs}; ours takes {indexing.seconds / theirs.seconds:.2f} of that")
         with nearfold_server(folder / "ours") as (url, pid):

@@ -51,11 +51,7 @@ def search(data: Path, folder: Path) -> None:
         print(
             f"  recall@10 of approximate search: {ours.recall(library.collection(ours.NAME), asked[:1000]):.4f}"
         )
-    print(f"  database {(folder / 'nearfold.db').stat().st_size / 1e6:,.0f} MB", end=", ")
-    print(
-        f"cache {sum(path.stat().st_size for path in (folder / 'cache').rglob('*')) / 1e6:,.0f} MB",
-        flush=True,
-    )
+    print("  database {:,.0f} MB, cache {:,.0f} MB".format(*ours.megabytes_stored(folder)), flush=True)
 
 
 def main() -> None:

@@ -47,6 +47,14 @@ def megabytes_under_load(url: str, pid: int, queries: list[str], connections: in
     return memory.peak()
 
 
+def megabytes_stored(library: Path) -> tuple[float, float]:
+    """Return those of the database and of the cache."""
+    database, cache = (
+        sum(path.stat().st_size for path in library.glob(own)) for own in ("nearfold.db*", "cache/*/*/*")
+    )
+    return database / 1e6, cache / 1e6
+
+
 def recall(collection: Collection, queries: list[str]) -> float:
     """Of the exact ten nearest `detail` codes, the share among the candidates that `hybrid` scores."""
     searcher = collection.index.view().searcher
