@@ -117,3 +117,13 @@ def test_one_foreign_document_does_not_take_a_words_place_from_its_neighbours_in
     assert len(trained.index.view().languages) == 2
     for word in ("planet", "planer"):
         assert ids(trained.search(f"glimmerite {word}", typos=True))[0] == word
+
+
+def test_a_title_that_is_being_typed_comes_before_texts_full_of_its_words(trained):
+    full = "honey queen wax honey wax queen hive honey queen wax swarm"
+    trained.add({"id": f"full{n}", "title": "Wax, queen or honey", "text": f"{full} {n}"} for n in range(20))
+    trained.add(
+        {"id": "known", "title": "A note on honey queen waxwork", "text": "The pump leaks at its seal."}
+    )
+    assert ids(trained.search("honey queen waxw", typos=True, prefix=True))[0] == "known"
+    assert ids(trained.search("on honey queen", typos=True, prefix=True))[0] == "known"

@@ -42,6 +42,8 @@ class Words(NamedTuple):
     words: Floats
     whole: float
     """The sum of their weights, with those of the words that no document holds."""
+    are_typed: bool
+    """Whether typos or a prefix are forgiven."""
 
     def features(self, found: Occurrences, mean_length: float) -> Floats:
         return kernel.word_features(*found, self.spellings, self.words, mean_length)
@@ -75,6 +77,7 @@ def words_of(intent: Intent, lexicon: Lexicon) -> Words:
         np.array(spellings, np.float32).reshape(-1, 2),
         np.array(words, np.float32).reshape(-1, 3),
         whole,
+        bool(intent.typed),
     )
 
 
@@ -94,6 +97,9 @@ STORED = "stored"
 BY_WORDS = [*WORD_FEATURES, *(f"{name} cubed" for name in CUBED)]
 _SIGNALS = [*WORD_FEATURES.values(), *CUBED.values()]
 _LONG_QUERY = 40
+_TYPED_KEYWORD = 6.0
+"""The least weight of `keyword` for someone who searches as they type. They are mostly after a title that they know,
+which only that feature sees in a row, and the judged queries to which weights are fitted have no such case."""
 _USUAL_SKILL = 0.8
 """That of a model from before it was measured."""
 
@@ -141,7 +147,7 @@ class Scale:
         given: Weights | None,
     ) -> None:
         self._senses, own = senses, tuple([sense.feature for sense in senses.values()])
-        fit = partial(_fit, view, by_example, own, min(len(words.words), _LONG_QUERY), given)
+        fit = partial(_fit, view, by_example, own, min(len(words.words), _LONG_QUERY), words.are_typed, given)
         self.kind, self.names, self.context, measures = (
             fit() if given is not None else view.remembered(fit.args[1:], fit)
         )
@@ -182,7 +188,7 @@ class Scale:
 
 
 def _fit(
-    view: View, by_example: bool, senses: tuple[str, ...], words: int, given: Weights | None
+    view: View, by_example: bool, senses: tuple[str, ...], words: int, are_typed: bool, given: Weights | None
 ) -> tuple[str, list[str], dict[str, float], Array]:
     """Return the kind of a request, its features' names, what their weights follow, and the weights.
 
@@ -201,6 +207,7 @@ def _fit(
         )
         for name in names
     ]
+    fitted[0] = max(fitted[0], _TYPED_KEYWORD * are_typed)
     return kind, names, context, kernel.measures(fitted)
 
 
