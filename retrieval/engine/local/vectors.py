@@ -258,7 +258,7 @@ class VectorReader:
             return NO_HITS
         vector = np.ascontiguousarray(order.vector, self._no_codes.dtype)
         # The codes of the lists are coarse, so more are taken from them than are wanted.
-        depth = count + 8 + count // 16 if order.is_exact else count + 50
+        depth = count + 8 + count // 16 if order.is_exact else count + 70
         anchor = 1.0
         while True:
             lists = {} if order.is_exact else _lists_to_read(vector, tables, depth, anchor)
