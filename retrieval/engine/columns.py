@@ -164,6 +164,11 @@ class Column:
         return others | {"date"} if dated.any() else others
 
     @cached_property
+    def is_plain(self) -> Mask:
+        """For each value, whether it is a string, a number or a boolean."""
+        return ~self.among([{}])
+
+    @cached_property
     def has_scale(self) -> bool:
         """Whether any value is a number or a date."""
         return bool((self.instants != NO_DATE).any() or np.isfinite(self.amounts).any())
@@ -256,6 +261,8 @@ class Column:
         if _SPARSE * (np.count_nonzero(among) if docs is None else len(docs)) > len(among):
             return np.flatnonzero(among.take(self.docs))
         (firsts, sizes), docs = self._runs, np.flatnonzero(among) if docs is None else docs
+        if self.is_single and len(self.docs) == self.size:
+            return firsts.take(docs)
         own = sizes.take(docs)
         return firsts.take(docs)[own > 0] if self.is_single else ranges(firsts.take(docs), own)
 

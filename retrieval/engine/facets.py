@@ -75,7 +75,7 @@ def of_counts(
         histogram = _histogram(
             column, *(pairs or (np.flatnonzero(counts), _Counted(None, counts[counts > 0])))
         )
-    held = np.flatnonzero(counts * ~column.among([{}]))
+    held = (counts * column.is_plain).nonzero()[0]
     best = held[np.lexsort((column.ranks[held], -counts[held]))[:most]]
     values = map(operator.itemgetter(1), map(column.values.__getitem__, best.tolist()))
     return Facet(list(zip(values, counts[best].tolist(), strict=True)), len(held), histogram)

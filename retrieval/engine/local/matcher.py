@@ -40,6 +40,8 @@ _FEW_VALUES = 20
 def matches(searcher: "LocalSearcher", node: Node) -> Mask:
     """Return living documents. The mask may be a remembered one, and so must never be changed."""
     match node:
+        case And((only,)):
+            return matches(searcher, only)
         case And(children):
             mask = searcher.alive
             for child in children:

@@ -116,7 +116,7 @@ class LocalSearcher:
         hits, groups = self._page(query, allowed)
         if not query.facets:
             return Results(hits, int(np.count_nonzero(allowed)), {}, groups)
-        docs = np.flatnonzero(allowed)
+        docs = allowed.nonzero()[0]
         facets = {
             name: facet(name, self.column(name), allowed, docs, query.facet_size) for name in query.facets
         }
@@ -189,6 +189,8 @@ class LocalSearcher:
     def _set(self, node: Node) -> Set:
         if node is EVERYTHING:
             return self._living
+        if isinstance(node, And) and len(node.children) == 1:
+            return self._set(node.children[0])
         if isinstance(node, And | Among) or (isinstance(node, Not) and isinstance(node.child, Among)):
             return kernel.set_of(self._mask(node))
         if isinstance(node, AnyStem):
