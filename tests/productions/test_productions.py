@@ -218,7 +218,7 @@ def test_a_slip_or_a_stale_check_produces_nothing(case):
     assert case.productions() == []
 
 
-def test_adding_a_file_again_makes_its_edited_document_whole(case, tmp_path):
+def test_only_discarding_its_edits_makes_a_document_whole_again(case, tmp_path):
     def natives():
         return case.produce({"id": "box/cy/3.eml"}, dry_run=True)["natives"]
 
@@ -227,6 +227,8 @@ def test_adding_a_file_again_makes_its_edited_document_whole(case, tmp_path):
     case.update("box/cy/3.eml/menu.txt", {"text": "Redacted"})
     assert natives() == 0
     case.add(indexer.read(tmp_path / "box"), replace=True)
+    assert natives() == 0 and case.get("box/cy/3.eml/menu.txt")["text"] == "Redacted"
+    case.add(indexer.read(tmp_path / "box"), replace=True, force=True)
     assert natives() == 2
 
 
