@@ -4,6 +4,7 @@ import os
 import random
 import ssl
 import threading
+import time
 from base64 import b64encode
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -262,10 +263,12 @@ def test_a_dead_node_loses_nothing_and_a_missing_shard_is_a_503(tmp_path, databa
             stop.set()
             worker.join()
         assert wrong == [] and set(written) <= set(ids(notes.search("glimmerite", limit=1000)))
+        started = time.monotonic()
         reply = create_app(library).test_client().get("/v1/collections/lone/search?q=pump")
         assert (reply.status_code, reply.json["code"]) == (503, "engine_unavailable")
         with pytest.raises(NearfoldError):
             lone.export(q="pump")
+        assert time.monotonic() - started < 50, "A refresh has waited for the missing shard."
 
 
 def _is_on_both(url, name, settings):

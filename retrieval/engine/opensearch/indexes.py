@@ -16,7 +16,7 @@ import xxhash
 from retrieval.base.arrays import Floats, unit
 from retrieval.base.executor import spread
 from retrieval.base.progress import Progress, Step
-from retrieval.engine.opensearch.cluster import Cluster, Missing, unavailable
+from retrieval.engine.opensearch.cluster import Cluster, Missing, unavailable, whole
 from retrieval.engine.opensearch.records import LAYOUT, Batch, Recorder, action, body_of_index
 from retrieval.errors import Unavailable
 from retrieval.spaces.model import Model
@@ -115,6 +115,8 @@ class IndexWriter:
 
     def _refresh(self) -> None:
         """A copy that is not assigned is counted in `total`, and searches never reach it."""
+        # A refresh waits a minute for a shard that is missing, and a search says so at once.
+        whole(self._cluster.call("POST", f"/{self.name}/_search", {"size": 0, "track_total_hits": False}))
         if self._cluster.call("POST", f"/{self.name}/_refresh")["_shards"]["failed"]:
             raise unavailable("a shard could not be refreshed")
 
