@@ -263,12 +263,12 @@ def test_a_dead_node_loses_nothing_and_a_missing_shard_is_a_503(tmp_path, databa
             stop.set()
             worker.join()
         assert wrong == [] and set(written) <= set(ids(notes.search("glimmerite", limit=1000)))
-        started, client = time.monotonic(), create_app(library).test_client()
         # A point in time keeps the copies that it was opened on, and those may all have been on the lasting node.
-        reply = client.get("/v1/collections/lone/search?limit=100")
+        started, path = time.monotonic(), "/v1/collections/lone/search?limit=100"
+        reply = create_app(library).test_client().get(path)
         assert reply.status_code == 503 or (reply.json["total"], len(reply.json["hits"])) == (40, 40)
-        requests.delete(f"{lasting.url}/_search/point_in_time/_all", timeout=60)
-        reply = client.get("/v1/collections/lone/search?q=pump")
+        lone.close()
+        reply = create_app(library).test_client().get(path)
         assert (reply.status_code, reply.json["code"]) == (503, "engine_unavailable")
         with pytest.raises(NearfoldError):
             lone.export(q="pump")
