@@ -242,6 +242,8 @@ def test_a_dead_node_loses_nothing_and_a_missing_shard_is_a_503(tmp_path, databa
         ).raise_for_status()
         name = lone.index.view().searcher.index
         wait_for(lambda: _is_on_both(lasting.url, name, bare))
+        # Until a shard is written to again, the files of its dropped replica could stand in for it.
+        lone.add({"id": f"later{number}", "text": "pump"} for number in range(40))
         written, wrong, stop = [], [], threading.Event()
 
         def work():
@@ -263,12 +265,8 @@ def test_a_dead_node_loses_nothing_and_a_missing_shard_is_a_503(tmp_path, databa
             stop.set()
             worker.join()
         assert wrong == [] and set(written) <= set(ids(notes.search("glimmerite", limit=1000)))
-        # A point in time keeps the copies that it was opened on, and those may all have been on the lasting node.
-        started, path = time.monotonic(), "/v1/collections/lone/search?limit=100"
-        reply = create_app(library).test_client().get(path)
-        assert reply.status_code == 503 or (reply.json["total"], len(reply.json["hits"])) == (40, 40)
-        lone.close()
-        reply = create_app(library).test_client().get(path)
+        started = time.monotonic()
+        reply = create_app(library).test_client().get("/v1/collections/lone/search?q=pump")
         assert (reply.status_code, reply.json["code"]) == (503, "engine_unavailable")
         with pytest.raises(NearfoldError):
             lone.export(q="pump")
