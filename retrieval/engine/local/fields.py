@@ -61,11 +61,9 @@ class FieldSegment(TermSegment):
         rows = [row for block in blocks for row in block.rows]
         # Our own fields come before the metadata, and quotes in their strings are escaped.
         languages = np.array([row.partition('"_language":"')[2].partition('"')[0] for row in rows], "S4")
-        return (
-            TermSegment.build([block.words for block in blocks])
-            | {"languages": languages}
-            | pack_strings("rows", rows)
-        )
+        arrays = TermSegment.build([block.words for block in blocks])
+        # Only the ranker's features read a document's shape, and they are of titles and texts.
+        return arrays | {"shapes": arrays["shapes"][:0], "languages": languages} | pack_strings("rows", rows)
 
     def block(self, kept: Mask) -> FieldBlock:  # type: ignore[override]
         return FieldBlock(super().block(kept), list(compress(self.rows.every(), kept[self.docs])))
