@@ -66,6 +66,14 @@ def test_a_large_table_is_searched_by_inverted_lists(tmp_path, rows, monkeypatch
             assert allowed is None or allowed[found].all()
 
 
+@pytest.mark.parametrize("numbers", [2, 33])
+def test_vectors_of_any_length_give_their_nearest(tmp_path, rows, numbers):
+    own = unit(rows[:, :numbers])
+    reader = reader_of(tmp_path, own)
+    for query in own[:10]:
+        assert nearest(reader, query, 30, is_exact=False)[:10] == nearest(reader, query, 10)
+
+
 def test_one_documents_passages_do_not_crowd_out_the_others(tmp_path, rows):
     passages = Table(np.full(500, 7), unit(rows[0] + 0.1 * rows[1000:1500]))
     reader = reader_of(tmp_path, rows[:1000], passages=passages)

@@ -22,6 +22,8 @@ from retrieval.spaces.space import PASSAGES, WHOLE
 _LISTED_TABLES = ("detail", WHOLE, PASSAGES)
 _LISTED_FROM = 4000
 """Rows. A flat search of fewer takes no longer than choosing lists would."""
+_FEWEST_LISTED_NUMBERS = 32
+"""Shorter vectors lie too close together for 4-bit codes to order, and are quick to compare in full."""
 _ROWS_A_LIST = 256
 _MOST_LISTS = 1024
 _TRAINING_ROWS_A_LIST = 32
@@ -188,7 +190,11 @@ class VectorSegment(Segment):
                 f"{name}.flat": _flat_bytes(codes),
                 f"{name}.none": codes[:0].copy(),
             }
-            if name in _LISTED_TABLES and len(codes) >= _LISTED_FROM:
+            if (
+                name in _LISTED_TABLES
+                and len(codes) >= _LISTED_FROM
+                and codes.shape[1] >= _FEWEST_LISTED_NUMBERS
+            ):
                 arrays[f"{name}.lists"] = _lists_bytes(codes)
         return arrays
 
