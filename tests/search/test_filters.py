@@ -177,4 +177,6 @@ def test_forty_thousand_ids(collection):
     assert collection.search("pump", filter=chosen, min_score=0)["total"] == 40_000
     assert [document["id"] for document in collection.export(filter=chosen)] == every
     assert collection.delete(every)["deleted"] == 40_000
+    # On a busy machine, OpenSearch takes longer over so many deletions than a search waits.
+    collection.index.view()
     assert ids(collection.search("pump")) == ["last"]
